@@ -1,0 +1,35 @@
+"""Bid in ad auctions for the most value within a budget and an ROI floor."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bidwell.evaluation.backtest import backtest as backtest
+    from bidwell.problem.auction import Auction as Auction
+    from bidwell.problem.auction import Result as Result
+    from bidwell.problem.errors import InputError as InputError
+    from bidwell.strategies.bidder import Bid as Bid
+    from bidwell.strategies.bidder import Bidder as Bidder
+    from bidwell.strategies.protocol import Strategy as Strategy
+
+# Names load on first use, so that the command starts without Numba.
+_HOMES = {
+    "Auction": "problem.auction",
+    "Bid": "strategies.bidder",
+    "Bidder": "strategies.bidder",
+    "InputError": "problem.errors",
+    "Result": "problem.auction",
+    "Strategy": "strategies.protocol",
+    "backtest": "evaluation.backtest",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bidwell' has no attribute {name!r}")
+    return getattr(import_module(f"bidwell.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,39 @@
+"""The commands, and the one place where an error becomes a line of text."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from bidwell.cli.backtest import backtest, demo
+from bidwell.problem.errors import InputError
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+app.command()(demo)
+app.command()(backtest)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"bidwell {version('bidwell')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Bid in ad auctions for the most value within a budget and an ROI floor."""
+
+
+def main() -> None:
+    # As under `python -m`, the user's own strategies and value functions are found in this folder.
+    sys.path.append("")
+    try:
+        app()
+    except InputError as error:
+        print("Error:", " ".join(str(error).splitlines()), file=sys.stderr)
+        sys.exit(2)

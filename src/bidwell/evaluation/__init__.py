@@ -1,0 +1,1 @@
+"""Replay, the hindsight optimum and the results that compare them."""

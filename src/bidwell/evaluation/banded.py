@@ -1,0 +1,85 @@
+"""The yardstick at first price: the best fixed bid for each of 20 equally filled bands of value.
+
+No bidder can pay exactly the price each time, so the clairvoyant optimum says little here. This is
+the linear programme that mixes fixed bids within each band. A bidder that adapts can beat it.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bidwell.evaluation.optimum import Optimum, Supply, best_purchase
+from bidwell.oracles.log_grid import log_bin
+from bidwell.problem.kernels import Floats, kernel
+from bidwell.problem.terms import Terms
+
+BANDS = 20
+# A log up to this long tries every price as a bid. A longer one tries the highest price in each
+# step of 0.3%, and takes its bands from an even sample of this size.
+EXACT_UP_TO = 50_000
+BITS = 8
+LEVELS = 32 << BITS
+
+
+def banded_optimum(value: Floats, price: Floats, terms: Terms) -> Optimum:
+    sample = np.sort(value[:: -(-len(value) // EXACT_UP_TO)])
+    edges = sample[-(-np.arange(1, BANDS) * len(sample) // BANDS) - 1]
+    if len(value) <= EXACT_UP_TO:
+        prices, ranks = np.unique(price, return_inverse=True)
+        level, levels = ranks.astype(np.uint16), len(prices)
+    else:
+        level, levels = _price_levels(price, min(float(price.max()), terms.highest_bid)), LEVELS
+    totals = np.zeros((BANDS, levels, 3))
+    _total_cells(value, price, terms.highest_bid, edges, level, totals)
+
+    lots = np.zeros((min(len(value), BANDS * levels), 2))
+    lots = lots[: _efficient_steps(totals, lots)]
+    lots = lots[np.argsort(lots[:, 1] / lots[:, 0], kind="stable")]
+    return best_purchase(Supply(lots[:, 0], lots[:, 1]), terms)
+
+
+@kernel
+def _price_levels(price: Floats, highest: float) -> NDArray[np.uint16]:
+    level = np.empty(len(price), np.uint16)
+    shift = LEVELS - 1 - log_bin(highest, BITS)
+    for i in range(len(price)):
+        level[i] = min(max(log_bin(price[i], BITS) + shift, 0), LEVELS - 1)
+    return level
+
+
+@kernel
+def _total_cells(
+    value: Floats, price: Floats, max_bid: float, edges: Floats, level: NDArray[np.uint16], totals: Floats
+) -> None:
+    """The auctions, value and highest price of each band at each level of price."""
+    for i in range(len(value)):
+        band = 0
+        for j in range(BANDS - 1):
+            band += value[i] > edges[j]
+        if price[i] <= max_bid:
+            totals[band, level[i], 0] += 1
+            totals[band, level[i], 1] += value[i]
+            totals[band, level[i], 2] = max(totals[band, level[i], 2], price[i])
+
+
+@kernel
+def _efficient_steps(totals: Floats, lots: Floats) -> int:
+    """Fill `lots` with the steps (value, spend) along each band's concave frontier, and count them."""
+    size = 0
+    for band in range(BANDS):
+        first, wins, spend, value_step, spend_step = size, 0.0, 0.0, 0.0, 0.0
+        for level in range(totals.shape[1]):
+            if totals[band, level, 0] == 0:
+                continue
+            wins += totals[band, level, 0]
+            value_step += totals[band, level, 1]
+            spend_step += wins * totals[band, level, 2] - spend
+            spend = wins * totals[band, level, 2]
+            if value_step == 0:
+                continue
+            while size > first and spend_step / value_step <= lots[size - 1, 1] / lots[size - 1, 0]:
+                size -= 1
+                value_step += lots[size, 0]
+                spend_step += lots[size, 1]
+            lots[size, 0], lots[size, 1] = value_step, spend_step
+            size, value_step, spend_step = size + 1, 0.0, 0.0
+    return size

@@ -1,0 +1,70 @@
+"""What a backtest found."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from bidwell.evaluation.optimum import Optimum
+from bidwell.problem.kernels import Floats
+from bidwell.problem.terms import Terms
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Running totals at up to 201 points of a replay, from its start to its end."""
+
+    elapsed: Floats  # The share of the auctions played.
+    spend: Floats
+    reward: Floats
+    credited: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class StrategyResult:
+    name: str
+    reward: float
+    spend: float
+    wins: int
+    share_of_optimum: float | None  # None if the optimum is 0.
+    overspend: float
+    worst_roi_shortfall: float  # The most that min_roi × spend ever exceeded the credited reward.
+    limit: str  # What held it back: "budget", "roi", "max_bid", "supply", "own bids" or "mixed".
+    guard: str
+    bids_cut: int  # Bids that the guard lowered or refused.
+    trace: Trace | None = field(default=None, repr=False)
+    bids: Floats | None = field(default=None, repr=False)
+
+    @property
+    def roi(self) -> float | None:
+        return self.reward / self.spend if self.spend else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backtest:
+    """The results for one campaign; or their totals, with each one's own in `campaigns`."""
+
+    auctions: int
+    terms: Terms
+    feedback: str
+    optimum: Optimum  # At first price, the best fixed bid for each of 20 bands of value.
+    clairvoyant: Optimum | None  # At first price, the bound for a bidder who pays exactly each price.
+    strategies: dict[str, StrategyResult]
+    notes: tuple[str, ...] = ()
+    campaigns: dict[str, "Backtest"] = field(default_factory=dict, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--json` prints."""
+        document: dict[str, Any] = {"auctions": self.auctions, "feedback": self.feedback}
+        document |= _pick(self.terms, "budget", "min_roi", "auction", "objective")
+        for name, bound in (("optimum", self.optimum), ("clairvoyant", self.clairvoyant)):
+            if bound is not None:
+                document[name] = _pick(bound, "reward", "spend", "roi", "limit")
+        shown = [name for name in StrategyResult.__dataclass_fields__ if name not in ("trace", "bids")]
+        document["strategies"] = [_pick(result, *shown, "roi") for result in self.strategies.values()]
+        document["notes"] = list(self.notes)
+        if self.campaigns:
+            document["campaigns"] = [{"name": name} | each.to_dict() for name, each in self.campaigns.items()]
+        return document
+
+
+def _pick(source: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names}

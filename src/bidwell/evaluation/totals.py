@@ -1,0 +1,57 @@
+"""The results of several campaigns, added up."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from bidwell.evaluation.optimum import Optimum, Supply
+from bidwell.evaluation.results import Backtest, StrategyResult
+
+
+def add_up(campaigns: dict[str, Backtest]) -> Backtest:
+    parts = list(campaigns.values())
+    optimum = _add_bounds([part.optimum for part in parts])
+    bounds = [part.clairvoyant for part in parts if part.clairvoyant]
+    return Backtest(
+        auctions=sum(part.auctions for part in parts),
+        terms=dataclasses.replace(
+            parts[0].terms,
+            budget=math.fsum(part.terms.budget for part in parts),
+            min_roi=min(part.terms.min_roi for part in parts),
+        ),
+        feedback=parts[0].feedback,
+        optimum=optimum,
+        clairvoyant=_add_bounds(bounds) if bounds else None,
+        strategies={
+            name: _add_results([part.strategies[name] for part in parts], optimum)
+            for name in parts[0].strategies
+        },
+        notes=tuple(f"{name}: {note}" for name, part in campaigns.items() for note in part.notes),
+        campaigns=campaigns,
+    )
+
+
+def _common(limits: Iterable[str]) -> str:
+    distinct = set(limits)
+    return distinct.pop() if len(distinct) == 1 else "mixed"
+
+
+def _add_bounds(bounds: Sequence[Optimum]) -> Optimum:
+    reward, spend = math.fsum(bound.reward for bound in bounds), math.fsum(bound.spend for bound in bounds)
+    return Optimum(reward, spend, _common(bound.limit for bound in bounds), Supply(np.empty(0), np.empty(0)))
+
+
+def _add_results(results: Sequence[StrategyResult], optimum: Optimum) -> StrategyResult:
+    summed = ("reward", "spend", "wins", "overspend", "bids_cut")
+    totals: dict[str, Any] = {name: sum(getattr(result, name) for result in results) for name in summed}
+    return StrategyResult(
+        name=results[0].name,
+        guard=results[0].guard,
+        share_of_optimum=totals["reward"] / optimum.reward if optimum.reward > 0 else None,
+        worst_roi_shortfall=max(result.worst_roi_shortfall for result in results),
+        limit=_common(result.limit for result in results),
+        **totals,
+    )

@@ -1,0 +1,33 @@
+"""Simulated auction logs. Each is a function of its size and a seed."""
+
+import numpy as np
+
+from bidwell.logs.log import Log
+
+DAY = 86_400.0
+NEW_YEAR = 1_798_761_600.0  # 2027-01-01, in seconds.
+
+
+def paper_market(auctions: int = 10_000, seed: int = 0) -> Log:
+    """Experiment D.1 of the L2FOB paper: values N(0.6, 0.1) and prices N(0.4, 0.1), within [0, 1]."""
+    rng = np.random.default_rng(seed)
+    return Log(rng.normal(0.6, 0.1, auctions).clip(0, 1), rng.normal(0.4, 0.1, auctions).clip(0, 1))
+
+
+def display_market(auctions: int = 200_000, seed: int = 0, days: float | None = None) -> Log:
+    """Display ads in dollars: skewed values, and prices near 3 CPM that rise with value and drift.
+
+    With `days`, auctions have times; they are thickest, and dearest, in the afternoon.
+    """
+    rng = np.random.default_rng(seed)
+    quality = rng.normal(size=auctions)
+    value = 0.004 * np.exp(0.9 * quality)
+    drift = 0.15 * np.sin(2 * np.pi * (np.linspace(0, 1.5, auctions) + rng.random()))
+    price = 0.003 * np.exp(0.3 * quality + 0.6 * rng.normal(size=auctions) + drift)
+    if days is None:
+        return Log(value, price)
+    clock = np.linspace(0, days * DAY, 2000)
+    busy = 1 + 0.6 * np.cos(2 * np.pi * (clock / DAY - 15 / 24))
+    arrived = np.cumsum(busy) - busy[0]
+    time = np.interp(np.sort(rng.random(auctions)) * arrived[-1], arrived, clock)
+    return Log(value, price * np.interp(time, clock, busy) ** 0.2, time=NEW_YEAR + time)

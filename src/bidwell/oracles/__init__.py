@@ -1,0 +1,1 @@
+"""Estimates of what a bid would earn and cost."""

@@ -1,0 +1,201 @@
+"""The frontier at first price: what the bids that maximise (θ·v − b)·G(b | v) earn and cost.
+
+Each context (an octave of value, within a segment) keeps a win curve, a histogram of its values,
+and a table of the best bid for each worth u = θ·v. Bids lie on a logarithmic grid around `unit`, a
+typical price, so that nothing depends on the currency.
+"""
+
+import math
+
+import numpy as np
+
+from bidwell.oracles.bid_counts import BIDS, count_bid, fade_counts
+from bidwell.oracles.log_grid import JUST_BELOW, from_octaves, log_bin, octaves
+from bidwell.oracles.win_curve import BITS, CURVE, PER_OCTAVE, SHARED_CURVE, fit_curves, widen_curve
+from bidwell.problem.auction import Auction, Result
+from bidwell.problem.kernels import Record, fields, hot_step, step
+
+MIDDLE = BIDS // 2  # The bid that equals `unit`.
+GRID = np.array([0.0, *(from_octaves((k - MIDDLE) / PER_OCTAVE) for k in range(1, BIDS))])
+WORTH_PER_OCTAVE = 16
+WORTHS = 24 * WORTH_PER_OCTAVE  # Worths start at the lowest bid and reach far above the highest.
+LOWEST_WORTH = -MIDDLE / PER_OCTAVE
+VALUE_BITS = 4
+BANDS = 32  # Octaves of value. The first contexts are these, for auctions without a segment.
+SEGMENTS = 256
+CONTEXTS = 96  # Once all are taken, further segments share the first ones.
+
+SHADING = fields(
+    unit=float,  # 0 until a win or a price gives the market's scale.
+    value_unit=float,
+    auctions=float,
+    lowest=np.int64,  # The bids and prices met.
+    highest=np.int64,
+    fitted=bool,
+    segment_contexts=np.int64,
+    used_count=np.int64,
+    used=(np.int64, CONTEXTS),
+    active=(np.uint8, CONTEXTS),
+    context_of=(np.uint8, (SEGMENTS, BANDS)),
+    shared=SHARED_CURVE,
+    values=(float, (CONTEXTS, 1 << VALUE_BITS, 2)),  # Count and sum.
+    best_bid=(np.int16, (CONTEXTS, WORTHS)),
+    curves=(CURVE, CONTEXTS),
+)
+
+
+@step
+def anchor(shading: Record, unit: float) -> None:
+    """Start afresh, with the grid of bids centred on `unit`."""
+    for i in range(shading.used_count):
+        c = shading.used[i]
+        fade_counts(shading.curves[c].counts, 0.0)
+        for k in range(BIDS):
+            shading.curves[c].own[k] = 0
+    shading.unit, shading.fitted = unit, False
+    shading.lowest, shading.highest, shading.shared.highest = MIDDLE, MIDDLE, 0
+
+
+@hot_step
+def _context(shading: Record, value: float, segment: int) -> int:
+    band = log_bin(value / shading.value_unit, 0) % BANDS
+    return int(shading.context_of[segment % SEGMENTS, band] or band)
+
+
+@step
+def _open_context(shading: Record, value: float, segment: int) -> int:
+    c = _context(shading, value, segment)
+    if segment and c < BANDS and BANDS + shading.segment_contexts < CONTEXTS:
+        shading.context_of[segment % SEGMENTS, c] = BANDS + shading.segment_contexts
+        c = BANDS + shading.segment_contexts
+        shading.segment_contexts += 1
+    if not shading.active[c]:
+        shading.active[c], shading.used[shading.used_count] = True, c
+        shading.used_count += 1
+    return c
+
+
+@hot_step
+def observe_bid(shading: Record, auction: Auction, result: Result) -> None:
+    shading.auctions += 1
+    value = auction.predicted
+    if value == 0:
+        return
+    if shading.value_unit == 0:
+        # Off any round multiple of the first value, which a constant value would straddle.
+        shading.value_unit = 0.71 * value
+    c = _context(shading, value, auction.segment)
+    if not shading.active[c] or (auction.segment and c < BANDS):
+        c = _open_context(shading, value, auction.segment)
+    cell = log_bin(value / shading.value_unit, VALUE_BITS) % (1 << VALUE_BITS)
+    shading.values[c, cell, 0] += 1
+    shading.values[c, cell, 1] += value
+
+    revealed = not math.isnan(result.price)
+    if shading.unit == 0:
+        if not (result.price > 0 or result.won):
+            return
+        anchor(shading, result.price if result.price > 0 else result.bid)
+    bid = lowest_winner = -1
+    if revealed:
+        lowest_winner = min(
+            max(log_bin(result.price / shading.unit * JUST_BELOW, BITS) + MIDDLE + 1, 1), BIDS
+        )
+        shading.lowest, shading.highest = (
+            min(shading.lowest, lowest_winner),
+            max(shading.highest, lowest_winner),
+        )
+    if result.bid > 0:
+        bid = min(max((log_bin(result.bid / shading.unit, BITS + 1) + 1 >> 1) + MIDDLE, 1), BIDS - 1)
+        shading.lowest, shading.highest = min(shading.lowest, bid), max(shading.highest, bid)
+    if revealed or bid > 0:
+        count_bid(shading.curves[c].counts, max(bid, 0), result.won, lowest_winner)
+
+
+@step
+def estimate_shading(shading: Record, highest_bid: float, keep: float) -> None:
+    """Refit the curves and the best bids up to `highest_bid`, then keep `keep` of every count."""
+    if shading.unit == 0:
+        return
+    shared, used = shading.shared, shading.used[: shading.used_count]
+    widen_curve(shared, max(shading.lowest - PER_OCTAVE, 1), min(shading.highest + PER_OCTAVE, BIDS))
+    fit_curves(shared, shading.curves, used)
+    top = min(log_bin(highest_bid / shading.unit, BITS) + MIDDLE + 1, shared.highest)
+    for c in used:
+        _tabulate_best_bids(shading.curves[c].chance, shared.lowest, top, shading.best_bid[c])
+        fade_counts(shading.curves[c].counts, keep)
+        for cell in range(1 << VALUE_BITS):
+            shading.values[c, cell, 0] *= keep
+            shading.values[c, cell, 1] *= keep
+    shading.auctions *= keep
+    shading.fitted = True
+
+
+@step
+def _tabulate_best_bids(G: Record, lowest: int, top: int, best_bid: Record) -> None:
+    """argmax over b of (u − b)·G(b) for every worth u, from the upper envelope of those lines."""
+    bids, takes_over_at = np.zeros(BIDS, np.int64), np.zeros(BIDS)
+    size = 1
+    for k in range(lowest, top):
+        while G[k] > G[bids[size - 1]]:
+            last = bids[size - 1]
+            u = (GRID[k] * G[k] - GRID[last] * G[last]) / (G[k] - G[last])
+            if size == 1 or u > takes_over_at[size - 1]:
+                bids[size], takes_over_at[size] = k, u
+                size += 1
+            else:
+                size -= 1
+    i = 0
+    for w in range(WORTHS):
+        while i + 1 < size and takes_over_at[i + 1] <= from_octaves(LOWEST_WORTH + w / WORTH_PER_OCTAVE):
+            i += 1
+        best_bid[w] = bids[i]
+
+
+@hot_step
+def _worth_position(shading: Record, worth: float) -> float:
+    position = (octaves(worth / shading.unit) - LOWEST_WORTH) * WORTH_PER_OCTAVE
+    return min(max(position, 0.0), WORTHS - 1.001)
+
+
+@hot_step
+def shade(shading: Record, auction: Auction, worth: float, draw: float, nudge: int) -> float:
+    """The best bid for `worth`, moved `nudge` places along the grid.
+
+    `draw` in [0, 1) picks between the table's two nearest entries, in proportion.
+    """
+    c = _context(shading, auction.predicted, auction.segment)
+    if shading.curves[c].chance[MIDDLE] == 0:
+        c = shading.used[0]  # A context met since the last fit borrows another's table.
+    k = shading.best_bid[c, int(_worth_position(shading, worth) + draw)]
+    return float(shading.unit * GRID[min(max(k + nudge, 1), BIDS - 1)]) if k else 0.0
+
+
+@step
+def shading_frontier(shading: Record, theta: float) -> tuple[float, float]:
+    """Value won and spend per auction at θ."""
+    value_won = spend = 0.0
+    for i in range(shading.used_count):
+        c = shading.used[i]
+        G, best_bid = shading.curves[c].chance, shading.best_bid[c]
+        for cell in range(1 << VALUE_BITS):
+            count, value = shading.values[c, cell, 0], shading.values[c, cell, 1]
+            if count > 1e-9:
+                position = _worth_position(shading, theta * value / count)
+                w = int(position)
+                low, high = best_bid[w], best_bid[w + 1]
+                chance_low, chance_high = (w + 1 - position) * G[low], (position - w) * G[high]
+                value_won += value * (chance_low + chance_high)
+                spend += count * (chance_low * GRID[low] + chance_high * GRID[high])
+    return value_won / shading.auctions, spend * shading.unit / shading.auctions
+
+
+@step
+def plateau_bid(shading: Record) -> float:
+    """The lowest bid that wins nearly as often as the highest one tried: the top of the market."""
+    logit, top = shading.shared.logit, min(shading.highest, shading.shared.highest - 1)
+    enough = 0.9 / (1 + math.exp(-logit[top]))
+    k = shading.shared.lowest
+    while 1 / (1 + math.exp(-logit[k])) < enough:
+        k += 1
+    return float(shading.unit * GRID[k])

@@ -1,0 +1,84 @@
+"""How many auctions a timed flight has still to come.
+
+Rates are kept for each hour of the week. An hour's forecast leans on the same hour of other days,
+and an hour never seen gets the mean. Traffic that has lately run above or below its forecast is
+expected to go on so for a few hours.
+"""
+
+import math
+
+from bidwell.problem.kernels import Floats, Record, fields, step
+
+HOUR = 3600.0
+WEEK = 168
+PERSISTENCE = 3 * HOUR
+WEEKLY_KEEP = 0.6  # Of an hour's past weeks, each time it comes round.
+
+TRAFFIC = fields(
+    counted_to=float,  # The time up to which auctions are counted; NaN before the first.
+    recent=float,
+    recent_forecast=float,
+    auctions=(float, WEEK),
+    seconds=(float, WEEK),
+    rate=(float, WEEK),
+)
+
+
+@step
+def count_traffic(traffic: Record, auctions: float, time: float) -> None:
+    """Count auctions that came in the hour of `counted_to`, and the time passed since."""
+    since = time if math.isnan(traffic.counted_to) else traffic.counted_to
+    traffic.auctions[int(since // HOUR) % WEEK] += auctions
+    fade = math.exp(min(since - time, 0.0) / HOUR)
+    traffic.recent = (traffic.recent + auctions) * fade
+    since = max(since, time - 4 * WEEK * HOUR)
+    while since < time:
+        hour = int(since // HOUR)
+        until = min((hour + 1) * HOUR, time)
+        traffic.seconds[hour % WEEK] += until - since
+        traffic.recent_forecast += traffic.rate[hour % WEEK] * (until - since)
+        traffic.recent_forecast *= math.exp((since - until) / HOUR)
+        if until == (hour + 1) * HOUR:
+            traffic.auctions[(hour + 1) % WEEK] *= WEEKLY_KEEP
+            traffic.seconds[(hour + 1) % WEEK] *= WEEKLY_KEEP
+        since = until
+    traffic.counted_to = since
+
+
+@step
+def forecast_traffic(traffic: Record, end: float, least_seconds: float) -> float:
+    """Auctions from now to `end`. Those counted so far took at least `least_seconds`."""
+    _estimate_rates(traffic, least_seconds, traffic.rate)
+    now = traffic.counted_to
+    weeks = max(end - now, 0.0) // (WEEK * HOUR)
+    surprise = 0.0
+    if traffic.seconds[int(now // HOUR + 1) % WEEK] > 0 or traffic.seconds[int(now // HOUR - 23) % WEEK] > 0:
+        surprise = min(max((traffic.recent + 30) / (traffic.recent_forecast + 30), 0.5), 3.0) - 1
+    expected, since = 0.0, now
+    for hour in range(int(now // HOUR), int(now // HOUR) + WEEK + 1):
+        until = min((hour + 1) * HOUR, now + WEEK * HOUR)
+        last_week = max(min(until, end - weeks * WEEK * HOUR) - since, 0.0)
+        soon = max(min(until, end) - since, 0.0)
+        expected += traffic.rate[hour % WEEK] * (weeks * (until - since) + last_week + soon * surprise)
+        surprise *= 1 - (until - since) / PERSISTENCE
+        since = until
+    return expected
+
+
+@step
+def _estimate_rates(traffic: Record, least_seconds: float, rate: Floats) -> None:
+    auctions, seconds = traffic.auctions, traffic.seconds
+    all_auctions = all_seconds = 0.0
+    for hour in range(WEEK):
+        all_auctions += auctions[hour]
+        all_seconds += seconds[hour]
+    mean = (all_auctions + 1) / max(all_seconds, least_seconds)
+    prior_seconds = min(2 / mean, HOUR) + least_seconds
+    for hour_of_day in range(24):
+        day_auctions = day_seconds = 0.0
+        for hour in range(hour_of_day, WEEK, 24):
+            day_auctions += auctions[hour]
+            day_seconds += seconds[hour]
+        daily = (day_auctions + mean * prior_seconds) / (day_seconds + prior_seconds)
+        for hour in range(hour_of_day, WEEK, 24):
+            rate[hour] = (auctions[hour] + daily * HOUR / 2) / (seconds[hour] + HOUR / 2)

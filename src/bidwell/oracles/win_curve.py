@@ -1,0 +1,137 @@
+"""G(b | context): the chance that bid b wins, smooth where data is thin and sharp where it is not.
+
+    logit G(b_k | c) = shared[k] + own[c, k]
+
+Both terms are random walks along a logarithmic grid of bids. The shared one drifts upwards, so with
+little data the curve is a logistic in log b; its steps have heavy tails, so that with more it
+follows spikes. A context's own term starts near 0 and wanders less. Each call takes one Newton
+step on each term, from where the last call left off.
+"""
+
+import math
+
+import numpy as np
+
+from bidwell.oracles.bid_counts import BID_COUNTS, BIDS, tally
+from bidwell.problem.kernels import Floats, Record, fields, hot_step, step
+
+BITS = 5
+PER_OCTAVE = 1 << BITS
+
+# Priors, in logits. A slope of 2 to the octave is a market whose middle half spans a factor of 2.
+USUAL_SLOPE = 2.0 / PER_OCTAVE
+SHARED_VARIANCE = 0.3 / PER_OCTAVE
+OWN_VARIANCE = 0.03 / PER_OCTAVE
+OWN_LEVEL_VARIANCE = 0.1
+SLOPE_SPAN = 24  # The drift at a bid follows the curve's slope over about this many bids.
+# One price implies a result for every bid, but those results are far from independent.
+IMPLIED_WEIGHT = 0.1
+LARGEST_STEP = 1.5
+
+CURVE = fields(counts=BID_COUNTS, own=(np.float32, BIDS), chance=(np.float32, BIDS))
+SHARED_CURVE = fields(logit=(float, BIDS), lowest=np.int64, highest=np.int64)
+
+
+@step
+def widen_curve(shared: Record, lowest: int, highest: int) -> None:
+    """Cover the bids from `lowest` up to `highest`, carrying the curve on at the usual slope."""
+    if shared.highest == 0:
+        shared.lowest, shared.highest = BIDS // 2, BIDS // 2 + 1
+        shared.logit[BIDS // 2] = 0.0
+    for k in range(shared.lowest - 1, lowest - 1, -1):
+        shared.logit[k] = shared.logit[k + 1] - USUAL_SLOPE
+    for k in range(shared.highest, highest):
+        shared.logit[k] = shared.logit[k - 1] + USUAL_SLOPE
+    shared.lowest, shared.highest = min(shared.lowest, lowest), max(shared.highest, highest)
+
+
+@step
+def fit_curves(shared: Record, curves: Record, used: Record) -> None:
+    """Move the curves of the `used` contexts towards their counts, and refresh their `chance`."""
+    lowest, highest = shared.lowest, shared.highest
+    work = np.zeros((8, BIDS))
+    gradient, weight, stiffness, drift = work[0], work[1], work[2], work[3]
+    trials, wins, logit, before = work[4], work[5], work[6], work[7]
+
+    for c in used:
+        tally(curves[c].counts, highest, IMPLIED_WEIGHT, trials, wins)
+        for k in range(lowest, highest):
+            if trials[k] > 0:
+                chance = _sigmoid(shared.logit[k] + curves[c].own[k])
+                gradient[k] += wins[k] - trials[k] * chance
+                weight[k] += trials[k] * _variance(chance)
+    for k in range(lowest, highest):
+        logit[k] = shared.logit[k]
+        weight[k] += 1e-3
+    _shared_prior(logit, lowest, highest, drift, stiffness)
+    _newton_step(logit, lowest, highest, gradient, weight, drift, stiffness, before)
+    for k in range(lowest, highest):
+        shared.logit[k] = min(max(logit[k], -30.0), 30.0)
+        drift[k], stiffness[k] = 0.0, 1 / OWN_VARIANCE
+
+    level_precision = 1 / (OWN_LEVEL_VARIANCE * (highest - lowest))
+    for c in used:
+        curve = curves[c]
+        tally(curve.counts, highest, IMPLIED_WEIGHT, trials, wins)
+        for k in range(lowest, highest):
+            logit[k] = curve.own[k]
+            gradient[k], weight[k] = -level_precision * logit[k], level_precision
+            if trials[k] > 0:
+                chance = _sigmoid(shared.logit[k] + logit[k])
+                gradient[k] += wins[k] - trials[k] * chance
+                weight[k] += trials[k] * _variance(chance)
+        _newton_step(logit, lowest, highest, gradient, weight, drift, stiffness, before)
+        for k in range(lowest, highest):
+            curve.own[k], curve.chance[k] = logit[k], _sigmoid(shared.logit[k] + logit[k])
+
+
+@step
+def _shared_prior(logit: Floats, lowest: int, highest: int, drift: Floats, stiffness: Floats) -> None:
+    """The mean and precision of the step up to each bid, given the curve as it stands."""
+    for k in range(lowest + 1, highest):
+        left, right = max(k - SLOPE_SPAN, lowest), min(k + SLOPE_SPAN, highest - 1)
+        slope = (logit[right] - logit[left]) / (right - left)
+        drift[k] = 0.9 * max(slope, 0.0) + 0.1 * USUAL_SLOPE
+        rise = logit[k] - logit[k - 1]
+        # A step that already looks like a spike may grow more freely. A curve never falls.
+        jump = max(rise - drift[k], 0.0)
+        stiffness[k] = (1.0 if rise >= 0 else 4.0) / (SHARED_VARIANCE + 0.5 * jump * jump)
+
+
+@step
+def _newton_step(
+    x: Floats,
+    lowest: int,
+    highest: int,
+    gradient: Floats,
+    weight: Floats,
+    drift: Floats,
+    stiffness: Floats,
+    carried: Floats,
+) -> None:
+    """Add to x the d that maximises Σ gradient·d − ½ weight·d² − ½ stiffness·(Δ(x + d) − drift)².
+
+    The system is tridiagonal: one sweep up the grid and one down (the Thomas algorithm).
+    """
+    for k in range(lowest + 1, highest):
+        pull = stiffness[k] * (x[k] - x[k - 1] - drift[k])
+        gradient[k - 1] += pull
+        carried[k] = 1 / (weight[k - 1] + stiffness[k])
+        passed = stiffness[k] * carried[k]
+        gradient[k] += passed * gradient[k - 1] - pull
+        weight[k] += passed * weight[k - 1]
+    d = gradient[highest - 1] / weight[highest - 1]
+    for k in range(highest - 1, lowest - 1, -1):
+        x[k] += min(max(d, -LARGEST_STEP), LARGEST_STEP)
+        if k > lowest:
+            d = (gradient[k - 1] + stiffness[k] * d) * carried[k]
+
+
+@hot_step
+def _sigmoid(logit: float) -> float:
+    return 1 / (1 + math.exp(-logit))
+
+
+@hot_step
+def _variance(chance: float) -> float:
+    return chance * (1 - chance) + 1e-4

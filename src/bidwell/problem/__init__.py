@@ -1,0 +1,1 @@
+"""What every layer shares: auction rules, limits, errors and compilation."""

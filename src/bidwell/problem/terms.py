@@ -1,0 +1,71 @@
+"""The terms of a campaign: the auction's rules, the limits, and how long it runs."""
+
+import math
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import TypeAlias
+
+import numpy as np
+
+from bidwell.problem.errors import InputError, check_choice, check_count, check_number
+
+AUCTIONS = ("second", "first")
+OBJECTIVES = ("value", "surplus")
+FEEDBACKS = ("censored", "full")
+LATEST_TIME = 2.5e11  # Seconds: just before the year 10,000.
+
+Time: TypeAlias = float | date | str | np.datetime64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Terms:
+    """What a bidder is asked to do. A flight has a `horizon` in auctions, or a `start` and an `end`."""
+
+    budget: float
+    min_roi: float = 0.0
+    auction: str = "second"
+    objective: str = "value"
+    max_bid: float | None = None
+    horizon: int | None = None
+    start: float | None = None
+    end: float | None = None
+
+    def __post_init__(self) -> None:
+        check_number("budget", self.budget, above=True)
+        check_number("min_roi", self.min_roi)
+        check_choice("auction", self.auction, AUCTIONS)
+        check_choice("objective", self.objective, OBJECTIVES)
+        if self.max_bid is not None:
+            check_number("max_bid", self.max_bid, above=True)
+        if self.horizon is not None and self.start is None and self.end is None:
+            check_count("horizon", self.horizon)
+        elif self.horizon is not None or self.start is None or self.end is None:
+            raise InputError("give either horizon (a number of auctions), or start and end")
+        elif self.end <= self.start:
+            raise InputError("end must be later than start")
+
+    @property
+    def surplus(self) -> bool:
+        return self.objective == "surplus"
+
+    @property
+    def hurdle(self) -> float:
+        """k: the value that each unit of spend must win to meet the floor."""
+        return self.min_roi + self.surplus
+
+    @property
+    def highest_bid(self) -> float:
+        return math.inf if self.max_bid is None else self.max_bid
+
+
+def to_seconds(name: str, time: Time) -> float:
+    """Seconds since 1970 from seconds, a date or an ISO 8601 text. A time without a zone is UTC."""
+    if isinstance(time, np.datetime64):
+        time = float((time - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    if isinstance(time, str | date):
+        try:
+            moment = time if isinstance(time, datetime) else datetime.fromisoformat(str(time))
+        except ValueError:
+            raise InputError(f"{name} must be a time such as 2027-01-31T08:00Z, not {time!r}") from None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return check_number(name, time, low=-LATEST_TIME, high=LATEST_TIME)

@@ -1,0 +1,84 @@
+"""One self-contained HTML page of text, tables and charts. It loads nothing from the network."""
+
+import html
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bidwell.problem.files import write_atomically
+from bidwell.report.text import Grid
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C6D1F", "#332288")
+GUIDE = "#555555"
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Plotly traces under a title. `layout` adds to the usual look."""
+
+    title: str
+    x_title: str
+    y_title: str
+    traces: Sequence[dict[str, Any]]
+    caption: str = ""
+    layout: dict[str, Any] = field(default_factory=dict)
+
+    def figure(self) -> dict[str, Any]:
+        layout: dict[str, Any] = {
+            "margin": {"l": 60, "r": 15, "t": 10, "b": 45},
+            "font": {"family": "system-ui, sans-serif"},
+            "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"},
+        } | self.layout
+        for axis, title in (("xaxis", self.x_title), ("yaxis", self.y_title)):
+            layout[axis] = {"title": {"text": html.escape(title)}, "automargin": True} | layout.get(axis, {})
+        return {"data": list(self.traces), "layout": layout}
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str = ""
+    paragraphs: Sequence[str] = ()
+    grids: Sequence[Grid] = ()
+    charts: Sequence[Chart] = ()
+
+
+def line(name: str, x: ArrayLike, y: ArrayLike, colour: str = GUIDE, dash: str = "solid") -> dict[str, Any]:
+    """A Plotly trace. Plotly reads tags in names, so the name is escaped."""
+    return {
+        "name": html.escape(name, quote=False),
+        "x": _numbers(x),
+        "y": _numbers(y),
+        "mode": "lines",
+        "line": {"color": colour, "dash": dash, "width": 2},
+    }
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def _numbers(numbers: ArrayLike) -> list[float | None]:
+    return [float(f"{x:.7g}") if np.isfinite(x) else None for x in np.asarray(numbers, float)]
+
+
+def render_page(title: str, sections: Iterable[Section]) -> str:
+    sections = list(sections)
+    plotly = files("plotly") / "package_data" / "plotly.min.js"
+    template = (files("bidwell.report") / "page.html").read_text("utf-8")
+    script = plotly.read_text("utf-8") if any(section.charts for section in sections) else ""
+    return (
+        jinja2.Environment(autoescape=True)
+        .from_string(template)
+        .render(title=title, sections=sections, plotly=script)
+    )
+
+
+def write_page(title: str, sections: Iterable[Section], path: str | os.PathLike[str]) -> None:
+    write_atomically(path, render_page(title, sections).encode(errors="replace"))

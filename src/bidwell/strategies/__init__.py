@@ -1,0 +1,1 @@
+"""One module per bidding method, the guard that any of them runs behind, and `Bidder`."""

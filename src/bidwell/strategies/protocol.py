@@ -1,0 +1,84 @@
+"""What a strategy is, and how one piece of code calls any of them.
+
+A user's strategy is a class with `bid` and `learn`, in plain Python or as a Numba jitclass. A built-in
+one is a record and two steps, which Numba picks by the record's type, so that it can be cached.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Protocol, cast
+
+import numba
+import numpy as np
+from numba.experimental.jitclass import _box
+from numba.extending import overload
+
+from bidwell.problem.auction import Auction, Result
+from bidwell.problem.kernels import OPTIONS, Function, Record, Records
+from bidwell.problem.terms import Terms
+
+
+class Strategy(Protocol):
+    """A strategy of the user's own. `account` has the fields of `bidwell.problem.auction.ACCOUNT`."""
+
+    def bid(self, account: Record, auction: Auction) -> float:
+        """The bid, before the guard; 0 for none."""
+
+    def learn(self, account: Record, auction: Auction, result: Result) -> None:
+        """Hear how an auction ended. A strategy that does not learn may leave this out."""
+
+
+class BuiltIn(ABC):
+    """The settings of a built-in strategy: a frozen dataclass whose fields users can set."""
+
+    @abstractmethod
+    def start(self, terms: Terms) -> Records:
+        """The state before the first auction, in a layout passed to `implement`."""
+
+
+_STEPS: dict[Any, tuple[Callable[..., float], Callable[..., None]]] = {}
+
+
+def implement(layout: np.dtype[Any], bid: Callable[..., float], learn: Callable[..., None]) -> None:
+    """Name the steps for states of this layout. Both take `(state, account, auction)` first."""
+    if _STEPS.setdefault(numba.from_dtype(layout), (bid, learn)) != (bid, learn):
+        raise TypeError("two strategies cannot share one layout of state")
+
+
+def propose(state: Any, account: Record, auction: Auction) -> float:
+    return float(state.bid(account, auction))
+
+
+def inform(state: Any, account: Record, auction: Auction, result: Result) -> None:
+    if hasattr(state, "learn"):
+        state.learn(account, auction, result)
+
+
+@overload(propose, jit_options={**OPTIONS, "forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
+def _compile_propose(state: Any, account: Any, auction: Any) -> Callable[..., float]:
+    if state in _STEPS:
+        return _STEPS[state][0]
+    return lambda state, account, auction: float(state.bid(account, auction))
+
+
+@overload(inform, jit_options={**OPTIONS, "forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
+def _compile_inform(state: Any, account: Any, auction: Any, result: Any) -> Callable[..., None]:
+    if state in _STEPS:
+        return _STEPS[state][1]
+    if "learn" in state.methods:
+        return lambda state, account, auction, result: state.learn(account, auction, result)
+    return lambda state, account, auction, result: None
+
+
+def runner(function: Function, states: Any) -> Function:
+    """The form of a kernel that can run `states[0]`: cached, compiled afresh, or interpreted."""
+    if isinstance(states, np.ndarray):
+        return function
+    source = cast(Any, function).py_func
+    return cast(Function, _uncached(source) if isinstance(states[0], _box.Box) else source)
+
+
+@cache
+def _uncached(source: Callable[..., Any]) -> Any:
+    return numba.njit(**OPTIONS)(source)

@@ -1,0 +1,110 @@
+"""From what a user names, such as `pid:kp=0.1` or `my_module.MyStrategy`, to a strategy's state."""
+
+import copy
+import inspect
+import json
+import pkgutil
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from bidwell.problem.errors import InputError, check_choice
+from bidwell.problem.terms import Terms
+from bidwell.strategies.dual import Dual
+from bidwell.strategies.frontier import Frontier
+from bidwell.strategies.l2fob import L2fob
+from bidwell.strategies.linear import Linear
+from bidwell.strategies.pid import Pid
+from bidwell.strategies.protocol import BuiltIn, Strategy
+
+BUILT_IN: dict[str, type[BuiltIn]] = {
+    "frontier": Frontier,
+    "l2fob": L2fob,
+    "dual": Dual,
+    "pid": Pid,
+    "linear": Linear,
+}
+GUARDS = ("on", "budget", "off")
+
+StrategyLike: TypeAlias = "str | BuiltIn | Strategy | type[Any] | Choice"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A strategy as the user chose it, from which any number of fresh copies can start."""
+
+    name: str
+    source: Any  # A class, or an object.
+    settings: dict[str, Any]
+    guard: str = "on"
+
+    def start(self, terms: Terms) -> Any:
+        """A sequence whose one item is the state that `propose` and `inform` take."""
+        if inspect.isclass(self.source):
+            strategy = self.source(**self.settings)
+        elif hasattr(self.source, "_numba_type_"):
+            raise InputError(f"pass the jitclass {self.name} itself, so that each run starts afresh")
+        else:
+            strategy = copy.deepcopy(self.source)
+        return strategy.start(terms) if isinstance(strategy, BuiltIn) else (strategy,)
+
+
+def choose(strategy: StrategyLike) -> Choice:
+    if isinstance(strategy, Choice):
+        return strategy
+    if isinstance(strategy, str):
+        choice = _parse(strategy)
+    else:
+        kind = strategy if inspect.isclass(strategy) else type(strategy)
+        name = next((name for name, known in BUILT_IN.items() if known is kind), kind.__name__)
+        choice = Choice(name, strategy, {})
+    if inspect.isclass(choice.source):
+        _check_settings(choice)
+    return choice
+
+
+def _parse(text: str) -> Choice:
+    name, _, listed = text.partition(":")
+    settings: dict[str, Any] = {}
+    for setting in filter(None, listed.replace(":", ",").split(",")):
+        key, equals, value = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise InputError(f"strategy {text!r}: write each setting as key=value, as in pid:kp=0.1,ki=0.2")
+        settings[key] = _parse_value(value)
+    guard = settings.pop("guard", "on")
+    guard = {True: "on", False: "off"}.get(guard, guard)
+    check_choice("guard", guard, GUARDS)
+    return Choice(text, _find(name.strip()), settings, guard)
+
+
+def _parse_value(text: str) -> Any:
+    for parse in (int, float, lambda word: json.loads(word.lower())):
+        try:
+            return parse(text)
+        except ValueError:
+            continue
+    return text
+
+
+def _find(name: str) -> Any:
+    if name.lower() in BUILT_IN:
+        return BUILT_IN[name.lower()]
+    if "." not in name:
+        raise InputError(f"unknown strategy {name!r}: use {', '.join(BUILT_IN)}, or my_module.MyStrategy")
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot load strategy {name!r}: {error}") from error
+
+
+def _check_settings(choice: Choice) -> None:
+    source = choice.source
+    if not issubclass(source, BuiltIn) and not hasattr(source, "bid"):
+        raise InputError(f"strategy {choice.name!r} needs a method bid(self, account, auction)")
+    if hasattr(source, "class_type"):  # A jitclass hides its signature.
+        return
+    signature = inspect.signature(source)
+    try:
+        signature.bind(**choice.settings)
+    except TypeError as error:
+        known = ", ".join([*signature.parameters, "guard"])
+        raise InputError(f"strategy {choice.name!r}: {error}; its settings are {known}") from None

@@ -1,0 +1,72 @@
+import json
+
+import polars as pl
+import pytest
+
+from bidwell.markets.simulated import display_market
+
+HOSTILE_NAME = "</script><img src=x onerror=alert(1)>[red]"
+
+
+@pytest.fixture
+def log(tmp_path):
+    market = display_market(4000)
+    pl.DataFrame({"value": market.value, "price": market.price}).write_csv(tmp_path / "log.csv")
+    return "log.csv"
+
+
+def test_demo_answers_the_four_questions(command):
+    lines = command("demo").stdout.splitlines()
+    assert any("Of best" in line and "Limits" in line and "Held back by" in line for line in lines)
+    assert next(line for line in lines if "%" in line).split()[0] == "frontier"
+
+
+def test_json_is_all_that_is_printed_even_with_a_chatty_strategy(command, log, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "class Flat:\n"
+        "    def __init__(self, price): self.price = price; print('hello')\n"
+        "    def bid(self, account, auction): return self.price\n"
+    )
+    done = command("backtest", log, "--budget", 100, "--strategy", "mine.Flat:price=0.002", "--json")
+    document, frame = json.loads(done.stdout), pl.read_csv(tmp_path / log)
+    assert document["auctions"] == 4000
+    assert document["optimum"]["reward"] == pytest.approx(frame["value"].sum())
+    (flat,) = document["strategies"]
+    assert flat["reward"] == pytest.approx(frame.filter(pl.col("price") <= 0.002)["value"].sum())
+    assert {"name", "spend", "roi", "share_of_optimum", "overspend", "worst_roi_shortfall"} <= flat.keys()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["log.csv", "--budget", 0], "budget must be"),
+        (["missing.csv", "--budget", 1], "missing.csv: No such file"),
+        (["log.csv", "--budget", 1, "--column", "value"], "KEY=VALUE"),
+        (["log.csv", "--budget", 1, "--report", "log.csv"], "also an input"),
+    ],
+)
+def test_errors_are_one_line(command, log, arguments, message):
+    done = command("backtest", *arguments)
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
+    assert message in done.stderr
+
+
+def test_only_the_first_run_compiles(command, log, tmp_path):
+    arguments = ("backtest", log, "--budget", 1, "--strategy", "dual")
+    first, second = (command(*arguments, NUMBA_CACHE_DIR=str(tmp_path / "cache")) for _ in range(2))
+    assert "Compiling" in first.stderr
+    assert (second.stderr, second.stdout) == ("", first.stdout)
+
+
+def test_the_report_draws_offline_and_keeps_names_as_text(command, log, tmp_path, page):
+    pl.read_csv(tmp_path / log).with_columns(campaign=pl.lit(HOSTILE_NAME)).write_csv(tmp_path / log)
+    done = command("backtest", log, "--budget", 2, "--min-roi", 3, "--report", "report.html")
+    assert HOSTILE_NAME in done.stdout
+    page.goto((tmp_path / "report.html").as_uri())
+    page.wait_for_function("document.querySelectorAll('.chart .scatterlayer').length == 5")
+    assert (
+        page.locator("figure").first.locator(".scatterlayer .trace").count() == 5
+    )  # Four strategies and the pace.
+    assert page.locator("h2").inner_text() == f"Campaign {HOSTILE_NAME}"
+    assert page.locator("img").count() == 0
+    assert [url for url in page.requested if not url.startswith(("file:", "data:"))] == []
