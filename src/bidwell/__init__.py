@@ -21,6 +21,8 @@ _HOMES = {
     "Result": "problem.auction",
     "Strategy": "strategies.protocol",
     "backtest": "evaluation.backtest",
+    "compare": "evaluation.compare",
+    "plan": "planning.plan",
 }
 __all__ = list(_HOMES)
 

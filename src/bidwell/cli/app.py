@@ -1,19 +1,22 @@
 """The commands, and the one place where an error becomes a line of text."""
 
+import pkgutil
 import sys
+from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from bidwell.cli.backtest import backtest, demo
+from bidwell.cli import commands
 from bidwell.problem.errors import InputError
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-app.command()(demo)
-app.command()(backtest)
+for module in pkgutil.iter_modules(commands.__path__):
+    for command in import_module(f"{commands.__name__}.{module.name}").COMMANDS:
+        app.command()(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -51,14 +51,18 @@ def _total_cells(
     value: Floats, price: Floats, max_bid: float, edges: Floats, level: NDArray[np.uint16], totals: Floats
 ) -> None:
     """The auctions, value and highest price of each band at each level of price."""
-    for i in range(len(value)):
-        band = 0
-        for j in range(BANDS - 1):
-            band += value[i] > edges[j]
-        if price[i] <= max_bid:
-            totals[band, level[i], 0] += 1
-            totals[band, level[i], 1] += value[i]
-            totals[band, level[i], 2] = max(totals[band, level[i], 2], price[i])
+    bands = np.zeros(1024, np.uint64)
+    for start in range(0, len(value), len(bands)):
+        v, p, k = value[start : start + len(bands)], price[start:], level[start:]
+        bands[:] = 0
+        for edge in edges:
+            for i in range(len(v)):
+                bands[i] += np.uint64(v[i] > edge)
+        for i in range(len(v)):
+            if p[i] <= max_bid:
+                totals[bands[i], k[i], 0] += 1
+                totals[bands[i], k[i], 1] += v[i]
+                totals[bands[i], k[i], 2] = max(totals[bands[i], k[i], 2], p[i])
 
 
 @kernel

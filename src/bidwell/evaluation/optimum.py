@@ -71,10 +71,10 @@ def best_purchase(supply: Supply, terms: Terms) -> Optimum:
 
 
 def hindsight_optimum(value: Floats, price: Floats, terms: Terms) -> Optimum:
-    totals = np.zeros((BUCKETS + 1, 3))
+    totals = np.zeros((BUCKETS + 1, 2))
     buckets = np.empty(len(value), np.uint16)
     _total_buckets(value, price, terms.highest_bid, totals, buckets)
-    filled = np.flatnonzero(totals[:BUCKETS, 2])
+    filled = np.flatnonzero(totals[:BUCKETS, 0])
     coarse = Supply(totals[filled, 0], totals[filled, 1])
     k = coarse.buy(terms.budget, terms.min_roi, terms.surplus).lots
     if k == len(filled):
@@ -109,4 +109,3 @@ def _total_buckets(
         for i in range(len(v)):
             totals[block[i], 0] += v[i]
             totals[block[i], 1] += p[i]
-            totals[block[i], 2] += 1

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bidwell.evaluation.optimum import Optimum
-from bidwell.evaluation.replay import replay
+from bidwell.evaluation.replay import Extras, replay
 from bidwell.evaluation.results import StrategyResult, Trace
 from bidwell.logs.log import Log
 from bidwell.problem.kernels import Record
@@ -34,13 +34,23 @@ def run_trial(
     marks = np.arange(points + 1) * len(log) // points
     totals = np.zeros((points + 1, 3))
     bids = np.zeros(len(log) if keep_bids else 0)
+    extras: Extras | None = Extras(log.time, log.floor, log.segment, bids)
+    extras = extras if any(map(len, extras or ())) else None
+    play, first_price = runner(replay, states), True if terms.auction == "first" else None
     stride = max(points * AUCTIONS_PER_CALL // len(log), 1)
     for first in range(0, points, stride):
         span = slice(first, first + stride + 1)
-        runner(replay, states)(
-            flights, states, terms.auction == "first", feedback == "full",
-            log.value, log.price, log.time, log.floor, log.segment, bids, marks[span], totals[span],
-        )  # fmt: skip
+        play(
+            flights,
+            states,
+            log.value,
+            log.price,
+            extras,
+            first_price,
+            feedback == "full",
+            marks[span],
+            totals[span],
+        )
         advance(int(marks[span][-1] - marks[first]))
 
     account = flights[0].account

@@ -26,7 +26,7 @@ BID_COUNTS = fields(
 def count_bid(counts: Record, bid: int, won: bool, lowest_winner: int) -> None:
     """Count one auction. `lowest_winner` is the lowest bid that would have won, or -1 if hidden."""
     bins = counts.bins
-    bins[bid, WON if won else LOST] += 1
+    bins[np.uint64(bid), np.uint64(LOST - won)] += np.float32(1)
     counts.won += won
     counts.lost += not won
     if lowest_winner < 0:

@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from bidwell.oracles.batch import BATCH_SIZE
 from bidwell.oracles.log_grid import JUST_ABOVE, JUST_BELOW, log_bin
 from bidwell.problem.kernels import Record, fields, hot_step, step
 
@@ -17,7 +18,7 @@ PER_OCTAVE = 1 << BITS
 OCTAVES = 56  # On either side of a ratio of 1: room for values and prices in any two units.
 BINS = 2 * OCTAVES * PER_OCTAVE
 FREE, NEVER = 0, BINS - 1  # The bins for a price of 0, and for auctions that no θ wins.
-SEEN, HIDDEN, VALUE, PRICE = range(4)
+HIDDEN, SEEN, VALUE, PRICE = range(4)
 
 # Above the usual bid little is observed. There, a bin leans on the bins just below it, which count
 # for this share of the auctions that were hidden from it.
@@ -29,41 +30,68 @@ RATIO_HISTOGRAM = fields(
     highest=np.int64,
     auctions=float,
     bins=(float, (BINS, 4)),
+    fresh=(np.int64, 2 * BINS),  # Hidden and seen prices since the last estimate.
     # Per auction, for θ at each bin's upper edge.
     value_won=(float, BINS),
     spend=(float, BINS),
+    # Room to work on a batch.
+    rows=(np.uint64, BATCH_SIZE),
+    seen_rows=(np.uint64, BATCH_SIZE),
+    prices=(float, BATCH_SIZE),
 )
 
 
-@hot_step
-def observe_ratio(histogram: Record, value: float, price: float, seen: bool) -> None:
-    """Count an auction whose price is `price` if `seen`, and otherwise known only to be higher."""
-    ratio = price / value * (JUST_BELOW if seen else JUST_ABOVE)
-    k = log_bin(ratio, BITS) + OCTAVES * PER_OCTAVE
-    if not histogram.lowest <= k < histogram.highest:
-        k = _make_room(histogram, k if value > 0 else NEVER)
-    row = np.uint64(k)
-    histogram.bins[row, HIDDEN - seen] += 1
-    histogram.bins[row, VALUE] += value * seen
-    histogram.bins[row, PRICE] += price * seen
-
-
 @step
-def _make_room(histogram: Record, k: int) -> int:
-    k = min(max(k, FREE), NEVER)
-    if FREE < k < NEVER:
-        histogram.lowest = min(histogram.lowest, k) if histogram.lowest else k
-        histogram.highest = max(histogram.highest, k + 1)
-    return k
+def count_ratios(histogram: Record, batch: Record, theta: float, max_bid: float) -> None:
+    """Count a batch of results from bidding about θ × value."""
+    rows, prices = histogram.rows, histogram.prices
+    lowest, highest = histogram.lowest or NEVER, histogram.highest
+    # This loop runs in vector registers, so it selects rather than branches.
+    for i in range(np.uint64(batch.size)):
+        value, bid, price = batch.value[i], batch.bid[i], batch.price[i]
+        hidden = math.isnan(price)
+        # Only the bid actually placed, or a floor that ruled it out, says how high a hidden price is.
+        # A win at a hidden price is booked at the bid, so that is its price here too.
+        price = max(bid, min(batch.floor[i], theta * value)) if hidden else price
+        seen = (not hidden) | (batch.won[i] != 0)
+        k = log_bin(price / value * (JUST_BELOW if seen else JUST_ABOVE), BITS) + OCTAVES * PER_OCTAVE
+        k = min(max(k, FREE), NEVER)
+        k = NEVER if (value == 0) | (price > max_bid) | ((price == max_bid) & (not seen)) else k
+        lowest, highest = (
+            min(lowest, k if k > FREE else NEVER),
+            max(highest, k + 1 if FREE < k < NEVER else 0),
+        )
+        rows[i], prices[i] = 2 * k + seen, price
+    histogram.lowest, histogram.highest = lowest if highest else 0, highest
+
+    # Most prices are hidden, and fall in one or two bins, where whole numbers add up fastest.
+    seen_rows, size = histogram.seen_rows, np.uint64(0)
+    for i in range(np.uint64(batch.size)):
+        histogram.fresh[rows[i]] += 1
+        seen_rows[size] = i
+        size += rows[i] & np.uint64(1)
+    for i in seen_rows[:size]:
+        histogram.bins[rows[i] >> np.uint64(1), VALUE] += batch.value[i]
+        histogram.bins[rows[i] >> np.uint64(1), PRICE] += prices[i]
+
+
+@hot_step
+def _take_fresh(histogram: Record, k: int) -> float:
+    """Move a bin's new counts in with the fading ones, and return how many auctions it holds."""
+    for column in (HIDDEN, SEEN):
+        histogram.bins[k, column] += histogram.fresh[2 * k + column]
+        histogram.fresh[2 * k + column] = 0
+    return float(histogram.bins[k, HIDDEN] + histogram.bins[k, SEEN])
 
 
 @step
 def estimate_ratios(histogram: Record, keep: float) -> None:
     """Bring the frontier up to date, then keep the share `keep` of every count."""
     bins, lowest, top = histogram.bins, histogram.lowest, _top(histogram)
-    total = bins[FREE, SEEN] + bins[NEVER, SEEN] + bins[NEVER, HIDDEN]
+    # A hidden price in the FREE bin is a "no bid", which says nothing.
+    total = _take_fresh(histogram, FREE) - bins[FREE, HIDDEN] + _take_fresh(histogram, NEVER)
     for k in range(lowest, histogram.highest):
-        total += bins[k, SEEN] + bins[k, HIDDEN]
+        total += _take_fresh(histogram, k)
     histogram.auctions = total
     if total == 0:
         return

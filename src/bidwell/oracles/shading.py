@@ -12,8 +12,8 @@ import numpy as np
 from bidwell.oracles.bid_counts import BIDS, count_bid, fade_counts
 from bidwell.oracles.log_grid import JUST_BELOW, from_octaves, log_bin, octaves
 from bidwell.oracles.win_curve import BITS, CURVE, PER_OCTAVE, SHARED_CURVE, fit_curves, widen_curve
-from bidwell.problem.auction import Auction, Result
-from bidwell.problem.kernels import Record, fields, hot_step, step
+from bidwell.problem.auction import Auction
+from bidwell.problem.kernels import Index, Record, fields, hot_step, step
 
 MIDDLE = BIDS // 2  # The bid that equals `unit`.
 GRID = np.array([0.0, *(from_octaves((k - MIDDLE) / PER_OCTAVE) for k in range(1, BIDS))])
@@ -27,7 +27,10 @@ CONTEXTS = 96  # Once all are taken, further segments share the first ones.
 
 SHADING = fields(
     unit=float,  # 0 until a win or a price gives the market's scale.
-    value_unit=float,
+    per_unit=float,
+    per_value=float,
+    recent_wins=float,
+    recent_spend=float,
     auctions=float,
     lowest=np.int64,  # The bids and prices met.
     highest=np.int64,
@@ -52,19 +55,19 @@ def anchor(shading: Record, unit: float) -> None:
         fade_counts(shading.curves[c].counts, 0.0)
         for k in range(BIDS):
             shading.curves[c].own[k] = 0
-    shading.unit, shading.fitted = unit, False
+    shading.unit, shading.per_unit, shading.fitted = unit, 1 / unit, False
     shading.lowest, shading.highest, shading.shared.highest = MIDDLE, MIDDLE, 0
 
 
 @hot_step
-def _context(shading: Record, value: float, segment: int) -> int:
-    band = log_bin(value / shading.value_unit, 0) % BANDS
-    return int(shading.context_of[segment % SEGMENTS, band] or band)
+def _context(shading: Record, value: float, segment: int) -> Index:
+    band = np.uint64(log_bin(value * shading.per_value, 0) % BANDS)
+    return np.uint64(shading.context_of[segment % SEGMENTS, band] or band) if segment else band
 
 
 @step
-def _open_context(shading: Record, value: float, segment: int) -> int:
-    c = _context(shading, value, segment)
+def _open_context(shading: Record, value: float, segment: int) -> Index:
+    c = np.int64(_context(shading, value, segment))
     if segment and c < BANDS and BANDS + shading.segment_contexts < CONTEXTS:
         shading.context_of[segment % SEGMENTS, c] = BANDS + shading.segment_contexts
         c = BANDS + shading.segment_contexts
@@ -72,44 +75,56 @@ def _open_context(shading: Record, value: float, segment: int) -> int:
     if not shading.active[c]:
         shading.active[c], shading.used[shading.used_count] = True, c
         shading.used_count += 1
+    return np.uint64(c)
+
+
+@step
+def count_bids(shading: Record, batch: Record) -> None:
+    """Count a batch of first-price results."""
+    shading.auctions += batch.size
+    for i in range(np.uint64(batch.size)):
+        value, price, won = batch.value[i], batch.price[i], batch.won[i] != 0
+        shading.recent_wins += won
+        shading.recent_spend += won * batch.bid[i]
+        if value == 0:
+            continue
+        c = _count_value(shading, value, batch.segment[i])
+        if shading.unit == 0 and (price > 0 or won):
+            anchor(shading, price if price > 0 else batch.bid[i])
+        if shading.unit > 0 and (batch.bid[i] > 0 or price >= 0):
+            _count_result(shading, c, batch.bid[i], won, price)
+
+
+@hot_step
+def _count_value(shading: Record, value: float, segment: int) -> Index:
+    if shading.per_value == 0:
+        # Off any round multiple of the first value, which a constant value would straddle.
+        shading.per_value = 1.41 / value
+    c = _context(shading, value, segment)
+    if not shading.active[c] or (segment and c < BANDS):
+        c = _open_context(shading, value, segment)
+    cell = np.uint64(log_bin(value * shading.per_value, VALUE_BITS) % (1 << VALUE_BITS))
+    shading.values[c, cell, 0] += 1
+    shading.values[c, cell, 1] += value
     return c
 
 
 @hot_step
-def observe_bid(shading: Record, auction: Auction, result: Result) -> None:
-    shading.auctions += 1
-    value = auction.predicted
-    if value == 0:
-        return
-    if shading.value_unit == 0:
-        # Off any round multiple of the first value, which a constant value would straddle.
-        shading.value_unit = 0.71 * value
-    c = _context(shading, value, auction.segment)
-    if not shading.active[c] or (auction.segment and c < BANDS):
-        c = _open_context(shading, value, auction.segment)
-    cell = log_bin(value / shading.value_unit, VALUE_BITS) % (1 << VALUE_BITS)
-    shading.values[c, cell, 0] += 1
-    shading.values[c, cell, 1] += value
+def _count_result(shading: Record, c: Index, bid: float, won: bool, price: float) -> None:
+    nearest, lowest_winner = 0, -1
+    if price >= 0:
+        lowest_winner = min(max(log_bin(price * shading.per_unit * JUST_BELOW, BITS) + MIDDLE + 1, 1), BIDS)
+        _include(shading, lowest_winner)
+    if bid > 0:
+        nearest = min(max((log_bin(bid * shading.per_unit, BITS + 1) + 1 >> 1) + MIDDLE, 1), BIDS - 1)
+        _include(shading, nearest)
+    count_bid(shading.curves[c].counts, nearest, won, lowest_winner)
 
-    revealed = not math.isnan(result.price)
-    if shading.unit == 0:
-        if not (result.price > 0 or result.won):
-            return
-        anchor(shading, result.price if result.price > 0 else result.bid)
-    bid = lowest_winner = -1
-    if revealed:
-        lowest_winner = min(
-            max(log_bin(result.price / shading.unit * JUST_BELOW, BITS) + MIDDLE + 1, 1), BIDS
-        )
-        shading.lowest, shading.highest = (
-            min(shading.lowest, lowest_winner),
-            max(shading.highest, lowest_winner),
-        )
-    if result.bid > 0:
-        bid = min(max((log_bin(result.bid / shading.unit, BITS + 1) + 1 >> 1) + MIDDLE, 1), BIDS - 1)
-        shading.lowest, shading.highest = min(shading.lowest, bid), max(shading.highest, bid)
-    if revealed or bid > 0:
-        count_bid(shading.curves[c].counts, max(bid, 0), result.won, lowest_winner)
+
+@hot_step
+def _include(shading: Record, k: int) -> None:
+    if not shading.lowest <= k <= shading.highest:
+        shading.lowest, shading.highest = min(shading.lowest, k), max(shading.highest, k)
 
 
 @step
@@ -117,6 +132,11 @@ def estimate_shading(shading: Record, highest_bid: float, keep: float) -> None:
     """Refit the curves and the best bids up to `highest_bid`, then keep `keep` of every count."""
     if shading.unit == 0:
         return
+    if shading.recent_wins >= 8:
+        usual_payment = shading.recent_spend / shading.recent_wins
+        shading.recent_wins = shading.recent_spend = 0.0
+        if not 1 / 16 < usual_payment / shading.unit < 16:
+            anchor(shading, usual_payment)
     shared, used = shading.shared, shading.used[: shading.used_count]
     widen_curve(shared, max(shading.lowest - PER_OCTAVE, 1), min(shading.highest + PER_OCTAVE, BIDS))
     fit_curves(shared, shading.curves, used)
@@ -154,7 +174,7 @@ def _tabulate_best_bids(G: Record, lowest: int, top: int, best_bid: Record) -> N
 
 @hot_step
 def _worth_position(shading: Record, worth: float) -> float:
-    position = (octaves(worth / shading.unit) - LOWEST_WORTH) * WORTH_PER_OCTAVE
+    position = (octaves(worth * shading.per_unit) - LOWEST_WORTH) * WORTH_PER_OCTAVE
     return min(max(position, 0.0), WORTHS - 1.001)
 
 
@@ -166,8 +186,8 @@ def shade(shading: Record, auction: Auction, worth: float, draw: float, nudge: i
     """
     c = _context(shading, auction.predicted, auction.segment)
     if shading.curves[c].chance[MIDDLE] == 0:
-        c = shading.used[0]  # A context met since the last fit borrows another's table.
-    k = shading.best_bid[c, int(_worth_position(shading, worth) + draw)]
+        c = np.uint64(shading.used[0])  # A context met since the last fit borrows another's table.
+    k = shading.best_bid[c, np.uint32(_worth_position(shading, worth) + draw)]
     return float(shading.unit * GRID[min(max(k + nudge, 1), BIDS - 1)]) if k else 0.0
 
 

@@ -21,13 +21,17 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+# An unsigned index, which spares Numba its check for a negative one.
+Index: TypeAlias = np.uint64
 # One element of a NumPy record array. Kernels read and write its fields in place.
 Record: TypeAlias = Any
 # A record array of length one, which is how Python hands a record to a kernel cheaply.
 Records: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-OPTIONS = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+# Left unset, `forceinline` would pass from a step to all that it calls, and bloat the hot loop.
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": False}
+INLINED = OPTIONS | {"forceinline": True}
 _PACKAGE = Path(__file__).parent.parent
 _SHARED_LAYERS = ("problem", "oracles", "strategies")
 
@@ -57,7 +61,7 @@ def kernel(function: Function) -> Function:
     folder = _cache_folder(function.__module__.split(".")[1])
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     try:
-        return cast(Function, numba.njit(cache=bool(folder), **OPTIONS)(function))
+        return cast(Function, numba.njit(cache=bool(folder), nogil=True, **OPTIONS)(function))
     finally:
         numba.config.CACHE_DIR = users_folder
 
@@ -69,7 +73,7 @@ def step(function: Function) -> Function:
 
 def hot_step(function: Function) -> Function:
     """A `step` that runs for every auction, and is inlined into its caller."""
-    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+    return cast(Function, register_jitable(**INLINED)(function))
 
 
 @cache

@@ -1,13 +1,12 @@
 """The terms of a campaign: the auction's rules, the limits, and how long it runs."""
 
-import math
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import TypeAlias
 
 import numpy as np
 
-from bidwell.problem.errors import InputError, check_choice, check_count, check_number
+from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_count, check_number
 
 AUCTIONS = ("second", "first")
 OBJECTIVES = ("value", "surplus")
@@ -55,7 +54,7 @@ class Terms:
 
     @property
     def highest_bid(self) -> float:
-        return math.inf if self.max_bid is None else self.max_bid
+        return LARGEST_AMOUNT if self.max_bid is None else self.max_bid
 
 
 def to_seconds(name: str, time: Time) -> float:

@@ -11,9 +11,9 @@ from bidwell.problem.auction import Auction, Result, segment_number
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_number
 from bidwell.problem.kernels import Records, kernel
 from bidwell.problem.terms import AUCTIONS, Terms, Time, to_seconds
-from bidwell.strategies.engine import new_flight, place, set_terms, settle
+from bidwell.strategies.engine import keep_time, new_flight, place, set_terms, settle
 from bidwell.strategies.guard import hold, release
-from bidwell.strategies.protocol import runner
+from bidwell.strategies.protocol import direct_call
 from bidwell.strategies.registry import StrategyLike, choose
 
 
@@ -79,7 +79,9 @@ class Bidder:
         choice = choose(strategy)
         self._flights = new_flight(self.terms, choice.guard)
         self._states = choice.start(self.terms)
-        self._place, self._settle = runner(_place, self._states), runner(_settle, self._states)
+        like_auction = (self._flights, self._states, 0.0, 0.0, 0, False)
+        self._place = direct_call(_place, *like_auction, 0.0)
+        self._settle = direct_call(_settle, *like_auction, 0.0, False, False, 0.0, 0.0)
         self._id = uuid.uuid4().hex
         self._bids_made = 0
         self._open: dict[int, Bid] = {}
@@ -104,7 +106,7 @@ class Bidder:
             auction: "first" or "second", where this auction's rule is not the bidder's usual one.
         """
         value = _amount("value", value)
-        floor = _amount("floor", floor)
+        floor = 0.0 if floor == 0 else _amount("floor", floor)
         if auction is not None:
             check_choice("auction", auction, AUCTIONS)
         first_price = (auction or self.terms.auction) == "first"
@@ -207,9 +209,8 @@ class Bidder:
 
 
 def _amount(name: str, given: Any) -> float:
-    if type(given) is float and 0 < given <= LARGEST_AMOUNT:
-        return given
-    return 0.0 if given == 0 and type(given) is float else check_number(name, given) + 0.0
+    usual = isinstance(given, float) and 0 < given <= LARGEST_AMOUNT
+    return float(given) if usual else check_number(name, given) + 0.0
 
 
 @kernel
@@ -219,7 +220,8 @@ def _place(
     flight = flights[0]
     if not flight.start <= time <= flight.end:
         return 0.0
-    price = place(flight, states[0], Auction(value, value, floor, segment, first_price), time)
+    keep_time(flight, time)
+    price = place(flight, states[0], Auction(value, value, floor, segment, first_price))
     if price > 0:
         hold(flight.account, value, price)
     return float(price)

@@ -1,7 +1,9 @@
 """The ceiling that keeps bids near the prices seen, so that thin traffic ends in underspend."""
 
-from bidwell.problem.auction import Result, auctions_left
-from bidwell.problem.kernels import Record, fields, hot_step, step
+import numpy as np
+
+from bidwell.problem.auction import auctions_left
+from bidwell.problem.kernels import Record, fields, step
 
 HEADROOM = 3.0  # Times the highest price seen.
 CLIMB = 2.0  # The step up after a stretch in which nothing was won.
@@ -15,12 +17,15 @@ def open_ceiling(ceiling: Record, account: Record, value: float) -> None:
     ceiling.level = min(value / max(account.hurdle, 1.0), account.budget / auctions_left(account))
 
 
-@hot_step
-def watch_prices(ceiling: Record, result: Result) -> None:
-    if result.price > ceiling.highest_price:
-        ceiling.highest_price = result.price
-    if result.bid * (not result.won) > ceiling.highest_loss:
-        ceiling.highest_loss = result.bid
+@step
+def watch_prices(ceiling: Record, batch: Record) -> None:
+    # Floats of one sign order as their bits do, and a maximum of integers runs in vector registers.
+    price = loss = np.int64(0)
+    for i in range(np.uint64(batch.size)):
+        price = max(price, np.float64(batch.price[i] if batch.price[i] > 0 else 0.0).view(np.int64))
+        loss = max(loss, np.float64(0.0 if batch.won[i] else batch.bid[i]).view(np.int64))
+    ceiling.highest_price = max(ceiling.highest_price, np.int64(price).view(np.float64))
+    ceiling.highest_loss = max(ceiling.highest_loss, np.int64(loss).view(np.float64))
 
 
 @step

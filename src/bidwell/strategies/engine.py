@@ -1,4 +1,4 @@
-"""One auction from start to finish. `Bidder` and the replay loop both run these two steps."""
+"""One auction from start to finish. `Bidder` and the replay loop both run these steps."""
 
 import math
 
@@ -46,16 +46,21 @@ def set_terms(flights: Records, terms: Terms) -> None:
 
 
 @hot_step
-def place(flight: Record, state: Record, auction: Auction, time: float) -> float:
+def keep_time(flight: Record, time: float) -> None:
+    """Tell a timed flight when the next auction runs."""
+    if time >= flight.next_tick_time or flight.account.auctions >= flight.next_tick_auctions:
+        _tick(flight, time)
+
+
+@hot_step
+def place(flight: Record, state: Record, auction: Auction) -> float:
     """The bid for one auction, behind the guard; 0 for none."""
     account = flight.account
-    if time >= flight.next_tick_time or account.auctions >= flight.next_tick_auctions:
-        _tick(flight, time)
     proposal = propose(state, account, auction)
     account.auctions += 1
     if not proposal > 0:
         return 0.0
-    bid = guard(account, auction.value, min(proposal, 1e150))
+    bid = guard(account, auction.value, proposal)
     return bid if bid >= auction.floor else 0.0
 
 

@@ -10,27 +10,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bidwell.oracles.batch import BATCH, add_result, has_room
 from bidwell.oracles.log_grid import dither, from_octaves, octaves
 from bidwell.oracles.ratio_histogram import (
     OCTAVES,
     PER_OCTAVE,
     RATIO_HISTOGRAM,
+    count_ratios,
     estimate_ratios,
-    observe_ratio,
     ratio_frontier,
     ratio_reach,
 )
 from bidwell.oracles.shading import (
     SHADING,
-    anchor,
+    count_bids,
     estimate_shading,
-    observe_bid,
     plateau_bid,
     shade,
     shading_frontier,
 )
 from bidwell.problem.auction import Auction, Result, auctions_left, reward_of
-from bidwell.problem.kernels import Record, Records, fields, hot_step, new_state, step
+from bidwell.problem.kernels import Record, Records, fields, hot_step, kernel, new_state, step
 from bidwell.problem.terms import Terms
 from bidwell.strategies.ceiling import CEILING, move_ceiling, open_ceiling, watch_prices
 from bidwell.strategies.lookahead import QUEUES, look_ahead, update_queues
@@ -55,10 +55,9 @@ FRONTIER = fields(
     edges=(float, 2),
     upper_share=float,
     explore_share=float,
-    paid_since=float,
-    wins_since=float,
     ceiling=CEILING,
     queues=QUEUES,
+    batch=BATCH,
     ratios=RATIO_HISTOGRAM,
     shading=SHADING,
 )
@@ -102,23 +101,24 @@ def _nudge(state: Record) -> int:
 
 
 def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
-    watch_prices(state.ceiling, result)
-    if auction.first_price:
-        observe_bid(state.shading, auction, result)
-        state.paid_since += result.paid
-        state.wins_since += result.won
-        return
-    seen = not math.isnan(result.price)
-    # Only the bid actually placed, or a floor that ruled it out, says how high a hidden price is.
-    cleared = max(result.bid, min(auction.floor, state.edges[0] * auction.predicted))
-    price = result.price if seen else cleared
-    if price >= account.max_bid and not result.won and (price > account.max_bid or not seen):
-        observe_ratio(state.ratios, 0.0, 1.0, False)
-    elif seen | (price > 0) | (auction.predicted == 0):
-        observe_ratio(state.ratios, auction.predicted, price, seen)
+    if not has_room(state.batch, auction):
+        _count_batch(state, account)
+        state.batch.first_price = auction.first_price
+    add_result(state.batch, auction, result)
 
 
-@step
+@kernel
+def _count_batch(state: Record, account: Record) -> None:
+    batch = state.batch
+    watch_prices(state.ceiling, batch)
+    if batch.first_price:
+        count_bids(state.shading, batch)
+    else:
+        count_ratios(state.ratios, batch, state.edges[0], account.max_bid)
+    batch.size = 0
+
+
+@kernel
 def plan(state: Record, account: Record, value: float) -> None:
     """Refresh the oracles, choose θ, and decide when to do so again."""
     left = auctions_left(account)
@@ -144,15 +144,11 @@ def plan(state: Record, account: Record, value: float) -> None:
 @step
 def _refresh_oracles(state: Record, account: Record, keep: float) -> None:
     shading = state.shading
+    _count_batch(state, account)
     move_ceiling(state.ceiling, account, plateau_bid(shading) if shading.fitted else 0.0)
     estimate_ratios(state.ratios, keep)
     if shading.unit == 0:
         return
-    if state.wins_since >= 8:
-        usual_payment = state.paid_since / state.wins_since
-        if not 1 / 16 < usual_payment / shading.unit < 16:
-            anchor(shading, usual_payment)
-        state.paid_since = state.wins_since = 0.0
     estimate_shading(shading, min(state.ceiling.level, account.max_bid), keep)
     hidden = 0.0
     for c in shading.used[: shading.used_count]:

@@ -9,6 +9,7 @@ taken at the current value in place of their mean over values:
 import math
 from dataclasses import dataclass
 
+from bidwell.oracles.batch import BATCH, add_result
 from bidwell.oracles.bid_counts import BID_COUNTS, BIDS, count_bid, fade_counts, tally
 from bidwell.oracles.log_grid import JUST_BELOW
 from bidwell.problem.auction import Auction, Result, reward_of
@@ -26,6 +27,7 @@ L2FOB = fields(
     top_bid=float,
     top_value=float,
     ceiling=CEILING,
+    batch=BATCH,
     queues=QUEUES,
     counts=BID_COUNTS,
     work=(float, (5, BIDS)),
@@ -100,7 +102,9 @@ def _follow_scale(state: Record, account: Record, value: float) -> None:
 
 
 def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
-    watch_prices(state.ceiling, result)
+    add_result(state.batch, auction, result)
+    watch_prices(state.ceiling, state.batch)
+    state.batch.size = 0
     if state.top_bid == 0 or (result.bid == 0 and math.isnan(result.price)):
         return
     spacing, lowest_winner = state.top_bid / state.bids, -1

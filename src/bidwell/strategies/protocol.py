@@ -15,7 +15,7 @@ from numba.experimental.jitclass import _box
 from numba.extending import overload
 
 from bidwell.problem.auction import Auction, Result
-from bidwell.problem.kernels import OPTIONS, Function, Record, Records
+from bidwell.problem.kernels import INLINED, OPTIONS, Function, Record, Records
 from bidwell.problem.terms import Terms
 
 
@@ -55,14 +55,14 @@ def inform(state: Any, account: Record, auction: Auction, result: Result) -> Non
         state.learn(account, auction, result)
 
 
-@overload(propose, jit_options={**OPTIONS, "forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
+@overload(propose, jit_options=INLINED, strict=False)  # type: ignore[untyped-decorator]
 def _compile_propose(state: Any, account: Any, auction: Any) -> Callable[..., float]:
     if state in _STEPS:
         return _STEPS[state][0]
     return lambda state, account, auction: float(state.bid(account, auction))
 
 
-@overload(inform, jit_options={**OPTIONS, "forceinline": True}, strict=False)  # type: ignore[untyped-decorator]
+@overload(inform, jit_options=INLINED, strict=False)  # type: ignore[untyped-decorator]
 def _compile_inform(state: Any, account: Any, auction: Any, result: Any) -> Callable[..., None]:
     if state in _STEPS:
         return _STEPS[state][1]
@@ -77,6 +77,14 @@ def runner(function: Function, states: Any) -> Function:
         return function
     source = cast(Any, function).py_func
     return cast(Function, _uncached(source) if isinstance(states[0], _box.Box) else source)
+
+
+def direct_call(function: Function, flights: Records, states: Any, *scalars: Any) -> Function:
+    """A kernel compiled now for arguments of these types, and called without checking them again."""
+    chosen: Any = runner(function, states)
+    if not hasattr(chosen, "compile"):
+        return cast(Function, chosen)
+    return cast(Function, chosen.compile(tuple(map(numba.typeof, (flights, states, *scalars)))))
 
 
 @cache

@@ -101,3 +101,6 @@ def _run(log: Any, source: str, report: Path | None, as_json: bool, **settings: 
 
         write_backtest_page(result, source, report)
         print(f"Wrote {report}", file=sys.stderr)
+
+
+COMMANDS = [demo, backtest]

@@ -1,0 +1,1 @@
+"""One module for each job. A module lists its commands in `COMMANDS`."""
