@@ -1,0 +1,68 @@
+"""`bidwell reproduce`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bidwell.cli.common import AsJson, print_json, progress_bar
+from bidwell.problem.errors import InputError, check_count
+
+Cores = Annotated[int | None, Option("--workers", metavar="N", help="Cores to use.", show_default="all")]
+
+
+def reproduce(
+    experiments: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[EXPERIMENT]...",
+            help="l2fob-first-price, l2fob-bandit, l2fob-sensitivity, l2fob-subcampaigns, cold or rates.",
+            show_default="all",
+        ),
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="For the report and CSV files.")] = Path("reproduction"),
+    seeds: Annotated[
+        int | None, Option(metavar="N", help="Runs of each strategy.", show_default="20 or more")
+    ] = None,
+    ltr: Annotated[
+        Path | None,
+        Option(metavar="PATH", help="MSLR or LETOR files for the bandit.", show_default="simulated"),
+    ] = None,
+    workers: Cores = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the papers' experiments, and check each of their claims."""
+    from bidwell.experiments.findings import Options
+    from bidwell.experiments.reproduce import choose_experiments, document
+    from bidwell.report.reproduction import print_reproduction, write_reproduction
+
+    chosen = choose_experiments(experiments or [])
+    if seeds is not None:
+        check_count("--seeds", seeds, low=2)
+    if ltr is not None and not ltr.exists():
+        raise InputError(f"--ltr: there is no file or folder {ltr}")
+    make_folder(out)
+
+    found = {}
+    for experiment in chosen:
+        with redirect_stdout(sys.stderr), progress_bar(experiment.name) as progress:
+            options = Options(seeds=seeds, ltr=ltr, workers=workers, progress=progress)
+            found[experiment] = experiment.run(options)
+        report = write_reproduction(found, out)  # After each one, so that an interruption loses little.
+    if as_json:
+        print_json(document(found))
+    else:
+        print_reproduction(found)
+    print(f"Wrote {report}, and the numbers beside it as CSV", file=sys.stderr)
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {path}: {error.strerror}") from error
+
+
+COMMANDS = [reproduce]
