@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from bidwell.logs.table import Table
+from bidwell.problem.errors import InputError
 
 MISSING = ("", "-", "--", "–", "—", "n/a", "na", "nan", "null", "none")
 _CURRENCY = r"(?:[A-Z]{0,3}\p{Sc}|[A-Z]{3}|Rs\.?|kr\.?|zł)"
@@ -17,8 +18,15 @@ _WRITTEN_WITH = {
 }
 
 
-def read_numbers(table: Table, headers: Sequence[str]) -> dict[str, pl.Series]:
-    """These columns as floats, null where a cell is empty. They settle each other's decimal mark."""
+class UnclearNumberError(InputError):
+    """A number that reads two ways, until the user gives the decimal mark."""
+
+
+def read_numbers(table: Table, headers: Sequence[str], decimal: str | None = None) -> dict[str, pl.Series]:
+    """These columns as floats, null where a cell is empty.
+
+    Unless `decimal` is given, the columns settle each other's decimal mark.
+    """
     numbers, texts = {}, {}
     for header in headers:
         column = table.frame[header]
@@ -33,15 +41,34 @@ def read_numbers(table: Table, headers: Sequence[str]) -> dict[str, pl.Series]:
     marks = {header: _decimal_mark(text) for header, text in texts.items()}
     shown = set(marks.values()) - {None}
     for header, text in texts.items():
-        mark = marks[header] or (next(iter(shown)) if len(shown) == 1 else None)
+        mark = decimal or marks[header] or (next(iter(shown)) if len(shown) == 1 else None)
         numbers[header] = _parse(table, header, text, mark or _assumed_mark(table, header, text))
     return numbers
 
 
+def currency_signs(column: pl.Series) -> set[str]:
+    """The currency signs and codes that stand beside a column's numbers."""
+    cells = _compact(column.cast(pl.String)).str.strip_chars("-")
+    signs = cells.filter(cells.str.contains(r"\d")).str.extract(f"({_DECORATION})")
+    return set(signs.drop_nulls().unique())
+
+
+def _compact(column: pl.Series) -> pl.Series:
+    text = (
+        column.str.normalize("NFKC")
+        .str.replace_all(r"[\s'’\p{Cf}]|^=\"|\"$", "")
+        .str.replace_all("−", "-", literal=True)
+    )
+    # Accountants put a negative amount in brackets.
+    return text.str.replace(r"^(\D*)\((.*\d.*)\)$", "-${1}${2}")
+
+
 def _undecorated(column: pl.Series) -> pl.Series:
-    text = column.str.replace_all(r"[\s'’]|^=\"|\"$", "").str.replace_all("−", "-", literal=True)
-    text = text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
-    return text.str.replace_all(_DECORATION, "").str.replace(rf"^-{_CURRENCY}", "-")
+    text = _compact(column)
+    bare = text.str.replace_all(_DECORATION, "").str.replace(rf"^-{_CURRENCY}", "-")
+    # Three capitals with no number, such as TBD, are a word and not an amount.
+    text = bare.zip_with(text.str.contains(r"[\d-]"), text)
+    return text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
 
 
 def _decimal_mark(text: pl.Series) -> str | None:
@@ -59,6 +86,7 @@ def _assumed_mark(table: Table, header: str, text: pl.Series) -> str:
             row,
             f"{header} is {text[row]!r}, which may have a decimal mark or a thousands separator; "
             "save numbers without thousands separators and with two or four decimals",
+            UnclearNumberError,
         )
     return "."
 

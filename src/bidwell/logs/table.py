@@ -5,6 +5,7 @@ import gzip
 import io
 import itertools
 import re
+import unicodedata
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +24,8 @@ SEPARATORS = ",\t;| "
 HEADER_WITHIN = 50  # Lines.
 HEAD_BYTES = 1 << 18
 LINE = "\0line"  # The column that holds each row's number in its file.
+# A currency that ends a header, as in "Amount spent (USD)" or "cost_eur". "(CPM)" is a unit.
+HEADER_CURRENCY = re.compile(r"(?i)\((?!cpm|all)([a-z]{3})\)\s*$|[ _](usd|eur|gbp|inr|jpy|cad|aud)\s*$")
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,11 @@ class Table:
     def headers(self) -> list[str]:
         return [name for name in self.frame.columns if name != LINE]
 
-    def find(self, names: Iterable[str]) -> str | None:
-        """The header that spells the earliest of `names`, whatever its case or punctuation."""
+    def find(self, names: Iterable[str], unique: bool = True) -> str | None:
+        """The header that spells the earliest of `names`, whatever its case or punctuation.
+
+        If it must be `unique`, a second column of that name with other cells is an error.
+        """
         for name in names:
             matches = [header for header in self.headers if plain(header) == plain(name)]
             if matches:
@@ -46,18 +52,24 @@ class Table:
                 repeats = [
                     header for header in self.headers if header.startswith(f"{matches[0]}_duplicated_")
                 ]
-                if not all(self.frame[other].equals(first) for other in matches + repeats):
+                if unique and not all(self.frame[other].equals(first) for other in matches + repeats):
                     raise InputError(f"{self.source}: two columns are named {name!r}; rename or remove one")
                 return matches[0]
         return None
 
-    def error(self, row: int, message: str) -> InputError:
+    def filter(self, keep: pl.Series) -> "Table":
+        """Some of the rows, which remember where they came from."""
+        frame = self.frame if LINE in self.frame.columns else self.frame.with_row_index(LINE, 1)
+        return Table(frame.filter(keep), self.source, self.separator)
+
+    def error(self, row: int, message: str, kind: type[InputError] = InputError) -> InputError:
         line = self.frame[LINE][row] if LINE in self.frame.columns else row + 1
-        return InputError(f"{self.source}, row {line}: {message}")
+        return kind(f"{self.source}, row {line}: {message}")
 
 
 def plain(header: str) -> str:
-    return re.sub(r"[\W_]+", "", header.casefold())
+    header = unicodedata.normalize("NFKC", header)
+    return re.sub(r"[\W_]+", "", HEADER_CURRENCY.sub("", header).casefold())
 
 
 def table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:
@@ -138,7 +150,7 @@ def _read_sheet(path: Path, names: set[str]) -> Table:
     if not candidates:
         raise InputError(f"{path}: the file is empty; export it again")
     sheet, header, _ = max(candidates, key=lambda candidate: _header_score(candidate[2], names))
-    frame = book.load_sheet(sheet, header_row=header).to_polars()
+    frame = book.load_sheet(sheet, header_row=header, schema_sample_rows=None).to_polars()
     return Table(_without_empty_rows(frame, header + 2), str(path))
 
 
@@ -163,11 +175,13 @@ def _read_text(path: Path, names: set[str], numeric: set[str]) -> Table:
         raise InputError(f"{path}: the file is empty; export it again")
 
     rows = [
-        (i, sep, next(csv.reader([line], delimiter=sep)))
+        (i, sep, next(csv.reader([line], delimiter=sep, skipinitialspace=sep != " ")))
         for sep in SEPARATORS
         for i, line in enumerate(lines)
     ]
-    header, separator, cells = max(rows, key=lambda row: (_header_score(row[2], names), row[1] != " "))
+    # Spaces are the last resort: they also part the words of headers and titles.
+    likely = [row for row in rows if row[1] != " " and _header_score(row[2], names) > 1] or rows
+    header, separator, cells = max(likely, key=lambda row: (_header_score(row[2], names), row[1] != " "))
     if not _header_score(cells, names):
         # The widest line sets the columns: some files mix in shorter lines of their own.
         _, separator, cells = max(rows, key=lambda row: (len(row[2]) > 1 and row[1] != " ", len(row[2])))
@@ -177,6 +191,8 @@ def _read_text(path: Path, names: set[str], numeric: set[str]) -> Table:
     if path.suffix.lower() == ".gz" or match.encoding != "utf_8":
         with _open(path) as file:
             content = file.read().decode(match.encoding).encode()
+    if separator != " " and any(f'{separator} "' in line for line in lines):
+        content = _without_padding(path, match.encoding, separator)
     headers = [cell.strip() + f"_duplicated_{i}" * (cell in cells[:i]) for i, cell in enumerate(cells)]
     options: dict[str, Any] = {
         "has_header": False,
@@ -199,6 +215,16 @@ def _read_text(path: Path, names: set[str], numeric: set[str]) -> Table:
         else:
             break
     return Table(_without_empty_rows(frame, header + 2), str(path), separator)
+
+
+def _without_padding(path: Path, encoding: str, separator: str) -> bytes:
+    """Polars cannot read a quoted cell after a space, as in `a, "b, c"`."""
+    tidy = io.StringIO()
+    with _open(path) as file:
+        text = io.TextIOWrapper(file, encoding, newline="")
+        rows = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        csv.writer(tidy, delimiter=separator).writerows(rows)
+    return tidy.getvalue().encode()
 
 
 def _reject_long_rows(path: Path, encoding: str, separator: str, header: int, width: int) -> None:

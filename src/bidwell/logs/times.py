@@ -4,6 +4,7 @@ import polars as pl
 
 from bidwell.logs.numbers import read_numbers
 from bidwell.logs.table import Table
+from bidwell.problem.errors import InputError
 from bidwell.problem.terms import LATEST_TIME
 
 # Text is first reduced to numbers and month names parted by spaces, so one format covers many spellings.
@@ -13,7 +14,32 @@ _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f%#z
 _COMPACT = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S", 17: "%Y%m%d%H%M%S%3f"}
 _PARTS = r"^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,? )?(?<date>.*?)(?:,?[T ]+(?<clock>\d{1,2}:\d\d.*))?$"
 _SPREADSHEET_DAYS = (42_005, 49_310)  # 2015 to 2035.
-_FIX = "write times as 2027-01-31 08:00:00"
+_FIX = "write it as 2027-01-31 or 2027-01-31 08:00:00"
+# Each order of day and month, and how the formats that it rules out begin.
+DATE_ORDERS = {"dmy": "%m %d", "mdy": "%d %m"}
+
+
+class UnclearDateError(InputError):
+    """A date that reads two ways, until the user gives the order of day and month."""
+
+
+def read_days(table: Table, header: str, order: str | None = None) -> pl.Series:
+    """A column as the dates that it shows, whatever time and zone follow them."""
+    column = table.frame[header]
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.dt.date()
+    text = column.cast(pl.String).str.strip_chars()
+    if text.str.contains(r"^\d+(?:\.\d*)?$").all():
+        seconds = read_times(Table(table.frame.with_columns(text), table.source), header)
+    else:
+        spellings = text.unique()
+        dates = spellings.str.to_uppercase().str.extract(_PARTS)
+        seconds = _parse_dates(table, header, text.replace_strict(spellings, dates), order)
+    unread = ~seconds.is_between(365 * 86_400, LATEST_TIME).fill_null(False)
+    if unread.any():
+        row = int(unread.arg_true()[0])
+        raise table.error(row, f"{header} is {str(text[row])[:60]!r}, which is not a date; {_FIX}")
+    return (seconds // 86_400).cast(pl.Int32).cast(pl.Date)
 
 
 def read_times(table: Table, header: str) -> pl.Series:
@@ -65,12 +91,14 @@ def _parse(table: Table, header: str, text: pl.Series) -> pl.Series:
     return times
 
 
-def _parse_dates(table: Table, header: str, dates: pl.Series) -> pl.Series:
+def _parse_dates(table: Table, header: str, dates: pl.Series, order: str | None = None) -> pl.Series:
     """Midnight of each date, by the one format that reads most of them."""
     distinct = dates.unique().drop_nulls()
     words = distinct.str.replace_all(r"(\d)(?:ST|ND|RD|TH)", "$1").str.replace("SEPT\\b", "SEP")
     words = words.str.replace_all(r"[\W_]+", " ").str.strip_chars()
-    formats = _DATES if words.str.contains(r"\d{4}").any() else _SHORT_DATES
+    formats: tuple[str, ...] = _DATES if words.str.contains(r"\d{4}").any() else _SHORT_DATES
+    if order:
+        formats = tuple(pattern for pattern in formats if not pattern.startswith(DATE_ORDERS[order]))
     readings = [_seconds(words.str.to_datetime(pattern, strict=False)) for pattern in formats]
     readings = [reading.set((reading < 0).fill_null(False), None) for reading in readings]
     best = min(readings, key=pl.Series.null_count)
@@ -79,6 +107,8 @@ def _parse_dates(table: Table, header: str, dates: pl.Series) -> pl.Series:
             unclear = distinct.filter(other != best)
             row = int(dates.is_in(unclear.implode()).arg_true()[0])
             raise table.error(
-                row, f"{header} is {dates[row]!r}, where day and month could be swapped; {_FIX}"
+                row,
+                f"{header} is {dates[row]!r}, where day and month could be swapped; {_FIX}",
+                UnclearDateError,
             )
     return dates.replace_strict(distinct, best, default=None, return_dtype=pl.Float64)
