@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from bidwell.strategies.registry import Choice
+
 
 def play(bidder, log, feedback="censored"):
     """Settle each bid at once, as a backtest does, and return the bids."""
@@ -21,3 +23,14 @@ def play(bidder, log, feedback="censored"):
 def only(result):
     (strategy,) = result.strategies.values()
     return strategy
+
+
+class Mcpc:
+    """The Mcpc bidder of Cai et al. Its bid of 0 wins a price of 0, so it stands here as a tiny one."""
+
+    def bid(self, account, auction):
+        return max(min(int(auction.value * 14_205.6797), 300, account.budget - account.spend), 1e-9)
+
+    @classmethod
+    def as_published(cls):
+        return Choice("mcpc", cls, {}, guard="off")

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from bidwell.problem.errors import InputError as InputError
     from bidwell.strategies.bidder import Bid as Bid
     from bidwell.strategies.bidder import Bidder as Bidder
+    from bidwell.strategies.pacer import Pace as Pace
+    from bidwell.strategies.pacer import Pacer as Pacer
     from bidwell.strategies.protocol import Strategy as Strategy
 
 # Names load on first use, so that the command starts without Numba.
@@ -18,6 +20,8 @@ _HOMES = {
     "Bid": "strategies.bidder",
     "Bidder": "strategies.bidder",
     "InputError": "problem.errors",
+    "Pace": "strategies.pacer",
+    "Pacer": "strategies.pacer",
     "Result": "problem.auction",
     "Strategy": "strategies.protocol",
     "backtest": "evaluation.backtest",

@@ -10,11 +10,13 @@ from bidwell.evaluation.banded import banded_optimum
 from bidwell.evaluation.optimum import Optimum, hindsight_optimum
 from bidwell.evaluation.results import Backtest, StrategyResult
 from bidwell.evaluation.totals import add_up
-from bidwell.evaluation.trial import run_trial
+from bidwell.evaluation.trial import Learning, run_trial
+from bidwell.evaluation.yardsticks import period_edges, yardstick
 from bidwell.logs.log import Log
 from bidwell.logs.reader import Layout, read_log
 from bidwell.problem.errors import InputError, check_choice, check_number
 from bidwell.problem.terms import FEEDBACKS, Terms, Time, to_seconds
+from bidwell.strategies.campaign import ROI_ON
 from bidwell.strategies.registry import Choice, StrategyLike, choose
 
 
@@ -28,6 +30,12 @@ def backtest(
     objective: str = "value",
     feedback: str = "censored",
     strategies: Sequence[StrategyLike] = ("frontier",),
+    history: Any = None,
+    period: int | str | None = None,
+    timezone: str = "UTC",
+    roi_on: str = "auto",
+    delays: Mapping[float, float] | None = None,
+    exclude: Sequence[tuple[Time, Time]] = (),
     max_bid: float | None = None,
     start: Time | None = None,
     end: Time | None = None,
@@ -53,6 +61,12 @@ def backtest(
         objective: Reward is the "value" won, or the "surplus" of value over payment.
         feedback: "censored" reveals a price only on a second-price win; "full" always does.
         strategies: Names such as "pid:kp=0.1", or classes with the methods of `Strategy`.
+        history: Earlier traffic to learn from, in any form that `log` takes.
+        period: "day", or a number of auctions, for a budget that renews.
+        timezone: Where the days begin, such as "Europe/Paris".
+        roi_on: Steer "predicted" or "realised" ROI; "auto" is realised if the log has outcomes.
+        delays: If known, the share of value reported after each delay in seconds.
+        exclude: Ranges of time, as (start, end), to learn nothing lasting from.
         max_bid: A hard cap on every bid.
         start, end: The flight, for a log with times. By default, its first and last time.
         columns: The log's own names for columns, such as {"value": "pctr"}.
@@ -62,6 +76,7 @@ def backtest(
         progress: Called with the auctions replayed so far, and their total.
     """
     check_choice("feedback", feedback, FEEDBACKS)
+    check_choice("roi_on", roi_on, ROI_ON)
     layout = Layout(columns=columns or {}, cpm=cpm, value_per_click=value_per_click)
     if max_cpa is not None:
         if min_roi != 0 or objective != "value":
@@ -73,6 +88,11 @@ def backtest(
     choices = _choose_all(strategies)
     whole = read_log(log, layout)
     window = _window(whole, start, end)
+    if roi_on == "realised" and not len(whole.outcome):
+        raise InputError("roi_on realised needs a log with an outcome column")
+    past = None if history is None else read_log(history, layout, "history")
+    pasts = past.by_campaign() if past and whole.campaign_names else {}
+    excluded = [(to_seconds("start", first), to_seconds("end", last)) for first, last in exclude]
     played = 0
 
     def advance(auctions: int) -> None:
@@ -81,13 +101,31 @@ def backtest(
         if progress:
             progress(played, len(whole) * len(choices))
 
-    def run(part: Log) -> Backtest:
-        terms = _flight(limits, part, *window)
-        optimum, clairvoyant = hindsight_optimum(part.value, part.price, terms), None
-        if auction == "first":
-            optimum, clairvoyant = banded_optimum(part.value, part.price, terms), optimum
+    def run(part: Log, name: str = "") -> Backtest:
+        terms = _flight(limits, part, *window, period, timezone)
+        learning = Learning(
+            history=pasts.get(name) if pasts else past,
+            from_outcomes=roi_on != "predicted",
+            delays=delays,
+            excluded=excluded,
+        )
+        solve = banded_optimum if auction == "first" else hindsight_optimum
+        optimum = yardstick(solve, part, terms)
+        clairvoyant = yardstick(hindsight_optimum, part, terms) if auction == "first" else None
+        calibrated = None
+        if part.outcome.any() and part.value.any():
+            calibrated = yardstick(solve, part, terms, part.outcome.sum() / part.value.sum())
         trials = (
-            run_trial(part, terms, choice, optimum, feedback=feedback, keep_bids=keep_bids, advance=advance)
+            run_trial(
+                part,
+                terms,
+                choice,
+                optimum,
+                feedback=feedback,
+                learning=learning,
+                keep_bids=keep_bids,
+                advance=advance,
+            )
             for choice in choices
         )
         return Backtest(
@@ -96,12 +134,14 @@ def backtest(
             feedback=feedback,
             optimum=optimum,
             clairvoyant=clairvoyant,
+            calibrated_optimum=calibrated,
+            periods=len(period_edges(part, terms)) - 1,
             strategies={trial.name: trial for trial in trials},
             notes=_unit_notes(terms, clairvoyant or optimum),
         )
 
     campaigns = whole.by_campaign()
-    results = {name: run(part) for name, part in campaigns.items()}
+    results = {name: run(part, name) for name, part in campaigns.items()}
     result = add_up(results) if campaigns else run(whole)
     if keep_bids and (campaigns or len(whole.row)):
         parts = [(campaigns[name], results[name]) for name in campaigns] or [(whole, result)]
@@ -129,13 +169,21 @@ def _window(log: Log, start: Time | None, end: Time | None) -> tuple[float | Non
     return first, last
 
 
-def _flight(limits: Terms, log: Log, start: float | None, end: float | None) -> Terms:
-    if len(log.time):
+def _flight(
+    limits: Terms, log: Log, start: float | None, end: float | None, period: int | str | None, timezone: str
+) -> Terms:
+    counted = period is not None and period != "day"
+    if len(log.time) and not counted:
         start = float(log.time[0]) if start is None else start
         end = float(log.time[-1]) if end is None else end
-        if end > start:
-            return dataclasses.replace(limits, horizon=None, start=start, end=end)
-    return dataclasses.replace(limits, horizon=len(log))
+        if end > start or period or len(log.outcome_delay):
+            end = end if end > start else start + 1
+            return dataclasses.replace(
+                limits, horizon=None, start=start, end=end, period=period, timezone=timezone
+            )
+    if len(log.outcome_delay):
+        raise InputError('outcome_delay cannot go with a period in auctions: use period="day"')
+    return dataclasses.replace(limits, horizon=len(log), period=period, timezone=timezone)
 
 
 def _unit_notes(terms: Terms, optimum: Optimum) -> tuple[str, ...]:

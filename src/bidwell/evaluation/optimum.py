@@ -83,12 +83,20 @@ def hindsight_optimum(value: Floats, price: Floats, terms: Terms) -> Optimum:
     rows = np.flatnonzero(buckets == filled[k])
     edge_value, edge_price = value[rows], price[rows]
     order = np.argsort(edge_price / edge_value)
-    exact = Supply(
-        np.concatenate([coarse.value[:k], edge_value[order], coarse.value[k + 1 :]]),
-        np.concatenate([coarse.spend[:k], edge_price[order], coarse.spend[k + 1 :]]),
+    edge = Supply(edge_value[order], edge_price[order])
+    bought = _spliced(coarse, k, edge).buy(terms.budget, terms.min_roi, terms.surplus).lots - k
+    # Keep the lot where the limit binds as it is, and the rest of its bucket as two lots around it.
+    cuts = np.unique(np.clip([0, bought, bought + 1], 0, len(rows) - 1))
+    exact = _spliced(coarse, k, Supply(np.add.reduceat(edge.value, cuts), np.add.reduceat(edge.spend, cuts)))
+    return best_purchase(exact, terms)
+
+
+def _spliced(supply: Supply, k: int, parts: Supply) -> Supply:
+    """The supply with its lot k in parts."""
+    return Supply(
+        np.concatenate([supply.value[:k], parts.value, supply.value[k + 1 :]]),
+        np.concatenate([supply.spend[:k], parts.spend, supply.spend[k + 1 :]]),
     )
-    best = best_purchase(exact, terms)
-    return Optimum(best.reward, best.spend, best.limit, coarse)
 
 
 @hot_step

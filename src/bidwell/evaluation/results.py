@@ -1,11 +1,12 @@
 """What a backtest found."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from bidwell.evaluation.optimum import Optimum
 from bidwell.problem.kernels import Floats
 from bidwell.problem.terms import Terms
+from bidwell.strategies.outcomes import Outcomes
 
 
 @dataclass(frozen=True)
@@ -16,12 +17,16 @@ class Trace:
     spend: Floats
     reward: Floats
     credited: Floats
+    reported: Floats  # Conversion value.
 
 
 @dataclass(frozen=True, kw_only=True)
 class StrategyResult:
     name: str
-    reward: float
+    reward: float  # At the values given.
+    credited: float  # At the values as calibrated when it bid.
+    realised: float | None = None  # By the outcomes of its wins, however late, if the log has them.
+    outcomes: Outcomes | None = None  # What was known of those when the flight ended.
     spend: float
     wins: int
     share_of_optimum: float | None  # None if the optimum is 0.
@@ -48,6 +53,9 @@ class Backtest:
     optimum: Optimum  # At first price, the best fixed bid for each of 20 bands of value.
     clairvoyant: Optimum | None  # At first price, the bound for a bidder who pays exactly each price.
     strategies: dict[str, StrategyResult]
+    # With outcomes, the optimum at values scaled to the log's true total, and so on realised ROI.
+    calibrated_optimum: Optimum | None = None
+    periods: int = 1
     notes: tuple[str, ...] = ()
     campaigns: dict[str, "Backtest"] = field(default_factory=dict, repr=False)
 
@@ -55,8 +63,9 @@ class Backtest:
         """The document that `--json` prints."""
         document: dict[str, Any] = {"auctions": self.auctions, "feedback": self.feedback}
         document |= _pick(self.terms, "budget", "min_roi", "auction", "objective")
-        for name, bound in (("optimum", self.optimum), ("clairvoyant", self.clairvoyant)):
-            if bound is not None:
+        document["periods"] = self.periods
+        for name in ("optimum", "clairvoyant", "calibrated_optimum"):
+            if (bound := getattr(self, name)) is not None:
                 document[name] = _pick(bound, "reward", "spend", "roi", "limit")
         shown = [name for name in StrategyResult.__dataclass_fields__ if name not in ("trace", "bids")]
         document["strategies"] = [_pick(result, *shown, "roi") for result in self.strategies.values()]
@@ -67,4 +76,5 @@ class Backtest:
 
 
 def _pick(source: object, *names: str) -> dict[str, Any]:
-    return {name: getattr(source, name) for name in names}
+    picked = {name: getattr(source, name) for name in names}
+    return {name: asdict(part) if isinstance(part, Outcomes) else part for name, part in picked.items()}

@@ -9,12 +9,14 @@ import numpy as np
 
 from bidwell.evaluation.optimum import Optimum, Supply
 from bidwell.evaluation.results import Backtest, StrategyResult
+from bidwell.strategies.outcomes import Outcomes
 
 
 def add_up(campaigns: dict[str, Backtest]) -> Backtest:
     parts = list(campaigns.values())
     optimum = _add_bounds([part.optimum for part in parts])
     bounds = [part.clairvoyant for part in parts if part.clairvoyant]
+    calibrated = [part.calibrated_optimum for part in parts if part.calibrated_optimum]
     return Backtest(
         auctions=sum(part.auctions for part in parts),
         terms=dataclasses.replace(
@@ -25,6 +27,8 @@ def add_up(campaigns: dict[str, Backtest]) -> Backtest:
         feedback=parts[0].feedback,
         optimum=optimum,
         clairvoyant=_add_bounds(bounds) if bounds else None,
+        calibrated_optimum=_add_bounds(calibrated) if calibrated else None,
+        periods=max(part.periods for part in parts),
         strategies={
             name: _add_results([part.strategies[name] for part in parts], optimum)
             for name in parts[0].strategies
@@ -45,8 +49,11 @@ def _add_bounds(bounds: Sequence[Optimum]) -> Optimum:
 
 
 def _add_results(results: Sequence[StrategyResult], optimum: Optimum) -> StrategyResult:
-    summed = ("reward", "spend", "wins", "overspend", "bids_cut")
+    summed = ("reward", "credited", "spend", "wins", "overspend", "bids_cut")
     totals: dict[str, Any] = {name: sum(getattr(result, name) for result in results) for name in summed}
+    if outcomes := [result.outcomes for result in results if result.outcomes]:
+        totals["realised"] = math.fsum(result.realised or 0.0 for result in results)
+        totals["outcomes"] = _add_outcomes(outcomes)
     return StrategyResult(
         name=results[0].name,
         guard=results[0].guard,
@@ -54,4 +61,21 @@ def _add_results(results: Sequence[StrategyResult], optimum: Optimum) -> Strateg
         worst_roi_shortfall=max(result.worst_roi_shortfall for result in results),
         limit=_common(result.limit for result in results),
         **totals,
+    )
+
+
+def _add_outcomes(parts: Sequence[Outcomes]) -> Outcomes:
+    predicted, realised, expected = np.sum(
+        [(p.predicted, p.realised, p.expected) for p in parts], axis=0
+    ).tolist()
+    error = math.hypot(*(part.expected_high - part.expected for part in parts))
+    return Outcomes(
+        predicted=predicted,
+        realised=realised,
+        conversions=sum(part.conversions for part in parts),
+        expected=expected,
+        expected_low=max(expected - error, 0.0),
+        expected_high=expected + error,
+        calibration=(realised + expected) / predicted if predicted else 1.0,
+        longest_silence=max(part.longest_silence for part in parts),
     )

@@ -1,22 +1,120 @@
 """One strategy's run over one campaign's log."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bidwell.evaluation.optimum import Optimum
-from bidwell.evaluation.replay import Extras, replay
+from bidwell.evaluation.replay import Extras, Pending, replay, report_conversions
 from bidwell.evaluation.results import StrategyResult, Trace
 from bidwell.logs.log import Log
-from bidwell.problem.kernels import Record
+from bidwell.problem.kernels import Floats, Record
 from bidwell.problem.terms import Terms
-from bidwell.strategies.engine import new_flight
+from bidwell.strategies.clock import begin_period
+from bidwell.strategies.engine import exclude, new_flight
+from bidwell.strategies.history import learn_from_history, state_delays
+from bidwell.strategies.outcomes import outcomes_at
 from bidwell.strategies.protocol import runner
 from bidwell.strategies.registry import Choice
 
 TRACE_POINTS = 200
 AUCTIONS_PER_CALL = 500_000  # Between calls, progress is shown and Ctrl-C is heard.
 NEAR = 0.97  # A limit used up to this share is what held a strategy back.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learning:
+    """What a strategy may learn from, beside the results of its own bids."""
+
+    history: Log | None = None
+    from_outcomes: bool = True
+    delays: Mapping[float, float] | None = None
+    excluded: Sequence[tuple[float, float]] = ()
+
+
+class Trial:
+    """A replay in progress. The log may come in any number of consecutive pieces."""
+
+    def __init__(
+        self, terms: Terms, choice: Choice, auctions: int, feedback: str, learning: Learning
+    ) -> None:
+        self.terms, self.choice, self.feedback, self.learning = terms, choice, feedback, learning
+        self.flights, self.states = new_flight(terms, choice.guard), choice.start(terms)
+        for start, end in learning.excluded:
+            exclude(self.flights, start, end)
+        if learning.history is not None:
+            learn_from_history(self.flights, self.states, terms, learning.history)
+        if learning.delays is not None:
+            state_delays(self.flights, learning.delays)
+        points = min(TRACE_POINTS, auctions)
+        self.marks, self.totals = np.arange(points + 1) * auctions // points, np.zeros((points + 1, 4))
+        self.pending = Pending(np.zeros((0, 3)), np.zeros(1, np.int64))
+        self.played, self.has_outcomes = 0, False
+
+    def play(self, log: Log, bids: Floats, advance: Callable[[int], None]) -> None:
+        """Replay the next piece, and put its bids in `bids` unless that is empty."""
+        flight = self.flights[0]
+        if len(log.outcome):
+            self._expect_outcomes(log)
+        extras = Extras(log.time, log.floor, log.segment, log.outcome, log.outcome_delay, bids, self.pending)
+        plain = not (flight.account.timed or any(map(len, extras[1:-1])))
+        first = 0
+        while first < len(log):
+            now = log.time[first] if flight.account.timed else self.played
+            if now >= flight.period_end:
+                begin_period(self.flights, self.terms, float(now))
+            in_period = np.searchsorted(log.time, flight.period_end) - first if flight.account.timed else None
+            size = int(min(flight.period_end - now if in_period is None else in_period, AUCTIONS_PER_CALL))
+            size = min(size, len(log) - first)
+            self._play_span(log, None if plain else extras, first, size)
+            first += size
+            advance(size)
+
+    def _expect_outcomes(self, log: Log) -> None:
+        self.has_outcomes, self.flights[0].learns_outcomes = True, self.learning.from_outcomes
+        room = np.zeros((np.count_nonzero(log.outcome), 3))
+        self.pending = Pending(
+            np.vstack([self.pending.rows[: self.pending.size[0]], room]), self.pending.size
+        )
+
+    def _play_span(self, log: Log, extras: Extras | None, first: int, size: int) -> None:
+        low, high = np.searchsorted(self.marks, [self.played, self.played + size], side="right")
+        marks: NDArray[np.int64] = np.concatenate([[0], self.marks[low:high] - self.played, [size]]) + first
+        totals = np.zeros((len(marks), 4))
+        first_price, full = (self.terms.auction == "first") or None, self.feedback == "full"
+        runner(replay, self.states)(
+            self.flights, self.states, log.value, log.price, extras, first_price, full, marks, totals
+        )
+        self.totals[low:high] = totals[1:-1]
+        self.played += size
+
+    def result(self, optimum: Optimum, bids: Floats | None = None) -> StrategyResult:
+        flight = self.flights[0]
+        account, outcomes, realised = flight.account, None, None
+        if self.has_outcomes:
+            report_conversions(flight, *self.pending, flight.end)
+            outcomes = outcomes_at(self.flights, flight.end)
+            late = self.pending.rows[: self.pending.size[0], 2].sum()
+            realised = float(outcomes.realised + late - account.surplus * account.spend)
+        return StrategyResult(
+            name=self.choice.name,
+            reward=float(account.reward),
+            credited=float(account.credited),
+            realised=realised,
+            outcomes=outcomes,
+            spend=float(account.spend),
+            wins=int(account.wins),
+            share_of_optimum=float(account.reward / optimum.reward) if optimum.reward > 0 else None,
+            overspend=float(flight.earlier_overspend + max(account.spend - account.budget, 0.0)),
+            worst_roi_shortfall=float(account.worst_roi_shortfall),
+            limit=_limit(account, optimum, self.terms),
+            guard=self.choice.guard,
+            bids_cut=int(account.cut_by_budget + account.cut_by_roi + account.cut_by_max_bid),
+            trace=Trace(self.marks / self.played, *self.totals.T),
+            bids=bids,
+        )
 
 
 def run_trial(
@@ -26,54 +124,24 @@ def run_trial(
     optimum: Optimum,
     *,
     feedback: str = "censored",
+    learning: Learning | None = None,
     keep_bids: bool = False,
     advance: Callable[[int], None] = lambda auctions: None,
 ) -> StrategyResult:
-    flights, states = new_flight(terms, choice.guard), choice.start(terms)
-    points = min(TRACE_POINTS, len(log))
-    marks = np.arange(points + 1) * len(log) // points
-    totals = np.zeros((points + 1, 3))
+    trial = Trial(terms, choice, len(log), feedback, learning or Learning())
     bids = np.zeros(len(log) if keep_bids else 0)
-    extras: Extras | None = Extras(log.time, log.floor, log.segment, bids)
-    extras = extras if any(map(len, extras or ())) else None
-    play, first_price = runner(replay, states), True if terms.auction == "first" else None
-    stride = max(points * AUCTIONS_PER_CALL // len(log), 1)
-    for first in range(0, points, stride):
-        span = slice(first, first + stride + 1)
-        play(
-            flights,
-            states,
-            log.value,
-            log.price,
-            extras,
-            first_price,
-            feedback == "full",
-            marks[span],
-            totals[span],
-        )
-        advance(int(marks[span][-1] - marks[first]))
-
-    account = flights[0].account
-    return StrategyResult(
-        name=choice.name,
-        reward=float(account.reward),
-        spend=float(account.spend),
-        wins=int(account.wins),
-        share_of_optimum=float(account.reward / optimum.reward) if optimum.reward > 0 else None,
-        overspend=float(max(account.spend - account.budget, 0.0)),
-        worst_roi_shortfall=float(account.worst_roi_shortfall),
-        limit=_limit(account, optimum),
-        guard=choice.guard,
-        bids_cut=int(account.cut_by_budget + account.cut_by_roi + account.cut_by_max_bid),
-        trace=Trace(marks / len(log), *totals.T),
-        bids=bids if keep_bids else None,
-    )
+    trial.play(log, bids, advance)
+    return trial.result(optimum, bids if keep_bids else None)
 
 
-def _limit(account: Record, optimum: Optimum) -> str:
-    if account.spend >= NEAR * account.budget:
+def _limit(account: Record, optimum: Optimum, terms: Terms) -> str:
+    budget = optimum.spend if terms.period and optimum.limit == "budget" else account.budget
+    spent = account.spend >= NEAR * budget and (not terms.period or optimum.limit == "budget")
+    trusted = account.credited - max(account.credit_in_doubt, 0.0)
+    at_floor = account.min_roi > 0 and NEAR * trusted <= account.min_roi * account.spend
+    if spent and not (at_floor and optimum.limit == "roi"):
         return "budget"
-    if account.min_roi > 0 and NEAR * account.credited <= account.min_roi * account.spend:
+    if at_floor:
         return "roi"
     if account.cut_by_max_bid > 0.05 * account.auctions:
         return "max_bid"

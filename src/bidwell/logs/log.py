@@ -2,7 +2,6 @@
 
 import dataclasses
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,13 @@ from numpy.typing import NDArray
 
 from bidwell.problem.kernels import Floats
 
-_no_floats, _no_integers = partial(np.empty, 0), partial(np.empty, 0, np.int64)
+
+def _no_floats() -> Floats:
+    return np.empty(0)
+
+
+def _no_integers() -> NDArray[np.int64]:
+    return np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,8 @@ class Log:
     time: Floats = field(default_factory=_no_floats)  # Seconds.
     floor: Floats = field(default_factory=_no_floats)
     segment: NDArray[np.int64] = field(default_factory=_no_integers)
+    outcome: Floats = field(default_factory=_no_floats)  # The realised value, if won.
+    outcome_delay: Floats = field(default_factory=_no_floats)  # Seconds until it is reported.
     campaign: NDArray[np.int64] = field(default_factory=_no_integers)  # A place in `campaign_names`.
     row: NDArray[np.int64] = field(default_factory=_no_integers)  # Places in the input, if reordered.
     campaign_names: tuple[str, ...] = ()

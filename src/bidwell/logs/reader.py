@@ -26,8 +26,10 @@ NAMES = {
     "time": ("time", "timestamp"),
     "campaign": ("campaign", "campaign_id", "advertiserNumber"),
     "segment": ("segment",),
+    "outcome": ("outcome",),
+    "outcome_delay": ("outcome_delay",),
 }
-AMOUNTS = ("value", "price", "floor")
+AMOUNTS = ("value", "price", "floor", "outcome", "outcome_delay")
 REQUIRED = ("value", "price")
 IPINYOU = ("click", "price", "value", "column_4")
 
@@ -53,8 +55,9 @@ class Layout:
 
     def unit(self, role: str, header: str) -> float:
         """What to multiply a column by for money per impression."""
-        per_thousand = plain(header) == f"{role}cpm" or (self.cpm and role != "value")
-        return (self.value_per_click if role == "value" else 1.0) / (1000 if per_thousand else 1)
+        per_thousand = plain(header) == f"{role}cpm" or (self.cpm and role in ("price", "floor"))
+        in_clicks = role == "value" or (role == "outcome" and plain(header) in ("click", "clicks"))
+        return (self.value_per_click if in_clicks else 1.0) / (1000 if per_thousand else 1)
 
 
 def read_log(source: Any, layout: Layout | None = None, name: str = "log") -> Log:
@@ -119,10 +122,12 @@ def _columns(table: Table, layout: Layout) -> dict[str, pl.Series]:
     columns = {}
     for role, header in amounts.items():
         column = _check_amounts(
-            table, header, numbers[header].fill_null(0.0) if role == "floor" else numbers[header]
+            table, header, numbers[header].fill_null(0.0) if role not in REQUIRED else numbers[header]
         )
         unit = layout.unit(role, header)
         columns[role] = column if unit == 1 else column / 1000 if unit == 1e-3 else column * unit
+    if "outcome_delay" in columns and not ("time" in headers and "outcome" in columns):
+        raise InputError(f"{table.source}: outcome_delay needs an outcome and a time column beside it")
     if "time" in headers:
         times = columns["time"] = read_times(table, headers["time"])
         _require(table, headers["time"], (times.abs() <= LATEST_TIME).fill_null(False), "a time")

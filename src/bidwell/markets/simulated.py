@@ -1,5 +1,7 @@
 """Simulated auction logs. Each is a function of its size and a seed."""
 
+import dataclasses
+
 import numpy as np
 
 from bidwell.logs.log import Log
@@ -31,3 +33,21 @@ def display_market(auctions: int = 200_000, seed: int = 0, days: float | None = 
     arrived = np.cumsum(busy) - busy[0]
     time = np.interp(np.sort(rng.random(auctions)) * arrived[-1], arrived, clock)
     return Log(value, price * np.interp(time, clock, busy) ** 0.2, time=NEW_YEAR + time)
+
+
+def spiky_market(auctions: int = 10_000, seed: int = 0) -> Log:
+    """The paper's values, with prices in two peaks, and 30% of them rounded to a multiple of 0.05."""
+    rng = np.random.default_rng(seed)
+    low = rng.random(auctions) < 0.3
+    price = np.where(low, rng.normal(0.22, 0.04, auctions), rng.normal(0.5, 0.08, auctions))
+    price = np.where(rng.random(auctions) < 0.3, np.round(price * 20) / 20, price)
+    return Log(rng.normal(0.6, 0.1, auctions).clip(0, 1), price.clip(0.01, 1))
+
+
+def with_outcomes(log: Log, *, size: float, bias: float = 1.0, delay: float = 0.0, seed: int = 0) -> Log:
+    """Add conversions worth `size` each. Values overstate them `bias` times; `delay` is their mean delay."""
+    rng = np.random.default_rng([seed, 1])
+    outcome = size * rng.poisson(log.value / (bias * size))
+    return dataclasses.replace(
+        log, outcome=outcome, outcome_delay=rng.exponential(delay, len(log) if delay else 0)
+    )

@@ -23,23 +23,23 @@ BID_COUNTS = fields(
 
 
 @hot_step
-def count_bid(counts: Record, bid: int, won: bool, lowest_winner: int) -> None:
+def count_bid(counts: Record, bid: int, won: bool, lowest_winner: int, weight: float = 1.0) -> None:
     """Count one auction. `lowest_winner` is the lowest bid that would have won, or -1 if hidden."""
     bins = counts.bins
-    bins[np.uint64(bid), np.uint64(LOST - won)] += np.float32(1)
-    counts.won += won
-    counts.lost += not won
+    bins[np.uint64(bid), np.uint64(LOST - won)] += np.float32(weight)
+    counts.won += weight * won
+    counts.lost += weight * (not won)
     if lowest_winner < 0:
         return
     if won:
-        counts.won_revealed += 1
-        bins[bid, TRIALS_STEP] -= 1
-        bins[min(lowest_winner, bid), WINS_STEP] += 1
-        bins[bid, WINS_STEP] -= 1
+        counts.won_revealed += weight
+        bins[bid, TRIALS_STEP] -= weight
+        bins[min(lowest_winner, bid), WINS_STEP] += weight
+        bins[bid, WINS_STEP] -= weight
     else:
-        counts.lost_revealed += 1
-        bins[bid + 1, TRIALS_STEP] += 1
-        bins[max(lowest_winner, bid + 1), WINS_STEP] += 1
+        counts.lost_revealed += weight
+        bins[bid + 1, TRIALS_STEP] += weight
+        bins[max(lowest_winner, bid + 1), WINS_STEP] += weight
 
 
 @step
@@ -53,7 +53,7 @@ def tally(counts: Record, top: int, weight: float, trials: Floats, wins: Floats)
     own_weight = 1 - (1 - weight) * min(below, above)
     implied_trials, implied_wins = counts.won_revealed + below * counts.lost, 0.0
     for k in range(top):
-        won, lost = counts.bins[k, WON], counts.bins[k, LOST]
+        won, lost = max(counts.bins[k, WON], 0.0), max(counts.bins[k, LOST], 0.0)
         implied_trials += counts.bins[k, TRIALS_STEP] - below * lost
         implied_wins += counts.bins[k, WINS_STEP]
         trials[k] = own_weight * (won + lost) + weight * max(implied_trials, 0.0)

@@ -42,7 +42,7 @@ RATIO_HISTOGRAM = fields(
 
 
 @step
-def count_ratios(histogram: Record, batch: Record, theta: float, max_bid: float) -> None:
+def count_ratios(histogram: Record, batch: Record, theta: float, max_bid: float, weight: float) -> None:
     """Count a batch of results from bidding about θ × value."""
     rows, prices = histogram.rows, histogram.prices
     lowest, highest = histogram.lowest or NEVER, histogram.highest
@@ -67,19 +67,19 @@ def count_ratios(histogram: Record, batch: Record, theta: float, max_bid: float)
     # Most prices are hidden, and fall in one or two bins, where whole numbers add up fastest.
     seen_rows, size = histogram.seen_rows, np.uint64(0)
     for i in range(np.uint64(batch.size)):
-        histogram.fresh[rows[i]] += 1
+        histogram.fresh[rows[i]] += int(weight)
         seen_rows[size] = i
         size += rows[i] & np.uint64(1)
     for i in seen_rows[:size]:
-        histogram.bins[rows[i] >> np.uint64(1), VALUE] += batch.value[i]
-        histogram.bins[rows[i] >> np.uint64(1), PRICE] += prices[i]
+        histogram.bins[rows[i] >> np.uint64(1), VALUE] += weight * batch.value[i]
+        histogram.bins[rows[i] >> np.uint64(1), PRICE] += weight * prices[i]
 
 
 @hot_step
 def _take_fresh(histogram: Record, k: int) -> float:
     """Move a bin's new counts in with the fading ones, and return how many auctions it holds."""
     for column in (HIDDEN, SEEN):
-        histogram.bins[k, column] += histogram.fresh[2 * k + column]
+        histogram.bins[k, column] = max(histogram.bins[k, column] + histogram.fresh[2 * k + column], 0.0)
         histogram.fresh[2 * k + column] = 0
     return float(histogram.bins[k, HIDDEN] + histogram.bins[k, SEEN])
 

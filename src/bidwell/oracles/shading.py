@@ -13,7 +13,7 @@ from bidwell.oracles.bid_counts import BIDS, count_bid, fade_counts
 from bidwell.oracles.log_grid import JUST_BELOW, from_octaves, log_bin, octaves
 from bidwell.oracles.win_curve import BITS, CURVE, PER_OCTAVE, SHARED_CURVE, fit_curves, widen_curve
 from bidwell.problem.auction import Auction
-from bidwell.problem.kernels import Index, Record, fields, hot_step, step
+from bidwell.problem.kernels import Floats, Index, Record, fields, hot_step, step
 
 MIDDLE = BIDS // 2  # The bid that equals `unit`.
 GRID = np.array([0.0, *(from_octaves((k - MIDDLE) / PER_OCTAVE) for k in range(1, BIDS))])
@@ -79,24 +79,24 @@ def _open_context(shading: Record, value: float, segment: int) -> Index:
 
 
 @step
-def count_bids(shading: Record, batch: Record) -> None:
+def count_bids(shading: Record, batch: Record, weight: float) -> None:
     """Count a batch of first-price results."""
-    shading.auctions += batch.size
+    shading.auctions += weight * batch.size
     for i in range(np.uint64(batch.size)):
         value, price, won = batch.value[i], batch.price[i], batch.won[i] != 0
         shading.recent_wins += won
         shading.recent_spend += won * batch.bid[i]
         if value == 0:
             continue
-        c = _count_value(shading, value, batch.segment[i])
+        c = _count_value(shading, value, batch.segment[i], weight)
         if shading.unit == 0 and (price > 0 or won):
             anchor(shading, price if price > 0 else batch.bid[i])
         if shading.unit > 0 and (batch.bid[i] > 0 or price >= 0):
-            _count_result(shading, c, batch.bid[i], won, price)
+            _count_result(shading, c, batch.bid[i], won, price, weight)
 
 
 @hot_step
-def _count_value(shading: Record, value: float, segment: int) -> Index:
+def _count_value(shading: Record, value: float, segment: int, weight: float) -> Index:
     if shading.per_value == 0:
         # Off any round multiple of the first value, which a constant value would straddle.
         shading.per_value = 1.41 / value
@@ -104,13 +104,13 @@ def _count_value(shading: Record, value: float, segment: int) -> Index:
     if not shading.active[c] or (segment and c < BANDS):
         c = _open_context(shading, value, segment)
     cell = np.uint64(log_bin(value * shading.per_value, VALUE_BITS) % (1 << VALUE_BITS))
-    shading.values[c, cell, 0] += 1
-    shading.values[c, cell, 1] += value
+    shading.values[c, cell, 0] += weight
+    shading.values[c, cell, 1] += weight * value
     return c
 
 
 @hot_step
-def _count_result(shading: Record, c: Index, bid: float, won: bool, price: float) -> None:
+def _count_result(shading: Record, c: Index, bid: float, won: bool, price: float, weight: float) -> None:
     nearest, lowest_winner = 0, -1
     if price >= 0:
         lowest_winner = min(max(log_bin(price * shading.per_unit * JUST_BELOW, BITS) + MIDDLE + 1, 1), BIDS)
@@ -118,7 +118,7 @@ def _count_result(shading: Record, c: Index, bid: float, won: bool, price: float
     if bid > 0:
         nearest = min(max((log_bin(bid * shading.per_unit, BITS + 1) + 1 >> 1) + MIDDLE, 1), BIDS - 1)
         _include(shading, nearest)
-    count_bid(shading.curves[c].counts, nearest, won, lowest_winner)
+    count_bid(shading.curves[c].counts, nearest, won, lowest_winner, weight)
 
 
 @hot_step
@@ -219,3 +219,19 @@ def plateau_bid(shading: Record) -> float:
     while 1 / (1 + math.exp(-logit[k])) < enough:
         k += 1
     return float(shading.unit * GRID[k])
+
+
+@step
+def hidden_share(shading: Record) -> float:
+    """The share of recent bids whose price was not revealed."""
+    hidden = 0.0
+    for c in shading.used[: shading.used_count]:
+        counts = shading.curves[c].counts
+        hidden += counts.won + counts.lost - counts.won_revealed - counts.lost_revealed
+    return min(hidden / max(float(shading.auctions), 1.0), 1.0)
+
+
+def usual_values(shading: Record) -> Floats:
+    """The mean value in each cell of the histograms, in rising order."""
+    counts, sums = shading.values[:BANDS].reshape(-1, 2).T
+    return np.unique(sums[counts > 1e-9] / counts[counts > 1e-9])

@@ -7,6 +7,8 @@ expected to go on so for a few hours.
 
 import math
 
+import numpy as np
+
 from bidwell.problem.kernels import Floats, Record, fields, step
 
 HOUR = 3600.0
@@ -15,7 +17,7 @@ PERSISTENCE = 3 * HOUR
 WEEKLY_KEEP = 0.6  # Of an hour's past weeks, each time it comes round.
 
 TRAFFIC = fields(
-    counted_to=float,  # The time up to which auctions are counted; NaN before the first.
+    counted_to=float,  # The time up to which auctions are counted.
     recent=float,
     recent_forecast=float,
     auctions=(float, WEEK),
@@ -27,7 +29,7 @@ TRAFFIC = fields(
 @step
 def count_traffic(traffic: Record, auctions: float, time: float) -> None:
     """Count auctions that came in the hour of `counted_to`, and the time passed since."""
-    since = time if math.isnan(traffic.counted_to) else traffic.counted_to
+    since = traffic.counted_to
     traffic.auctions[int(since // HOUR) % WEEK] += auctions
     fade = math.exp(min(since - time, 0.0) / HOUR)
     traffic.recent = (traffic.recent + auctions) * fade
@@ -45,9 +47,21 @@ def count_traffic(traffic: Record, auctions: float, time: float) -> None:
     traffic.counted_to = since
 
 
+def study_traffic(traffic: Record, times: Floats, excluded: Floats) -> None:
+    """Count the auctions at these earlier times, which are sorted and lie outside `excluded`."""
+    hours = np.arange(max(times[0], times[-1] - 8 * WEEK * HOUR) // HOUR, times[-1] // HOUR + 1)
+    starts, ends = np.maximum(hours * HOUR, times[0]), np.minimum((hours + 1) * HOUR, times[-1])
+    skipped = np.minimum(ends[:, None], excluded[:, 1]) - np.maximum(starts[:, None], excluded[:, 0])
+    seconds = np.maximum(ends - starts - np.maximum(skipped, 0).sum(axis=1), 0)
+    auctions = np.diff(np.searchsorted(times, np.append(hours, hours[-1] + 1) * HOUR))
+    weight, slot = WEEKLY_KEEP ** ((hours[-1] - hours) // WEEK), hours.astype(int) % WEEK
+    traffic.auctions[:] = np.bincount(slot, weight * auctions * (seconds > 0), WEEK)
+    traffic.seconds[:] = np.bincount(slot, weight * seconds, WEEK)
+
+
 @step
-def forecast_traffic(traffic: Record, end: float, least_seconds: float) -> float:
-    """Auctions from now to `end`. Those counted so far took at least `least_seconds`."""
+def forecast_traffic(traffic: Record, end: float, least_seconds: float, ahead: Floats) -> float:
+    """Auctions from now to `end`, also by hour in `ahead`. Those so far took at least `least_seconds`."""
     _estimate_rates(traffic, least_seconds, traffic.rate)
     now = traffic.counted_to
     weeks = max(end - now, 0.0) // (WEEK * HOUR)
@@ -55,11 +69,17 @@ def forecast_traffic(traffic: Record, end: float, least_seconds: float) -> float
     if traffic.seconds[int(now // HOUR + 1) % WEEK] > 0 or traffic.seconds[int(now // HOUR - 23) % WEEK] > 0:
         surprise = min(max((traffic.recent + 30) / (traffic.recent_forecast + 30), 0.5), 3.0) - 1
     expected, since = 0.0, now
+    for hour in range(WEEK):
+        ahead[hour] = 0.0
     for hour in range(int(now // HOUR), int(now // HOUR) + WEEK + 1):
+        if since >= end:
+            break
         until = min((hour + 1) * HOUR, now + WEEK * HOUR)
         last_week = max(min(until, end - weeks * WEEK * HOUR) - since, 0.0)
-        soon = max(min(until, end) - since, 0.0)
-        expected += traffic.rate[hour % WEEK] * (weeks * (until - since) + last_week + soon * surprise)
+        soon = min(until, end) - since
+        auctions = traffic.rate[hour % WEEK] * (weeks * (until - since) + last_week + soon * surprise)
+        ahead[hour % WEEK] += auctions
+        expected += auctions
         surprise *= 1 - (until - since) / PERSISTENCE
         since = until
     return expected

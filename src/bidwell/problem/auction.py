@@ -23,6 +23,8 @@ class Result(NamedTuple):
     price: float  # The bid to beat; NaN where it was not revealed.
 
 
+BY_BUDGET, BY_ROI, BY_PRICES = 1, 2, 3  # What a strategy may say that it is paced by.
+
 ACCOUNT = fields(
     # The terms.
     budget=float,
@@ -35,6 +37,14 @@ ACCOUNT = fields(
     # Progress. On a timed flight the horizon is a forecast.
     auctions=np.int64,
     horizon=float,
+    period_start=np.int64,  # Auctions before this budget period. Budget and horizon include those before.
+    last_period=bool,
+    # For a strategy that plans now and then: the engine zeroes the first when the outlook changes.
+    next_plan=np.int64,
+    paced_by=np.int64,
+    # What conversions show: credited over given value, and how much credit they do not bear out.
+    calibration=float,
+    credit_in_doubt=float,
     # Settled bids.
     wins=np.int64,
     spend=float,
@@ -49,6 +59,12 @@ ACCOUNT = fields(
     cut_by_budget=np.int64,
     cut_by_roi=np.int64,
     cut_by_max_bid=np.int64,
+    # On a timed flight: the hour of the week, and the auctions still expected in each such hour.
+    timed=bool,
+    excluded=bool,
+    hour=np.int64,
+    hourly_auctions=float,
+    ahead=(float, 168),
 )
 
 

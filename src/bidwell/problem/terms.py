@@ -7,11 +7,13 @@ from typing import TypeAlias
 import numpy as np
 
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_count, check_number
+from bidwell.problem.periods import find_zone
 
 AUCTIONS = ("second", "first")
 OBJECTIVES = ("value", "surplus")
 FEEDBACKS = ("censored", "full")
 LATEST_TIME = 2.5e11  # Seconds: just before the year 10,000.
+ENDLESS_HORIZON = 10**15
 
 Time: TypeAlias = float | date | str | np.datetime64
 
@@ -28,6 +30,8 @@ class Terms:
     horizon: int | None = None
     start: float | None = None
     end: float | None = None
+    period: int | str | None = None  # "day", or a number of auctions, for a budget that renews.
+    timezone: str = "UTC"
 
     def __post_init__(self) -> None:
         check_number("budget", self.budget, above=True)
@@ -42,6 +46,17 @@ class Terms:
             raise InputError("give either horizon (a number of auctions), or start and end")
         elif self.end <= self.start:
             raise InputError("end must be later than start")
+        find_zone(self.timezone)
+        if isinstance(self.period, str) and not self.daily:
+            raise InputError(f'period must be "day" or a number of auctions, not {self.period!r}')
+        if self.period is not None and not self.daily:
+            check_count("period", self.period)
+        if self.period is not None and self.daily == (self.horizon is not None):
+            raise InputError('period="day" needs times, and a period in auctions needs a horizon')
+
+    @property
+    def daily(self) -> bool:
+        return self.period == "day"
 
     @property
     def surplus(self) -> bool:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import threading
 import time as clock
 import uuid
 from typing import Any
@@ -10,11 +9,18 @@ from typing import Any
 from bidwell.problem.auction import Auction, Result, segment_number
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_number
 from bidwell.problem.kernels import Records, kernel
-from bidwell.problem.terms import AUCTIONS, Terms, Time, to_seconds
-from bidwell.strategies.engine import keep_time, new_flight, place, set_terms, settle
-from bidwell.strategies.guard import hold, release
-from bidwell.strategies.protocol import direct_call
-from bidwell.strategies.registry import StrategyLike, choose
+from bidwell.problem.terms import AUCTIONS, Time, to_seconds
+from bidwell.strategies.campaign import Campaign
+from bidwell.strategies.engine import keep_time, place, settle
+from bidwell.strategies.guard import book, hold, release
+from bidwell.strategies.protocol import direct_call, revise
+
+# The first four are a strategy's own choice, by the account's `paced_by`.
+REASONS = (
+    "strategy", "budget pace", "roi pace", "prices seen",
+    "budget", "roi", "max_bid", "cap", "floor", "no value", "outside flight",
+)  # fmt: skip
+BUDGET, ROI, MAX_BID, CAP, FLOOR, NO_VALUE, OUTSIDE_FLIGHT = range(4, 11)
 
 
 @dataclasses.dataclass(slots=True)
@@ -22,70 +28,40 @@ class Bid:
     """A bid, to hand back with its result. A `price` of 0.0 is no bid."""
 
     price: float
+    reason: str  # The limit that set the price, or why there is no bid: one of `REASONS`.
     id: int
-    bidder_id: str = dataclasses.field(repr=False)
     value: float
+    credited: float = dataclasses.field(repr=False)
+    bidder_id: str = dataclasses.field(repr=False)
+    time: float = dataclasses.field(repr=False)
     floor: float = dataclasses.field(repr=False)
     segment: int = dataclasses.field(repr=False)
     first_price: bool = dataclasses.field(repr=False)
     status: str = "open"
+    price_known: bool = dataclasses.field(default=False, repr=False)
 
 
-class Bidder:
-    """Bids for the most reward within a budget and an ROI floor. Threads may share one.
+class Bidder(Campaign):
+    """Bids for the most reward within a budget and an ROI floor. `Campaign` lists the settings.
 
     >>> bidder = Bidder(budget=100.0, horizon=10_000, min_roi=1.8)
     >>> bid = bidder.bid(value=0.61)
-    >>> bid.price
-    0.01
+    >>> bid.price, bid.reason
+    (0.01, 'prices seen')
     >>> bidder.won(bid, paid=0.004)
     >>> bidder.spend, bidder.reward
     (0.004, 0.61)
-
-    Args:
-        budget: The most to spend. Values, prices and the budget are money per impression.
-        horizon: The number of auctions expected. Or give `start` and `end`.
-        start, end: When the flight runs: datetimes, ISO 8601 text or seconds since 1970.
-        min_roi: The floor on reward / spend.
-        auction: "second" or "first" price.
-        objective: Reward is the "value" won, or the "surplus" of value over payment.
-        max_bid: A hard cap on every bid.
-        strategy: A name such as "pid:kp=0.1", or a class with the methods of `Strategy`.
     """
 
-    def __init__(
-        self,
-        *,
-        budget: float,
-        horizon: int | None = None,
-        start: Time | None = None,
-        end: Time | None = None,
-        min_roi: float = 0.0,
-        auction: str = "second",
-        objective: str = "value",
-        max_bid: float | None = None,
-        strategy: StrategyLike = "frontier",
-    ) -> None:
-        self.terms = Terms(
-            budget=budget,
-            min_roi=min_roi,
-            auction=auction,
-            objective=objective,
-            max_bid=max_bid,
-            horizon=horizon,
-            start=None if start is None else to_seconds("start", start),
-            end=None if end is None else to_seconds("end", end),
-        )
-        choice = choose(strategy)
-        self._flights = new_flight(self.terms, choice.guard)
-        self._states = choice.start(self.terms)
-        like_auction = (self._flights, self._states, 0.0, 0.0, 0, False)
-        self._place = direct_call(_place, *like_auction, 0.0)
-        self._settle = direct_call(_settle, *like_auction, 0.0, False, False, 0.0, 0.0)
-        self._id = uuid.uuid4().hex
-        self._bids_made = 0
+    _kind = "bidder"
+
+    def _prepare(self) -> None:
+        self._id, self._bids_made = uuid.uuid4().hex, 0
         self._open: dict[int, Bid] = {}
-        self._lock = threading.Lock()
+        self._timed, self._first_price = self.terms.horizon is None, self.terms.auction == "first"
+        like_auction = (self._flights, self._states, 0.0, 0.0, 0, False)
+        self._place = direct_call(_place, *like_auction, 0.0, 0.0)
+        self._settle = direct_call(_settle, *like_auction, 0.0, 0.0, False, False, 0.0, 0.0)
 
     def bid(
         self,
@@ -95,6 +71,7 @@ class Bidder:
         floor: float = 0.0,
         segment: str | int | None = None,
         auction: str | None = None,
+        cap: float | None = None,
     ) -> Bid:
         """Bid on one auction.
 
@@ -104,20 +81,31 @@ class Bidder:
             floor: The seller's lowest price.
             segment: A placement or exchange whose prices may differ from the rest.
             auction: "first" or "second", where this auction's rule is not the bidder's usual one.
+            cap: The most to bid on this auction.
         """
         value = _amount("value", value)
         floor = 0.0 if floor == 0 else _amount("floor", floor)
+        cap = math.inf if cap is None else _amount("cap", cap)
+        number = 0 if segment is None else segment_number(str(segment))
+        first_price = self._first_price
         if auction is not None:
             check_choice("auction", auction, AUCTIONS)
-        first_price = (auction or self.terms.auction) == "first"
-        seconds = clock.time() if time is None else to_seconds("time", time)
-        number = 0 if segment is None else segment_number(str(segment))
+            first_price = auction == "first"
+        now = 0.0 if not self._timed else clock.time() if time is None else to_seconds("time", time)
         with self._lock:
-            price = self._place(self._flights, self._states, value, floor, number, first_price, seconds)
-            self._bids_made += 1
-            bid = Bid(price, self._bids_made, self._id, value, floor, number, first_price)
+            if not self._timed:
+                now = float(self._bids_made)
+            if now >= self._period_end:
+                self._renew_budget(now)
+            price, reason, credited = self._place(
+                self._flights, self._states, value, floor, number, first_price, now, cap
+            )
+            self._bids_made = serial = self._bids_made + 1
+            bid = Bid(
+                price, REASONS[reason], serial, value, credited, self._id, now, floor, number, first_price
+            )
             if price > 0:
-                self._open[bid.id] = bid
+                self._open[serial] = bid
         return bid
 
     def won(self, bid: Bid, paid: float | None = None, min_to_win: float | None = None) -> None:
@@ -141,71 +129,84 @@ class Bidder:
         # A bid that was high enough lost for another reason, which says nothing of the price.
         self._close(bid, "lost", 0.0, math.nan if price <= bid.price > 0 else price)
 
-    def update(
-        self,
-        *,
-        budget: float | None = None,
-        min_roi: float | None = None,
-        max_bid: float | None = None,
-        horizon: int | None = None,
-        end: Time | None = None,
-    ) -> None:
-        """Change the terms mid-flight. `budget` and `horizon` include what is already used."""
-        changes: dict[str, Any] = {
-            "budget": budget,
-            "min_roi": min_roi,
-            "max_bid": max_bid,
-            "horizon": horizon,
-        }
-        changes["end"] = None if end is None else to_seconds("end", end)
+    def revealed(self, bid: Bid, min_to_win: float) -> None:
+        """Learn the price of an auction whose result was reported earlier, without it."""
+        self._check_own(bid)
+        price, won = _amount("min_to_win", min_to_win), bid.status == "won"
+        if bid.status not in ("won", "lost"):
+            raise InputError(f"bid {bid.id} is {bid.status}: pass min_to_win to won() or lost()")
         with self._lock:
-            self.terms = dataclasses.replace(
-                self.terms, **{k: v for k, v in changes.items() if v is not None}
-            )
-            set_terms(self._flights, self.terms)
-            hurdle = self.terms.hurdle
-            deficits = (max(hurdle * bid.price - bid.value, 0.0) for bid in self._open.values())
-            self._flights["account"]["held_deficit"] = math.fsum(deficits)
+            if not bid.price_known and (bid.price == 0 or won == (price <= bid.price)):
+                self._revise(bid, won, Result(bid.price, won, 0.0, price))
 
-    @property
-    def spend(self) -> float:
-        return self._total("spend")
+    def withdraw(self, bid: Bid) -> None:
+        """Free what a bid held if it was never sent. Nothing is learned from it."""
+        self._check_own(bid)
+        with self._lock:
+            if self._open.pop(bid.id, None) is not None:
+                bid.status = "withdrawn"
+                _release(self._flights, bid.credited, bid.price)
 
-    @property
-    def reward(self) -> float:
-        return self._total("reward")
+    def converted(
+        self, bid: Bid | None, value: float, time: Time | None = None, *, won_at: Time | None = None
+    ) -> None:
+        """Report realised value for a bid that won, or for the auction at `won_at` if the bid is gone."""
+        if bid is None and won_at is not None and self._timed:
+            return self._count_conversion(value, to_seconds("won_at", won_at), time)
+        self._check_own(bid)
+        if bid is None or bid.price == 0:
+            raise InputError("a bid that was not placed cannot convert")
+        return self._count_conversion(value, bid.time, time)
 
     @property
     def held(self) -> float:
         """What the open bids would cost if all of them won."""
-        return self._total("held")
-
-    @property
-    def roi(self) -> float | None:
-        return self.reward / self.spend if self.spend else None
+        return float(self._flight.account.held)
 
     @property
     def open_bids(self) -> list[Bid]:
         with self._lock:
             return list(self._open.values())
 
-    def _total(self, name: str) -> float:
-        return float(self._flights["account"][name][0])
-
-    def _check_own(self, bid: Bid) -> None:
-        if not isinstance(bid, Bid) or bid.bidder_id != self._id:
+    def _check_own(self, bid: Any) -> None:
+        if type(bid) is not Bid or bid.bidder_id != self._id:
             raise InputError(f"bid must be one that this bidder's bid() returned, not {bid!r}")
 
     def _close(self, bid: Bid, status: str, paid: float, price: float) -> None:
         with self._lock:
             held = self._open.pop(bid.id, None) is not None
-            if not held and bid.status in ("won", status):
-                raise InputError(f"bid {bid.id} was already reported {bid.status}: report each result once")
-            bid.status = status
-            self._settle(
-                self._flights, self._states, bid.value, bid.floor, bid.segment, bid.first_price,
-                bid.price, held, status == "won", paid, price,
-            )  # fmt: skip
+            if not held and bid.status != "open":
+                if bid.status in ("won", status):
+                    raise InputError(
+                        f"bid {bid.id} was already reported {bid.status}: report each result once"
+                    )
+                if status == "won":
+                    _book_late_win(self._flights, bid.credited, bid.value, paid)
+                    if bid.status == "lost" and not bid.price_known:
+                        self._revise(bid, False, Result(bid.price, True, paid, price))
+            elif bid.reason != "outside flight":
+                self._settle(
+                    self._flights, self._states, bid.value, bid.floor, bid.segment, bid.first_price,
+                    bid.credited, bid.price, held, status == "won", paid, price,
+                )  # fmt: skip
+            bid.status, bid.price_known = status, price >= 0
+
+    def _revise(self, bid: Bid, had_won: bool, result: Result) -> None:
+        auction = Auction(bid.credited, bid.value, bid.floor, bid.segment, bid.first_price)
+        revise(self._states, self._flight.account, auction, Result(bid.price, had_won, 0.0, math.nan), result)
+        bid.price_known = result.price >= 0
+
+    def _terms_changed(self) -> None:
+        deficits = (max(self.terms.hurdle * bid.price - bid.credited, 0.0) for bid in self._open.values())
+        self._flight.account.held_deficit = math.fsum(deficits)
+
+    def _extra_state(self) -> dict[str, Any]:
+        open_bids = [[getattr(bid, name) for name in Bid.__slots__] for bid in self._open.values()]
+        return {"id": self._id, "bids_made": self._bids_made, "open_bids": open_bids}
+
+    def _restore_extra_state(self, document: dict[str, Any]) -> None:
+        self._id, self._bids_made = document["id"], document["bids_made"]
+        self._open = {bid.id: bid for bid in (Bid(*saved) for saved in document["open_bids"])}
 
 
 def _amount(name: str, given: Any) -> float:
@@ -215,16 +216,41 @@ def _amount(name: str, given: Any) -> float:
 
 @kernel
 def _place(
-    flights: Records, states: Any, value: float, floor: float, segment: int, first_price: bool, time: float
-) -> float:
+    flights: Records,
+    states: Any,
+    value: float,
+    floor: float,
+    segment: int,
+    first_price: bool,
+    time: float,
+    cap: float,
+) -> tuple[float, int, float]:
+    """The price, the reason for it, and the value credited."""
     flight = flights[0]
-    if not flight.start <= time <= flight.end:
-        return 0.0
+    account = flight.account
+    if account.timed and not flight.start <= time <= flight.end:
+        return 0.0, OUTSIDE_FLIGHT, value
     keep_time(flight, time)
-    price = place(flight, states[0], Auction(value, value, floor, segment, first_price))
+    credited = value * account.calibration
+    by_budget, by_roi, by_max_bid = account.cut_by_budget, account.cut_by_roi, account.cut_by_max_bid
+    price = place(flight, states[0], Auction(credited, value, floor, segment, first_price), cap)
     if price > 0:
-        hold(flight.account, value, price)
-    return float(price)
+        hold(account, credited, price)
+
+    reason = account.paced_by
+    if account.cut_by_budget > by_budget:
+        reason = BUDGET
+    elif account.cut_by_roi > by_roi:
+        reason = ROI
+    elif account.cut_by_max_bid > by_max_bid:
+        reason = MAX_BID
+    elif price == cap or cap < floor:
+        reason = CAP
+    elif price == 0 and value == 0:
+        reason = NO_VALUE
+    elif price <= floor and floor > 0:
+        reason = FLOOR
+    return float(price), reason, float(credited)
 
 
 @kernel
@@ -235,6 +261,7 @@ def _settle(
     floor: float,
     segment: int,
     first_price: bool,
+    credited: float,
     bid: float,
     held: bool,
     won: bool,
@@ -242,6 +269,16 @@ def _settle(
     price: float,
 ) -> None:
     if held:
-        release(flights[0].account, value, bid)
-    auction = Auction(value, value, floor, segment, first_price)
+        release(flights[0].account, credited, bid)
+    auction = Auction(credited, value, floor, segment, first_price)
     settle(flights[0], states[0], auction, Result(bid, won, paid, price))
+
+
+@kernel
+def _release(flights: Records, credited: float, bid: float) -> None:
+    release(flights[0].account, credited, bid)
+
+
+@kernel
+def _book_late_win(flights: Records, credited: float, value: float, paid: float) -> None:
+    book(flights[0].account, credited, value, paid, True)

@@ -1,66 +1,81 @@
-"""One auction from start to finish. `Bidder` and the replay loop both run these steps."""
+"""One auction from start to finish. `Bidder`, `Pacer` and the replay loop all run these steps."""
 
 import math
 
-import numpy as np
-
-from bidwell.oracles.traffic import HOUR, TRAFFIC, count_traffic, forecast_traffic
-from bidwell.problem.auction import ACCOUNT, Auction, Result
-from bidwell.problem.kernels import Record, Records, fields, hot_step, kernel, new_state
+from bidwell.oracles.conversions import COHORTS, PRIOR_CONVERSIONS
+from bidwell.oracles.traffic import HOUR
+from bidwell.problem.auction import Auction, Result
+from bidwell.problem.errors import InputError
+from bidwell.problem.kernels import Record, Records, hot_step, new_state
 from bidwell.problem.terms import Terms
+from bidwell.strategies.clock import FLIGHT, MOST_EXCLUDED, begin_period, fit_period, tick, tick_is_due
 from bidwell.strategies.guard import book, guard
 from bidwell.strategies.protocol import inform, propose
 
-TICKS = 500  # The traffic forecast is refreshed at least this often in a flight.
-
-FLIGHT = fields(
-    account=ACCOUNT,
-    start=float,
-    end=float,
-    next_tick_time=float,
-    next_tick_auctions=float,
-    ticked_auctions=np.int64,
-    traffic=TRAFFIC,
-)
+LONGEST_PATIENCE = 36 * HOUR
 
 
 def new_flight(terms: Terms, guarded: str) -> Records:
     flights = new_state(FLIGHT)
-    flights["account"]["guards_budget"] = guarded != "off"
-    flights["account"]["guards_roi"] = guarded == "on"
-    flights["traffic"]["counted_to"] = math.nan if terms.start is None else terms.start
+    flight = flights[0]
+    account, conversions = flight.account, flight.conversions
+    account.guards_budget, account.guards_roi = guarded != "off", guarded == "on"
+    account.timed, account.calibration, account.credit_in_doubt = terms.horizon is None, 1.0, -math.inf
+    flight.start = flight.time = flight.period_start = flight.traffic.counted_to = terms.start or 0.0
     set_terms(flights, terms)
+    begin_period(flights, terms, flight.start)
+
+    length = flight.end - flight.start
+    first_period = min(flight.period_end, flight.end) - flight.start
+    conversions.origin = flight.start
+    conversions.width = conversions.delay_unit = min(length, 7 * first_period) / COHORTS
+    conversions.patience = min(length / 5, LONGEST_PATIENCE if account.timed else 2 * first_period)
+    conversions.calibration = conversions.prior_calibration = 1.0
+    conversions.prior_conversions = PRIOR_CONVERSIONS
+    # Until one arrives, take a conversion to be large: a fiftieth of what the budget must earn.
+    conversions.prior_size = terms.budget * (terms.hurdle or 1.0) / 50
     return flights
 
 
 def set_terms(flights: Records, terms: Terms) -> None:
-    account = flights["account"]
-    account["budget"], account["min_roi"], account["hurdle"] = terms.budget, terms.min_roi, terms.hurdle
-    account["max_bid"], account["surplus"] = terms.highest_bid, terms.surplus
-    if terms.horizon is None:
-        flights["start"], flights["end"], flights["next_tick_time"] = terms.start, terms.end, -math.inf
-    else:
-        account["horizon"] = terms.horizon
-        flights["start"], flights["end"] = -math.inf, math.inf
-        flights["next_tick_time"] = flights["next_tick_auctions"] = math.inf
+    flight = flights[0]
+    account = flight.account
+    account.min_roi, account.hurdle = terms.min_roi, terms.hurdle
+    account.max_bid, account.surplus = terms.highest_bid, terms.surplus
+    flight.end = terms.horizon or terms.end
+    fit_period(flights, terms)
+
+
+def exclude(flights: Records, start: float, end: float) -> None:
+    """Learn no lasting lesson from this range of time."""
+    flight = flights[0]
+    if not flight.account.timed:
+        raise InputError("only a timed flight can exclude a range of time")
+    if end <= start:
+        raise InputError("an excluded range must end later than it starts")
+    if flight.excluded_count == MOST_EXCLUDED:
+        raise InputError(f"at most {MOST_EXCLUDED} ranges can be excluded: join neighbouring ones")
+    flight.excluded[flight.excluded_count] = start, end
+    flight.excluded_count += 1
+    flight.next_tick_time, flight.conversions.longest_silence = -math.inf, 0.0
 
 
 @hot_step
 def keep_time(flight: Record, time: float) -> None:
-    """Tell a timed flight when the next auction runs."""
-    if time >= flight.next_tick_time or flight.account.auctions >= flight.next_tick_auctions:
-        _tick(flight, time)
+    """Tell the flight when the next auction runs."""
+    if tick_is_due(flight, time):
+        tick(flight, time)
 
 
 @hot_step
-def place(flight: Record, state: Record, auction: Auction) -> float:
+def place(flight: Record, state: Record, auction: Auction, cap: float = math.inf) -> float:
     """The bid for one auction, behind the guard; 0 for none."""
     account = flight.account
     proposal = propose(state, account, auction)
     account.auctions += 1
     if not proposal > 0:
         return 0.0
-    bid = guard(account, auction.value, proposal)
+    bid = guard(account, auction.value, min(proposal, cap))
     return bid if bid >= auction.floor else 0.0
 
 
@@ -68,15 +83,3 @@ def place(flight: Record, state: Record, auction: Auction) -> float:
 def settle(flight: Record, state: Record, auction: Auction, result: Result) -> None:
     book(flight.account, auction.value, auction.predicted, result.paid, result.won)
     inform(state, flight.account, auction, result)
-
-
-@kernel
-def _tick(flight: Record, time: float) -> None:
-    """Forecast the flight's traffic again, which tells every strategy its horizon."""
-    account, spacing = flight.account, (flight.end - flight.start) / TICKS
-    count_traffic(flight.traffic, account.auctions - flight.ticked_auctions, time)
-    left = forecast_traffic(flight.traffic, flight.end, min(spacing / 2, 60.0))
-    account.horizon = account.auctions + left + 1
-    flight.ticked_auctions = account.auctions
-    flight.next_tick_auctions = account.auctions + min(account.auctions / 4, max(left / 4, 16.0))
-    flight.next_tick_time = min(time + spacing, (time // HOUR + 1) * HOUR)

@@ -9,46 +9,36 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bidwell.oracles.batch import BATCH, add_result, has_room
+from bidwell.logs.log import Log
+from bidwell.oracles.batch import add_result, has_room
 from bidwell.oracles.log_grid import dither, from_octaves, octaves
-from bidwell.oracles.ratio_histogram import (
-    OCTAVES,
-    PER_OCTAVE,
-    RATIO_HISTOGRAM,
-    count_ratios,
-    estimate_ratios,
-    ratio_frontier,
-    ratio_reach,
-)
-from bidwell.oracles.shading import (
-    SHADING,
-    count_bids,
-    estimate_shading,
-    plateau_bid,
-    shade,
-    shading_frontier,
-)
-from bidwell.problem.auction import Auction, Result, auctions_left, reward_of
-from bidwell.problem.kernels import Record, Records, fields, hot_step, kernel, new_state, step
+from bidwell.oracles.market import MARKET, is_known, recent_frontier, remember_slot
+from bidwell.oracles.ratio_histogram import PER_OCTAVE, count_ratios, estimate_ratios
+from bidwell.oracles.season import PARTS, current_slot, track_shift, weigh_slots
+from bidwell.oracles.shading import count_bids, estimate_shading, hidden_share, plateau_bid, shade
+from bidwell.oracles.traffic import HOUR, WEEK
+from bidwell.problem.auction import BY_PRICES, Auction, Result, auctions_left
+from bidwell.problem.kernels import Floats, Record, Records, fields, hot_step, kernel, new_state, step
 from bidwell.problem.terms import Terms
 from bidwell.strategies.ceiling import CEILING, move_ceiling, open_ceiling, watch_prices
-from bidwell.strategies.lookahead import QUEUES, look_ahead, update_queues
+from bidwell.strategies.lookahead import QUEUES
+from bidwell.strategies.policy_choice import ETA, choose_theta, within_range
 from bidwell.strategies.protocol import BuiltIn, implement
 
-ETA = 100.0  # Large, so that equation 8 all but rules out a θ predicted to break a limit.
 MEMORY = 0.25  # Of the auctions left.
 LEAST_MEMORY, MOST_MEMORY = 2000.0, 2e6
-CUSHION = 0.03  # ROI slack to keep in hand, as a share of reward: at zero the guard turns greedy.
-CANDIDATES = 9
-FINEST_STEP = 1 / 300  # Octaves.
+SLOT_WINS = 200.0  # With earlier days to go by, memory is one slot, or as long as this many wins take.
+PERSISTENCE = 4.0  # Slots for which the market is expected to stay as it has lately been.
+SHIFT_SLOTS = 48.0  # Slots over which a lasting difference from earlier days is accepted.
 EXPLORE = 2.0
 NUDGE = 8
 
 FRONTIER = fields(
-    next_plan=np.int64,
     planned_at=np.int64,
-    turn=np.int64,  # Auctions met, over all periods.
+    planned_hour=np.int64,
+    was_excluded=bool,
     log_theta=float,
     theta=float,
     # Second-price bids alternate between the histogram's edges around θ, as its frontier assumes.
@@ -57,9 +47,7 @@ FRONTIER = fields(
     explore_share=float,
     ceiling=CEILING,
     queues=QUEUES,
-    batch=BATCH,
-    ratios=RATIO_HISTOGRAM,
-    shading=SHADING,
+    market=MARKET,
 )
 
 
@@ -68,148 +56,178 @@ class Frontier(BuiltIn):
     """The default strategy. It has nothing to set."""
 
     def start(self, terms: Terms) -> Records:
-        state = new_state(FRONTIER)
+        state = new_state(FRONTIER, planned_hour=-1)
         state["queues"]["eta_rho"] = state["queues"]["eta_gamma"] = ETA
         return state
 
 
 def bid(state: Record, account: Record, auction: Auction) -> float:
-    state.turn += 1
     if auction.predicted == 0:
         return 0.0
-    if state.turn >= state.next_plan:
+    if account.auctions >= account.next_plan:
         plan(state, account, auction.predicted)
-    draw = dither(state.turn)
+    draw = dither(account.auctions)
     if not auction.first_price:
         price: float = state.edges[np.uint64(draw < state.upper_share)] * auction.predicted
-    elif state.shading.fitted:
+    elif state.market.shading.fitted:
         worth = state.theta * auction.predicted
-        price = shade(state.shading, auction, worth, draw, _nudge(state))
+        price = shade(state.market.shading, auction, worth, draw, _nudge(state, account.auctions))
         price = min(max(price, auction.floor), worth)
     else:
-        price = min(state.ceiling.level, state.theta * auction.predicted)
+        price = state.theta * auction.predicted
     return min(price, float(state.ceiling.level))
 
 
 @hot_step
-def _nudge(state: Record) -> int:
+def _nudge(state: Record, turn: int) -> int:
     """While prices are hidden, some bids stray from the best one, to learn the curve around it."""
-    draw = dither(state.turn * 7 + (state.turn * state.turn >> 3))
+    draw = dither(turn * 7 + (turn * turn >> 3))
     if draw >= state.explore_share:
         return 0
     return int(draw / state.explore_share * (2 * NUDGE + 1)) - NUDGE
 
 
 def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
-    if not has_room(state.batch, auction):
-        _count_batch(state, account)
-        state.batch.first_price = auction.first_price
-    add_result(state.batch, auction, result)
+    if not has_room(state.market.batch, auction):
+        _count_batch(state, account, 1.0)
+        state.market.batch.first_price = auction.first_price
+    add_result(state.market.batch, auction, result)
 
 
 @kernel
-def _count_batch(state: Record, account: Record) -> None:
-    batch = state.batch
-    watch_prices(state.ceiling, batch)
-    if batch.first_price:
-        count_bids(state.shading, batch)
+def _count_batch(state: Record, account: Record, weight: float) -> None:
+    """Count the waiting results; or with a weight of −1, take them back."""
+    market = state.market
+    watch_prices(state.ceiling, market.batch)
+    if market.batch.first_price:
+        count_bids(market.shading, market.batch, weight)
     else:
-        count_ratios(state.ratios, batch, state.edges[0], account.max_bid)
-    batch.size = 0
+        count_ratios(market.ratios, market.batch, state.edges[0], account.max_bid, weight)
+    market.batch.size = 0
 
 
 @kernel
 def plan(state: Record, account: Record, value: float) -> None:
     """Refresh the oracles, choose θ, and decide when to do so again."""
-    left = auctions_left(account)
+    market, left, elapsed = state.market, auctions_left(account), account.auctions - state.planned_at
     if state.ceiling.level == 0:
         open_ceiling(state.ceiling, account, value)
         state.log_theta = octaves(state.ceiling.level / value)
-    memory = min(max(MEMORY * left, LEAST_MEMORY), MOST_MEMORY)
-    _refresh_oracles(state, account, math.exp((state.planned_at - state.turn) / memory))
+    slot_auctions = (
+        account.hourly_auctions if account.timed else (account.horizon - account.period_start) / PARTS
+    )
+    memory = _memory(state, account, slot_auctions)
+    resumed, state.was_excluded = state.was_excluded and not account.excluded, account.excluded
+    _refresh_oracles(state, account, 0.05 if resumed else math.exp(-elapsed / memory))
 
-    if state.ratios.auctions > 0 or state.shading.fitted:
-        state.log_theta = _choose(state, account, left)
+    if is_known(market):
+        _follow_season(
+            state, account, elapsed / (slot_auctions + 1), max(PERSISTENCE * slot_auctions, memory)
+        )
+        state.log_theta = choose_theta(market, state.queues, account, state.log_theta)
     else:
-        state.log_theta = octaves(state.ceiling.level / value)
-    state.log_theta = min(max(state.log_theta, 1.0 - OCTAVES), 0.0 if account.surplus else OCTAVES - 1.0)
+        state.log_theta, account.paced_by = (
+            within_range(account, octaves(state.ceiling.level / value)),
+            BY_PRICES,
+        )
     edge = math.floor(state.log_theta * PER_OCTAVE)
     state.theta, state.upper_share = from_octaves(state.log_theta), state.log_theta * PER_OCTAVE - edge
     state.edges[0], state.edges[1] = from_octaves(edge / PER_OCTAVE), from_octaves((edge + 1) / PER_OCTAVE)
 
-    state.planned_at = state.turn
-    state.next_plan = state.turn + int(min(state.turn / 16, max(left / 64, min(left / 8, 32.0)), memory / 8))
+    state.planned_at = account.auctions
+    wait = min(account.auctions / 16, max(left / 64, min(left / 8, 32.0)), memory / 8)
+    account.next_plan = account.auctions + int(wait)
+
+
+@step
+def _memory(state: Record, account: Record, slot_auctions: float) -> float:
+    """How many auctions back the recent oracles look."""
+    memory = MEMORY * auctions_left(account)
+    if not account.last_period:
+        memory = max(memory, min(MEMORY * account.auctions, 4.0 * (account.horizon - account.period_start)))
+    if state.market.season.slots_seen >= PARTS:
+        enough_wins = SLOT_WINS * (account.auctions + 1) / (account.wins + 1)
+        memory = min(memory, max(slot_auctions, enough_wins))
+    return min(max(memory, LEAST_MEMORY), MOST_MEMORY)
 
 
 @step
 def _refresh_oracles(state: Record, account: Record, keep: float) -> None:
-    shading = state.shading
-    _count_batch(state, account)
+    shading = state.market.shading
+    _count_batch(state, account, 1.0)
     move_ceiling(state.ceiling, account, plateau_bid(shading) if shading.fitted else 0.0)
-    estimate_ratios(state.ratios, keep)
-    if shading.unit == 0:
-        return
-    estimate_shading(shading, min(state.ceiling.level, account.max_bid), keep)
-    hidden = 0.0
-    for c in shading.used[: shading.used_count]:
-        counts = shading.curves[c].counts
-        hidden += counts.won + counts.lost - counts.won_revealed - counts.lost_revealed
-    state.explore_share = min(EXPLORE / (account.wins + 1) ** (1 / 3), 1.0) * min(
-        hidden / shading.auctions, 1
-    )
+    estimate_ratios(state.market.ratios, keep)
+    if shading.unit > 0:
+        estimate_shading(shading, min(state.ceiling.level, account.max_bid), keep)
+        state.explore_share = min(EXPLORE / (account.wins + 1) ** (1 / 3), 1.0) * hidden_share(shading)
 
 
 @step
-def _choose(state: Record, account: Record, left: float) -> float:
-    """log2 θ by the look-ahead step, on a grid that zooms in on its choice."""
-    rho = max(account.budget - account.spend, 1e-12 * account.budget) / left
-    slack = account.credited - account.min_roi * account.spend
-    cushion = CUSHION * account.credited * min(left / (account.auctions + 1), 1.0)
-    # Spare slack is spread over the rest of the flight; missing slack is earned back sooner.
-    allowance = (slack - cushion) / (left if slack > cushion else min(left, account.auctions / 4 + 1))
-    top = ratio_reach(state.ratios)
-    if state.shading.fitted or top == -math.inf:
-        top = max(top, state.log_theta + 1)
-    top = min(top, 0.0 if account.surplus else OCTAVES - 1.0)
-
-    work = np.zeros((4, CANDIDATES))
-    log_theta, reward, over_budget, under_floor = work[0], work[1], work[2], work[3]
-    centre, spacing, best = min(state.log_theta, top), 0.25, 0
-    # Equation 8 depends on the unit of money, so reward and spend are scaled to about 1.
-    reward_unit = max(_predict(state, top)[0], 1e-300)
-    for _ in range(16):
-        for i in range(CANDIDATES):
-            log_theta[i] = min(max(centre + (CANDIDATES // 2 - i) * spacing, -OCTAVES), top)
-            value_won, spend = _predict(state, log_theta[i])
-            earned = reward_of(account, value_won, spend)
-            reward[i] = earned / reward_unit
-            over_budget[i] = spend / rho - 1
-            under_floor[i] = (account.min_roi * spend - earned - allowance) / reward_unit
-        best = look_ahead(state.queues, reward, over_budget, under_floor)
-        centre = log_theta[best]
-        if spacing >= 0.25 and -OCTAVES < centre < top and best in (0, CANDIDATES - 1):
-            spacing *= 2
-        elif spacing > FINEST_STEP * 4:
-            spacing = spacing / 4
-        else:
-            break
-    update_queues(state.queues, min(over_budget[best], 1.0), min(under_floor[best], 1.0))
-    return float(centre)
+def _follow_season(state: Record, account: Record, slots_elapsed: float, persistence: float) -> None:
+    market = state.market
+    if account.timed and account.hour != state.planned_hour:
+        if state.planned_hour >= 0 and not account.excluded and account.wins >= SLOT_WINS / 4:
+            remember_slot(market, state.planned_hour, True, state.log_theta)
+        state.planned_hour = account.hour
+    if market.season.slots_seen and not account.excluded:
+        spend = recent_frontier(market, state.log_theta)[1]
+        pull = min(slots_elapsed / SHIFT_SLOTS, 1.0)
+        track_shift(market.season, current_slot(account), state.log_theta, spend, pull)
+    weigh_slots(market.season, account, persistence)
 
 
-@step
-def _predict(state: Record, log_theta: float) -> tuple[float, float]:
-    """Value won and spend per auction at θ, over both kinds of auction."""
-    value_won = spend = 0.0
-    first = state.shading.auctions if state.shading.fitted else 0.0
-    first_share = first / (first + state.ratios.auctions)
-    if first_share < 1:
-        value_won, spend = ratio_frontier(state.ratios, log_theta)
-    if first_share > 0:
-        first_value, first_spend = shading_frontier(state.shading, from_octaves(log_theta))
-        value_won += first_share * (first_value - value_won)
-        spend += first_share * (first_spend - spend)
-    return value_won, spend
+def study(states: Records, account: Record, terms: Terms, history: Log) -> None:
+    """Learn each slot's frontier from a history, and end with the oracles as its first slot left them."""
+    timed, state = bool(account.timed), states[0]
+    slots = history.time // HOUR % WEEK if timed else np.arange(len(history)) * PARTS // len(history)
+    starts = np.flatnonzero(np.diff(slots, prepend=-1))
+    spans = list(zip(starts, [*starts[1:], len(history)], strict=True))
+    opening = [span for span in spans if slots[span[0]] % 24 == account.hour % 24] if timed else spans[:1]
+    segments = history.segment if len(history.segment) else np.zeros(len(history), np.int64)
+    for i, (first, last) in enumerate(spans + opening[-1:]):
+        value, price, segment = history.value[first:last], history.price[first:last], segments[first:last]
+        slot = int(slots[first]) if i < len(spans) else -1
+        _study_slot(states, account, terms.auction == "first", value, price, segment.copy(), slot)
+    state.market.season.shift = 0.0
 
 
-implement(FRONTIER, bid, learn)
+@kernel
+def _study_slot(
+    states: Records,
+    account: Record,
+    first_price: bool,
+    value: Floats,
+    price: Floats,
+    segment: NDArray[np.int64],
+    slot: int,
+) -> None:
+    state, market = states[0], states[0].market
+    # Thin slots lean on the ones before them.
+    _refresh_oracles(state, account, LEAST_MEMORY / (LEAST_MEMORY + len(value) ** 2 / LEAST_MEMORY))
+    _count_batch(state, account, 1.0)
+    market.batch.first_price = first_price
+    for i in range(len(value)):
+        auction = Auction(value[i], value[i], 0.0, segment[i], first_price)
+        add_result(market.batch, auction, Result(0.0, False, 0.0, price[i]))
+        if not has_room(market.batch, auction):
+            _count_batch(state, account, 1.0)
+    for _ in range(4 if first_price else 1):
+        _refresh_oracles(state, account, 1.0)
+        if is_known(market):
+            market.season.recent_weight = 1.0
+            state.log_theta = choose_theta(market, state.queues, account, state.log_theta)
+    if slot >= 0 and is_known(market):
+        remember_slot(market, slot, account.timed, state.log_theta)
+
+
+@kernel
+def revise(states: Records, account: Record, auction: Auction, earlier: Result, result: Result) -> None:
+    state = states[0]
+    _count_batch(state, account, 1.0)
+    state.market.batch.first_price = auction.first_price
+    add_result(state.market.batch, auction, earlier)
+    _count_batch(state, account, -1.0)
+    add_result(state.market.batch, auction, result)
+
+
+implement(FRONTIER, bid, learn, study=study, revise=revise)

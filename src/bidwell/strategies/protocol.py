@@ -7,13 +7,14 @@ one is a record and two steps, which Numba picks by the record's type, so that i
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import numba
 import numpy as np
 from numba.experimental.jitclass import _box
 from numba.extending import overload
 
+from bidwell.logs.log import Log
 from bidwell.problem.auction import Auction, Result
 from bidwell.problem.kernels import INLINED, OPTIONS, Function, Record, Records
 from bidwell.problem.terms import Terms
@@ -37,13 +38,44 @@ class BuiltIn(ABC):
         """The state before the first auction, in a layout passed to `implement`."""
 
 
-_STEPS: dict[Any, tuple[Callable[..., float], Callable[..., None]]] = {}
+class _Steps(NamedTuple):
+    bid: Callable[..., float]
+    learn: Callable[..., None]
+    study: Callable[..., None] | None
+    revise: Callable[..., None] | None
 
 
-def implement(layout: np.dtype[Any], bid: Callable[..., float], learn: Callable[..., None]) -> None:
-    """Name the steps for states of this layout. Both take `(state, account, auction)` first."""
-    if _STEPS.setdefault(numba.from_dtype(layout), (bid, learn)) != (bid, learn):
+_STEPS: dict[Any, _Steps] = {}
+
+
+def implement(
+    layout: np.dtype[Any],
+    bid: Callable[..., float],
+    learn: Callable[..., None],
+    study: Callable[..., None] | None = None,
+    revise: Callable[..., None] | None = None,
+) -> None:
+    """Name the steps for states of this layout. Each has the arguments of its namesake below."""
+    steps = _Steps(bid, learn, study, revise)
+    if _STEPS.setdefault(_record_type(layout), steps) != steps:
         raise TypeError("two strategies cannot share one layout of state")
+
+
+_record_type = cache(numba.from_dtype)
+
+
+def study(states: Any, account: Record, terms: Terms, history: Log) -> None:
+    """Show a strategy earlier traffic. A user's strategy may have a method `study(history)`."""
+    if not isinstance(states, np.ndarray):
+        getattr(states[0], "study", lambda history: None)(history)
+    elif step := _STEPS[_record_type(states.dtype)].study:
+        step(states, account, terms, history)
+
+
+def revise(states: Any, account: Record, auction: Auction, earlier: Result, result: Result) -> None:
+    """Replace what a strategy heard of an auction, if it is one that can."""
+    if isinstance(states, np.ndarray) and (step := _STEPS[_record_type(states.dtype)].revise):
+        step(states, account, auction, earlier, result)
 
 
 def propose(state: Any, account: Record, auction: Auction) -> float:
@@ -58,14 +90,14 @@ def inform(state: Any, account: Record, auction: Auction, result: Result) -> Non
 @overload(propose, jit_options=INLINED, strict=False)  # type: ignore[untyped-decorator]
 def _compile_propose(state: Any, account: Any, auction: Any) -> Callable[..., float]:
     if state in _STEPS:
-        return _STEPS[state][0]
+        return _STEPS[state].bid
     return lambda state, account, auction: float(state.bid(account, auction))
 
 
 @overload(inform, jit_options=INLINED, strict=False)  # type: ignore[untyped-decorator]
 def _compile_inform(state: Any, account: Any, auction: Any, result: Any) -> Callable[..., None]:
     if state in _STEPS:
-        return _STEPS[state][1]
+        return _STEPS[state].learn
     if "learn" in state.methods:
         return lambda state, account, auction, result: state.learn(account, auction, result)
     return lambda state, account, auction, result: None

@@ -1,0 +1,143 @@
+"""The default bidder with hidden prices, drift, daily budgets and late conversions."""
+
+import dataclasses
+
+import numpy as np
+
+from benchmarks import auctionnet
+from benchmarks.bench_value import BEST_POLICY
+from benchmarks.figures import Figure, data
+from benchmarks.ipinyou import RIVAL_SETTINGS, best_setting, shares
+from bidwell import backtest
+from bidwell.evaluation.optimum import hindsight_optimum
+from bidwell.logs.reader import Layout, read_log
+from bidwell.markets.simulated import display_market, paper_market, spiky_market, with_outcomes
+from tests.helpers import Mcpc, only
+
+D1 = {"min_roi": 1.8, "auction": "first", "objective": "surplus"}
+FIRST_SEED = 1000  # Defaults were chosen on seeds below this.
+
+
+def won_or_lost(market, auctions, seeds, strategy="frontier"):
+    """Mean reward a round under the limits of experiment D.1, hearing only won or lost."""
+    runs = (
+        backtest(market(auctions, seed), budget=auctions / 100, **D1, strategies=[strategy]) for seed in seeds
+    )
+    return np.mean([only(run).reward for run in runs]) / auctions
+
+
+def best_policy(market, auctions=4_000_000):
+    """The best reward a round where prices are independent of values: an LP over 200 values and 2,000 bids."""
+    log = market(auctions, 0)
+    values, bids = np.quantile(log.value, (np.arange(200) + 0.5) / 200), np.arange(2001) / 2000
+    G = np.searchsorted(np.sort(log.price), bids + 1e-12) / auctions
+    low, high = 0.0, 1.0
+    for _ in range(40):
+        theta = (low + high) / 2
+        best = ((theta * values[:, None] - bids) * G).argmax(axis=1)
+        reward, spend = ((values - bids[best]) * G[best]).mean(), (bids * G)[best].mean()
+        low, high = (theta, high) if spend <= 0.01 and reward >= 1.8 * spend else (low, theta)
+    return reward
+
+
+def late_conversions(bias, seed):
+    """A week with about 3,000 conversions, six hours late on average: realised ROI / floor, and value / best."""
+    true = display_market(1_000_000, seed, days=7)
+    log = with_outcomes(
+        dataclasses.replace(true, value=bias * true.value), size=1.0, bias=bias, delay=21_600, seed=seed
+    )
+    result = backtest(log, budget=2000, min_roi=4.0)
+    best = hindsight_optimum(true.value, true.price, result.terms)
+    return only(result).realised / only(result).spend / 4.0, only(result).reward / bias / best.reward
+
+
+def hidden_prices():
+    ours, unseen = shares("frontier", "censored"), shares("frontier", "censored", held_out=True)
+    yield Figure("iPinYou suite, censored: mean share of the optimum", ours.mean(), "%", 99.15)
+    yield Figure("iPinYou suite, censored: worst case", ours.min(), "%", 95)
+    yield Figure("Held-out logs, censored: mean", unseen.mean(), "%")
+    yield Figure("Held-out logs, censored: worst case", unseen.min(), "%")
+    for rival in RIVAL_SETTINGS:
+        setting, theirs = best_setting(rival, "censored")
+        yield Figure(f"  {setting}: mean", theirs.mean(), "%")
+        yield Figure(f"  {setting}: worst case", theirs.min(), "%")
+        yield Figure(f"  {setting}: mean on the held-out logs", shares(setting, "censored", True).mean(), "%")
+
+    setting, _ = best_setting("dual", "censored", "first")
+    for held_out, name, targets in ((False, "iPinYou", (90, 95)), (True, "Held-out logs", (None, None))):
+        blind, told = (shares("frontier", feedback, held_out, "first") for feedback in ("censored", "full"))
+        ahead = 100 * np.mean(blind > shares(setting, "censored", held_out, "first"))
+        yield Figure(f"{name}, first price, won/lost: cases ahead of {setting}", ahead, "%", targets[0])
+        yield Figure(
+            "  share of its own reward with full feedback", 100 * np.mean(blind / told), "%", targets[1]
+        )
+
+
+def first_price_simulations():
+    for auctions, seeds, target in ((10_000, 200, 95), (100_000, 40, 98.5)):
+        reward = won_or_lost(paper_market, auctions, range(FIRST_SEED, FIRST_SEED + seeds))
+        yield Figure(
+            f"D.1, won/lost, {auctions:,} rounds: share of the best policy",
+            100 * reward / BEST_POLICY,
+            "%",
+            target,
+        )
+    seeds, best = range(FIRST_SEED, FIRST_SEED + 40), best_policy(spiky_market)
+    yield Figure(
+        "Two peaks and spikes, 100,000 rounds",
+        100 * won_or_lost(spiky_market, 100_000, seeds) / best,
+        "%",
+        97,
+    )
+    rival = max(won_or_lost(spiky_market, 100_000, seeds[:8], setting) for setting in RIVAL_SETTINGS["dual"])
+    yield Figure("  the best dual pacer", 100 * rival / best, "%")
+
+
+def drift():
+    yield Figure("AuctionNet day 1, day 0 as history: score", auctionnet.mean_score(), "", 39.2)
+    yield Figure("  through Pacer, once a tick", auctionnet.mean_score_through_pacer())
+    yield Figure("  without history", auctionnet.mean_score(history=None))
+    for rival in ("dual", "pid"):
+        best = max(auctionnet.mean_score(setting, history=None) for setting in RIVAL_SETTINGS[rival][::2])
+        yield Figure(f"  the best {rival}", best)
+    yield Figure("Held out: day 0, day 1 as history", auctionnet.mean_score(today=0, history=1))
+    yield Figure("  without history", auctionnet.mean_score(today=0, history=None))
+
+
+def rlb_table():
+    clicks = read_log(
+        path := data("ipinyou/rlb/2997.test.theta.txt.gz"), Layout(columns={"outcome": "click"})
+    )
+    protocol = {"budget": 1969, "period": 1000, "roi_on": "predicted", "max_bid": 300}
+    mcpc = only(backtest(clicks, **protocol, strategies=[Mcpc.as_published()]))
+    for name, value, published in (
+        ("clicks", mcpc.realised, 48),
+        ("impressions", mcpc.wins, 14_752),
+        ("cost", mcpc.spend, 307_751),
+    ):
+        yield Figure(f"RLB protocol, Mcpc: {name}", value, "", published, published)
+    linear = [f"linear:multiplier={multiplier:.0f}" for multiplier in np.geomspace(1000, 10_000, 60)]
+    tuned = max(each.reward for each in backtest(path, **protocol, strategies=linear).strategies.values())
+    ours = only(backtest(clicks, **protocol))
+    yield Figure("  linear, tuned on this very log: summed pCTR", tuned)
+    yield Figure("  frontier: summed pCTR", ours.reward, "", tuned)
+    yield Figure("  frontier: clicks", ours.realised)
+
+
+def conversions():
+    for name, bias in (("too high", 1.5), ("too low", 1 / 1.5)):
+        roi, value = np.transpose(
+            [late_conversions(bias, seed) for seed in range(FIRST_SEED, FIRST_SEED + 50)]
+        )
+        yield Figure(
+            f"Late conversions, predictions 1.5× {name}: runs at or above the floor",
+            100 * np.mean(roi >= 1),
+            "%",
+            90,
+        )
+        yield Figure("  share of the optimum's value", 100 * value.mean(), "%", 95)
+
+
+def figures():
+    for part in (first_price_simulations, conversions, hidden_prices, drift, rlb_table):
+        yield from part()

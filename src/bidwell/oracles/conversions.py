@@ -1,0 +1,174 @@
+"""How realised value compares with predicted, when it arrives late and rarely.
+
+Wins are grouped into cohorts by time, and reports into bins by delay. The yield of a bin is the value
+reported with that delay over the predicted value of wins old enough to have shown it, so young wins
+do not count as failures. The calibration is the sum of the yields.
+"""
+
+import math
+
+import numpy as np
+
+from bidwell.problem.kernels import Floats, Record, fields, hot_step, kernel, step
+
+COHORTS = 256  # When they run out, neighbours merge.
+DELAYS = 32
+# Edges of the delay bins, in units of the first cohorts' width. The last bin is open.
+DELAY_EDGES = np.array([0.0, *(2 ** (d / 2 - 1) for d in range(DELAYS))])
+
+PRIOR_CONVERSIONS = 8.0  # The weight of the belief that predictions are right.
+SHAPE_CONVERSIONS = 50.0  # The weight of known delays.
+TAIL_DECAY = 0.6  # A bin that no win has reached is expected to yield this much of the one before.
+
+CONVERSIONS = fields(
+    origin=float,
+    delay_unit=float,
+    width=float,
+    patience=float,  # How long it takes to accept that value still missing is not merely late.
+    # Beliefs held before the flight.
+    prior_calibration=float,
+    prior_conversions=float,
+    prior_size=float,
+    known_delays=(float, DELAYS),  # Shares that add up to 1, or all 0.
+    # Evidence.
+    count=float,
+    realised=float,
+    squares=float,
+    since_last=float,  # Predicted value won since the last report.
+    predicted=(float, COHORTS),
+    reported=(float, (COHORTS, DELAYS)),
+    # Estimates.
+    calibration=float,
+    calibration_error=float,  # Relative.
+    expected=float,  # Value that is still to be reported, or that fell in an excluded range.
+    longest_silence=float,  # The most conversions ever expected between one report and the next.
+)
+
+
+@hot_step
+def delay_bin(conversions: Record, delay: float) -> int:
+    d = 0
+    while d < DELAYS - 1 and delay >= DELAY_EDGES[d + 1] * conversions.delay_unit:
+        d += 1
+    return d
+
+
+@step
+def cohort_at(conversions: Record, time: float) -> int:
+    while time - conversions.origin >= COHORTS * conversions.width:
+        conversions.width *= 2
+        for j in range(1, COHORTS):
+            conversions.predicted[j // 2] += conversions.predicted[j]
+            conversions.predicted[j] = 0
+            for d in range(DELAYS):
+                conversions.reported[j // 2, d] += conversions.reported[j, d]
+                conversions.reported[j, d] = 0
+    return int(max(time - conversions.origin, 0.0) / conversions.width)
+
+
+@step
+def count_wins(conversions: Record, time: float, predicted: float) -> None:
+    conversions.predicted[cohort_at(conversions, time)] += predicted
+    conversions.since_last += predicted
+
+
+@kernel
+def count_conversion(conversions: Record, won_at: float, time: float, value: float) -> None:
+    conversions.reported[cohort_at(conversions, won_at), delay_bin(conversions, time - won_at)] += value
+    conversions.count += 1
+    conversions.realised += value
+    conversions.squares += value * value
+    conversions.since_last = 0.0
+
+
+@hot_step
+def conversion_size(conversions: Record) -> float:
+    """E[x²] / E[x] for a conversion's value x: a sum of conversions has this variance per unit."""
+    return float(conversions.squares / conversions.realised if conversions.count else conversions.prior_size)
+
+
+@step
+def unreported_error(conversions: Record, value: float) -> float:
+    """The standard deviation of what is finally reported, where `value` is expected."""
+    return math.sqrt(conversion_size(conversions) * value + (conversions.calibration_error * value) ** 2)
+
+
+@kernel
+def estimate_conversions(conversions: Record, now: float, excluded: Floats) -> None:
+    """Bring the estimates up to date. Nothing is learned from the `excluded` ranges of time."""
+    work = np.zeros((5, DELAYS))
+    exposure, reported, unseen, ignored, yields = work[0], work[1], work[2], work[3], work[4]
+    first_win = now
+    for j in range(cohort_at(conversions, now) + 1):
+        start = conversions.origin + j * conversions.width
+        end = min(start + conversions.width, now)
+        if conversions.predicted[j] > 0:
+            first_win = min(first_win, start)
+        for d in range(DELAYS):
+            early, late = DELAY_EDGES[d] * conversions.delay_unit, DELAY_EDGES[d + 1] * conversions.delay_unit
+            reached = min(max((now - (start + end) / 2 - early) / (late - early), 0.0), 1.0)
+            if _overlaps(excluded, start, end) or _overlaps(excluded, start + early, min(end + late, now)):
+                unseen[d] += conversions.predicted[j]
+                ignored[d] += conversions.reported[j, d]
+            else:
+                exposure[d] += conversions.predicted[j] * reached
+                unseen[d] += conversions.predicted[j] * (1 - reached)
+                reported[d] += conversions.reported[j, d]
+
+    overdue = _estimate_yields(conversions, exposure, reported, now - first_win, yields)
+    conversions.calibration, conversions.expected = overdue, overdue * unseen[DELAYS - 1]
+    seen = 0.0
+    for d in range(DELAYS):
+        conversions.calibration += yields[d]
+        conversions.expected += max(yields[d] * unseen[d] - ignored[d], 0.0)
+        seen += reported[d]
+    size = conversion_size(conversions)
+    conversions.calibration_error = 1 / math.sqrt(seen / size + conversions.prior_conversions)
+    if conversions.count >= 20 and not _overlaps(excluded, now - conversions.width, now):
+        silence = conversions.since_last * conversions.calibration / size
+        conversions.longest_silence = max(conversions.longest_silence, silence)
+    else:
+        conversions.since_last = 0.0
+
+
+@step
+def _estimate_yields(
+    conversions: Record, exposure: Floats, reported: Floats, age: float, yields: Floats
+) -> float:
+    """Fill in each bin's yield, and return the yield expected from delays not yet met."""
+    size, shares, prior = (
+        conversion_size(conversions),
+        conversions.known_delays,
+        conversions.prior_calibration,
+    )
+    prior_value = conversions.prior_conversions * size
+    known = matured = seen = 0.0
+    for d in range(DELAYS):
+        known, matured, seen = known + shares[d], matured + shares[d] * exposure[d], seen + reported[d]
+    if known > 0:
+        level, weight = (
+            (seen + prior_value) / (matured + prior_value / prior),
+            SHAPE_CONVERSIONS * size / prior,
+        )
+        for d in range(DELAYS):
+            yields[d] = (reported[d] + weight * level * shares[d]) / (exposure[d] + weight)
+        return 0.0
+
+    total = below = 0.0
+    trust = exposure[0] / (exposure[0] + prior_value)
+    for d in range(DELAYS):
+        lean = 0.1 * exposure[0] * (1 - exposure[d] / max(exposure[0], 1e-300)) ** 4 + 1e-9 * size
+        below = (reported[d] + lean * TAIL_DECAY * below) / (exposure[d] + lean)
+        yields[d] = trust * below
+        total += below
+    # With little evidence, or in a flight too young to rule out longer delays, lean on the prior.
+    missing = max(prior - total, 0.0) * math.exp(-age / conversions.patience)
+    return float((1 - trust) * prior + trust * missing)
+
+
+@hot_step
+def _overlaps(ranges: Floats, start: float, end: float) -> bool:
+    overlap = False
+    for i in range(len(ranges)):
+        overlap |= start < end and ranges[i, 0] < end and start < ranges[i, 1]
+    return overlap

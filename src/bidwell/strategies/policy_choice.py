@@ -1,0 +1,76 @@
+"""The look-ahead step with policies θ as its actions, aimed at what is left of both limits."""
+
+import numpy as np
+
+from bidwell.oracles.log_grid import octaves
+from bidwell.oracles.market import future_frontier, reach, recent_frontier
+from bidwell.oracles.ratio_histogram import OCTAVES
+from bidwell.problem.auction import BY_BUDGET, BY_PRICES, BY_ROI, auctions_left, reward_of
+from bidwell.problem.kernels import Record, hot_step, kernel, step
+from bidwell.strategies.lookahead import look_ahead, update_queues
+
+ETA = 100.0  # Large, so that equation 8 all but rules out a θ predicted to break a limit.
+CUSHION = 0.03  # ROI slack to keep in hand, as a share of reward: at zero the guard turns greedy.
+CANDIDATES = 9
+FIRST_STEP, FINEST_STEP = 1 / 4, 1 / 256  # Octaves.
+
+
+@hot_step
+def within_range(account: Record, log_theta: float) -> float:
+    """Under surplus, no auction is worth more than its credited value."""
+    return min(
+        max(log_theta, 1.0 - OCTAVES), octaves(account.calibration) if account.surplus else OCTAVES - 1.0
+    )
+
+
+@kernel
+def choose_theta(market: Record, queues: Record, account: Record, log_theta: float) -> float:
+    """log2 θ, on a grid that starts around the current one and zooms in on its choice."""
+    rho = max(account.budget - account.spend, 1e-12 * account.budget) / auctions_left(account)
+    overall, soon = _slack_to_spend(account)
+    top = within_range(account, reach(market, log_theta))
+    # Equation 8 depends on the unit of money, so reward and spend are scaled to about 1.
+    unit = max(account.calibration * future_frontier(market, top)[0], 1e-300)
+
+    work = np.zeros((4, CANDIDATES))
+    candidates, reward, over_budget, under_floor = work[0], work[1], work[2], work[3]
+    centre, spacing, best = min(log_theta, top), FIRST_STEP, 0
+    for _ in range(16):
+        for i in range(CANDIDATES):
+            candidates[i] = min(max(centre + (CANDIDATES // 2 - i) * spacing, 1.0 - OCTAVES), top)
+            value_won, spend = future_frontier(market, candidates[i])
+            reward[i] = reward_of(account, account.calibration * value_won, spend) / unit
+            over_budget[i] = spend / rho - 1
+            under_floor[i] = (account.min_roi * spend - overall) / unit - reward[i]
+            # The floor must hold all along, so a better market later cannot pay for this one.
+            if market.season.recent_weight < 1:
+                value_won, spend = recent_frontier(market, candidates[i])
+            shortfall = account.hurdle * spend - account.calibration * value_won
+            under_floor[i] = max(under_floor[i], (shortfall - soon) / unit)
+        best = look_ahead(queues, reward, over_budget, under_floor)
+        centre = candidates[best]
+        if spacing >= FIRST_STEP and 1.0 - OCTAVES < centre < top and best in (0, CANDIDATES - 1):
+            spacing *= 2
+        elif spacing > FINEST_STEP:
+            spacing /= 4
+        else:
+            break
+    update_queues(queues, min(over_budget[best], 1.0), min(under_floor[best], 1.0))
+    account.paced_by = BY_BUDGET if over_budget[0] > 0 else BY_ROI if under_floor[0] > 0 else BY_PRICES
+    return float(centre)
+
+
+@step
+def _slack_to_spend(account: Record) -> tuple[float, float]:
+    """The ROI slack that each auction may use: over the rest of the period, and in the near future."""
+    left = auctions_left(account)
+    near = min(left, account.auctions / 4 + 1)
+    slack = account.credited - account.min_roi * account.spend
+    ending = min(left / (account.auctions + 1), 1.0) if account.last_period else 1.0
+    spare = slack - CUSHION * account.credited * ending
+    # Spare slack is spread over the rest of the period; missing slack is earned back sooner.
+    overall = spare / (left if spare > 0 else near)
+    if account.min_roi > 0:
+        stretch = left if account.last_period else left + account.horizon - account.period_start
+        overall = min(overall, (slack - account.credit_in_doubt) / stretch)
+    return overall, spare / min(near, left / 4 + 1) if spare > 0 else overall
