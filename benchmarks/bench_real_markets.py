@@ -27,7 +27,7 @@ def won_or_lost(market, auctions, seeds, strategy="frontier"):
 
 
 def best_policy(market, auctions=4_000_000):
-    """The best reward a round where prices are independent of values: an LP over 200 values and 2,000 bids."""
+    """The best reward a round where prices are independent of values: 200 values, 2,000 bids."""
     log = market(auctions, 0)
     values, bids = np.quantile(log.value, (np.arange(200) + 0.5) / 200), np.arange(2001) / 2000
     G = np.searchsorted(np.sort(log.price), bids + 1e-12) / auctions
@@ -41,7 +41,7 @@ def best_policy(market, auctions=4_000_000):
 
 
 def late_conversions(bias, seed):
-    """A week with about 3,000 conversions, six hours late on average: realised ROI / floor, and value / best."""
+    """A week with about 3,000 conversions, some six hours late: realised ROI / floor, and value / best."""
     true = display_market(1_000_000, seed, days=7)
     log = with_outcomes(
         dataclasses.replace(true, value=bias * true.value), size=1.0, bias=bias, delay=21_600, seed=seed

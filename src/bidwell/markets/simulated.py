@@ -47,7 +47,7 @@ def spiky_market(auctions: int = 10_000, seed: int = 0) -> Log:
 def with_outcomes(log: Log, *, size: float, bias: float = 1.0, delay: float = 0.0, seed: int = 0) -> Log:
     """Add conversions worth `size` each. Values overstate them `bias` times; `delay` is their mean delay."""
     rng = np.random.default_rng([seed, 1])
-    outcome = size * rng.poisson(log.value / (bias * size))
+    outcome = size * rng.poisson(log.value / (bias * size)).astype(float)
     return dataclasses.replace(
         log, outcome=outcome, outcome_delay=rng.exponential(delay, len(log) if delay else 0)
     )
