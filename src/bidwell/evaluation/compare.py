@@ -7,11 +7,13 @@ import dataclasses
 import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
 from bidwell.evaluation.comparison import Comparison
+from bidwell.evaluation.journal import Journal
 from bidwell.evaluation.market import Auctions, Market, Run, choose_market
 from bidwell.evaluation.workers import Workers, run_jobs
 from bidwell.problem.errors import InputError, check_count
@@ -36,6 +38,7 @@ def compare(
     seeds: int | Iterable[int] = 20,
     *,
     workers: Workers = 1,
+    journal: Journal | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Comparison:
     """Play every strategy on every market, once for each seed.
@@ -51,26 +54,36 @@ def compare(
         seeds: How many, counting from 0; or which.
         workers: How many cores to use (None for all), or a `concurrent.futures.Executor`. The results
             do not depend on it.
+        journal: Keeps each run as it finishes, and supplies those that it already has.
         progress: Called with the runs finished so far, and their total.
     """
     entries, chosen_seeds = choose_entries(strategies), choose_seeds(seeds)
     chosen = [choose_market(each) for each in _listed(markets)]
     _check_distinct("markets", [market.name for market in chosen])
     total = check_count("the number of runs", len(chosen) * len(entries) * len(chosen_seeds), high=MOST_RUNS)
-    jobs = list(product(chosen, [entry.strategy for entry in entries], chosen_seeds))
-    compiled = all(isinstance(market, Auctions) for market in chosen) and all_built_in(entries)
+    compiled = all(isinstance(market, Auctions) for market in chosen) and _all_built_in(entries)
 
-    runs: dict[int, Run] = {}
-    for place, run in run_jobs(_play, jobs, workers, compiled=compiled):
-        runs[place] = run
-        if progress:
-            progress(len(runs), total)
-    in_order = (runs[place] for place in range(total))
+    jobs = {
+        (market.name, entry.name, seed): (market, entry.strategy, seed)
+        for seed, market, entry in product(chosen_seeds, chosen, entries)
+    }
+    runs = {key: run for key in jobs if (run := journal.find(*key))} if journal else {}
+    pending = [key for key in jobs if key not in runs]
+    with closing(run_jobs(_play, [jobs[key] for key in pending], workers, compiled=compiled)) as finished:
+        for place, run in finished:
+            runs[pending[place]] = run
+            if journal:
+                journal.add(*pending[place], run)
+            if progress:
+                progress(len(runs), total)
     return Comparison(
         [market.name for market in chosen],
         {entry.name: entry.tuning for entry in entries},
         chosen_seeds,
-        {(m.name, e.name): [next(in_order) for _ in chosen_seeds] for m, e in product(chosen, entries)},
+        {
+            (m.name, e.name): [runs[m.name, e.name, s] for s in chosen_seeds]
+            for m, e in product(chosen, entries)
+        },
     )
 
 
@@ -93,7 +106,7 @@ def choose_seeds(seeds: int | Iterable[int]) -> list[int]:
     return chosen
 
 
-def all_built_in(entries: Sequence[Entry]) -> bool:
+def _all_built_in(entries: Sequence[Entry]) -> bool:
     sources = (choose(entry.strategy).source for entry in entries)
     return all(issubclass(each if inspect.isclass(each) else type(each), BuiltIn) for each in sources)
 

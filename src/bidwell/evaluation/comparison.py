@@ -82,17 +82,17 @@ class Comparison:
     @property
     def summary(self) -> pl.DataFrame:
         """Means for each market and strategy. `gain` is the paired excess over the first one's reward."""
-        rows = []
-        for (market, strategy), runs in self.by_pair.items():
-            row = self._labels(market, strategy) | {"seeds": len(runs)}
-            row |= (
-                pl.DataFrame([run.numbers() for run in runs], infer_schema_length=None).mean().to_dicts()[0]
-            )
-            _, row["reward_low"], row["reward_high"] = self.mean(strategy, "reward", market)
-            gain = self.paired(strategy, self.strategies[0], "reward", market)
-            row["gain"], row["gain_low"], row["gain_high"] = gain
-            rows.append(row)
-        return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
+        reward, labels = pl.col("reward"), ["market", "strategy", "guard", "feedback", "tuning"]
+        rows = self.rows.with_columns(gain=reward - reward.first().over("market", "seed"))
+        t = float(stdtrit(len(self.seeds) - 1, 0.975)) / math.sqrt(len(self.seeds))
+        ends = {
+            f"{name}_{end}": pl.col(name).mean() + sign * t * pl.col(name).std()
+            for name in ("reward", "gain")
+            for end, sign in (("low", -1), ("high", 1))
+        }
+        return rows.group_by(labels, maintain_order=True).agg(
+            pl.len().alias("seeds"), pl.exclude("seed").mean(), **ends
+        )
 
     def _labels(self, market: str, strategy: str) -> dict[str, Any]:
         run = self.by_pair[market, strategy][0]

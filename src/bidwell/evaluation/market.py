@@ -9,6 +9,7 @@ should pickle (module-level classes and functions, `functools.partial`; no lambd
 
 import dataclasses
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -62,8 +63,7 @@ class Market(Protocol):
 class Auctions:
     """A log or a simulator, replayed by `backtest` with the given settings.
 
-    A simulator is a function that takes `seed=` and returns a log. A log is played as it is on seed 0;
-    any other seed resamples its auctions with replacement, keeping their order.
+    A simulator is a function that takes `seed=` and returns a log. A fixed log is `Resampled`.
 
     Runs have the metrics `overspend`, `worst_roi_shortfall` and `bids_cut`, and the traces `reward`
     and `spend` (running totals).
@@ -72,16 +72,11 @@ class Auctions:
     def __init__(self, name: str, log: Any, **settings: Any) -> None:
         if not callable(log):
             layout = {key: settings[key] for key in Layout.__dataclass_fields__ if key in settings}
-            log = read_log(log, Layout(**layout))
-        self.name, self.log, self.settings = name, log, settings
-
-    def draw(self, seed: int) -> Any:
-        if callable(self.log):
-            return self.log(seed=seed)
-        return resample(self.log, seed) if seed else self.log
+            log = Resampled(read_log(log, Layout(**layout)))
+        self.name, self.draw, self.settings = name, log, settings
 
     def play(self, strategy: Any, seed: int) -> Run:
-        whole = backtest(self.draw(seed), strategies=[strategy], **self.settings)
+        whole = backtest(self.draw(seed=seed), strategies=[strategy], **self.settings)
         (result,) = whole.strategies.values()
         traces = {}
         if trace := result.trace:
@@ -99,7 +94,22 @@ class Auctions:
         )
 
 
-def resample(log: Log, seed: int) -> Log:
+class Resampled:
+    """Seed 0 gives the log itself; any other draws its auctions with replacement, keeping their order."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        # Drawing takes as long as a replay, and one draw serves many runs.
+        self._draw = lru_cache(maxsize=2)(partial(_resample, log))
+
+    def __call__(self, seed: int) -> Log:
+        return self._draw(seed) if seed else self.log
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Resampled, (self.log,)
+
+
+def _resample(log: Log, seed: int) -> Log:
     drawn = np.random.default_rng(seed).integers(len(log), size=len(log))
     rows = np.repeat(np.arange(len(log)), np.bincount(drawn, minlength=len(log)))
     return dataclasses.replace(log.take(rows), row=np.empty(0, np.int64))

@@ -2,6 +2,7 @@
 
 Practitioners tune the multiplier on past traffic. If none is given, the dual-optimal pacer finds one
 during the first part of the flight, and its mean over the second half of that part is then held.
+A given multiplier is the whole bid, and is never shaded.
 """
 
 import math
@@ -11,26 +12,31 @@ from bidwell.problem.auction import Auction, Result
 from bidwell.problem.errors import check_number
 from bidwell.problem.kernels import Record, Records, fields, new_state
 from bidwell.problem.terms import Terms
-from bidwell.strategies.dual import DUAL, dual_multiplier, update_duals
-from bidwell.strategies.protocol import BuiltIn, implement
+from bidwell.strategies.dual import DUAL, Dual, dual_multiplier, update_duals
+from bidwell.strategies.protocol import implement
+from bidwell.strategies.shader import Shaded
 
 LINEAR = fields(multiplier=float, tuning_share=float, log_sum=float, samples=float, tuner=DUAL)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Linear(BuiltIn):
+class Linear(Shaded):
     multiplier: float | None = None
     tuning_share: float = 0.1
+    step: float = 0.3  # The pacer's, over the root of the auctions that it has for tuning.
 
     def __post_init__(self) -> None:
         if self.multiplier is not None:
             check_number("multiplier", self.multiplier, above=True)
+        check_number("step", self.step, above=True)
         check_number("tuning_share", self.tuning_share, high=1, above=True)
 
     def start(self, terms: Terms) -> Records:
-        state = new_state(LINEAR, multiplier=self.multiplier or 0.0, tuning_share=self.tuning_share)
-        state["tuner"]["budget_step"] = state["tuner"]["roi_step"] = 1 / math.sqrt(self.tuning_share)
-        return state
+        return self.start_pacer(terms) if self.multiplier else super().start(terms)
+
+    def start_pacer(self, terms: Terms) -> Records:
+        tuner = Dual(step=self.step / math.sqrt(self.tuning_share)).start_pacer(terms)
+        return new_state(LINEAR, multiplier=self.multiplier or 0.0, tuning_share=self.tuning_share, tuner=tuner)
 
 
 def bid(state: Record, account: Record, auction: Auction) -> float:

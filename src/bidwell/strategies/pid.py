@@ -14,7 +14,9 @@ from bidwell.problem.auction import Auction, Result, auctions_left, reward_of
 from bidwell.problem.errors import check_count, check_number
 from bidwell.problem.kernels import Record, Records, fields, new_state, step
 from bidwell.problem.terms import Terms
-from bidwell.strategies.protocol import BuiltIn, implement
+from bidwell.strategies.pace import opening_bid
+from bidwell.strategies.protocol import implement
+from bidwell.strategies.shader import Shaded
 
 PHI_LIMIT = 10.0
 SHORTEST_INTERVAL = 10
@@ -35,7 +37,7 @@ PID = fields(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pid(BuiltIn):
+class Pid(Shaded):
     kp: float = 0.05
     ki: float = 0.15
     kd: float = 0.0
@@ -46,13 +48,13 @@ class Pid(BuiltIn):
             check_number(name, getattr(self, name))
         check_count("intervals", self.intervals)
 
-    def start(self, terms: Terms) -> Records:
+    def start_pacer(self, terms: Terms) -> Records:
         return new_state(PID, kp=self.kp, ki=self.ki, kd=self.kd, intervals=self.intervals)
 
 
 def bid(state: Record, account: Record, auction: Auction) -> float:
     if state.base == 0 and auction.value > 0:
-        state.base = 10 * account.budget / (account.horizon * auction.value)
+        state.base = opening_bid(account) / auction.value
         if account.hurdle > 0:
             state.base = min(state.base, 1 / account.hurdle)
         state.multiplier = state.base

@@ -9,10 +9,13 @@ from typing import Any, TypeAlias
 
 from bidwell.problem.errors import InputError, check_choice
 from bidwell.problem.terms import Terms
-from bidwell.strategies.dual import Dual
+from bidwell.strategies.adaptive import Adaptive
+from bidwell.strategies.cold import ColdPacer
+from bidwell.strategies.dual import Dual, Min, Mirror, Sequential
 from bidwell.strategies.frontier import Frontier
 from bidwell.strategies.l2fob import L2fob
 from bidwell.strategies.linear import Linear
+from bidwell.strategies.lucier import Lucier
 from bidwell.strategies.pid import Pid
 from bidwell.strategies.protocol import BuiltIn, Strategy
 
@@ -22,6 +25,12 @@ BUILT_IN: dict[str, type[BuiltIn]] = {
     "dual": Dual,
     "pid": Pid,
     "linear": Linear,
+    "adaptive": Adaptive,
+    "mirror": Mirror,
+    "min": Min,
+    "sequential": Sequential,
+    "lucier": Lucier,
+    "cold": ColdPacer,
 }
 GUARDS = ("on", "budget", "off")
 

@@ -1,0 +1,125 @@
+"""The rows of COLD's table side by side, their rates, and COLD among the pacers."""
+
+import math
+from functools import partial
+
+from bidwell.evaluation.comparison import Comparison, interval
+from bidwell.evaluation.descent import ConvexMarket, Hindsight
+from bidwell.experiments.findings import Claim, Figure, Findings, Options, curves_of, rows_of
+from bidwell.experiments.rates import Rate
+from bidwell.markets.convex import PRICES, ad_placement, mannor
+from bidwell.strategies.convex.cold import Cold
+from bidwell.strategies.convex.rivals import NeelyYu, Sun, YuanLamperski, YuNeelyWei
+
+ROUNDS, SITES = 10_000, 5
+METHODS = {
+    "cold": Cold(),
+    "yuan-lamperski": YuanLamperski(),
+    "yu-neely-wei": YuNeelyWei(),
+    "neely-yu": NeelyYu(),
+    "sun": Sun(),
+}
+SECOND_HAND = (
+    "The four rivals and Mannor's instance are built from second-hand descriptions, with the step sizes of "
+    "their theorems, so a poor result here is no evidence against their papers. Yu–Neely–Wei and Neely–Yu "
+    "are one iteration under different assumptions. Yuan–Lamperski is meant for fixed prices only. The "
+    "markets of 5 sites, and their adversarial prices, are ours."
+)
+PACERS = ["cold", "l2fob", "frontier", "dual", "min", "sequential", "adaptive", "mirror", "lucier", "pid"]
+
+
+def table(options: Options) -> Findings:
+    markets = [
+        ConvexMarket(f"{SITES} sites, {prices}", partial(ad_placement, ROUNDS, sites=SITES, prices=prices))
+        for prices in PRICES
+    ]
+    ads = options.compare(METHODS | {"K = 1": Hindsight(0.0), "K = T": Hindsight(1.0)}, markets)
+    impossible = options.compare(
+        METHODS | {"K = T^0.9": Hindsight(0.9), "K = T": Hindsight(1.0)},
+        [ConvexMarket("mannor", partial(mannor, ROUNDS))],
+        seeds=2,
+    )
+    shown = [(ads, market.name) for market in markets] + [(impossible, "mannor")]
+    figures = [
+        Figure(f"{market}: {title}", "Round", y_title, curves_of(result, trace, market, per="round"))
+        for result, market in shown
+        for title, y_title, trace in (
+            ("utility", "Utility per round", "reward"),
+            ("residual", "Residual per round", "residual"),
+        )
+    ]
+    return Findings(
+        rows=rows_of(ads, ["residual"]) + rows_of(impossible, ["residual"]),
+        comparisons=[ads, impossible],
+        claims=_mannor_claims(impossible),
+        figures=figures,
+        notes=[SECOND_HAND],
+    )
+
+
+def _mannor_claims(result: Comparison) -> list[Claim]:
+    n = ROUNDS // 2
+    halfway = list(result.traces("cold", "round")[0]).index(n)
+    sums = {
+        name: result.paired("K = T", name).mean + result.traces(name, "residual")[0, halfway]
+        for name in METHODS
+    }
+    lead, residual = result.paired("cold", "K = T^0.9").mean, interval(result.traces("cold", "residual")).mean
+    return [
+        Claim(
+            "Table, Mannor et al.: against the T-benchmark, regret at 2n plus residual at n is at least n.",
+            min(sums.values()) >= n * (1 - 1e-9),
+            f"With n = {n:,}: " + ", ".join(f"{name} {total:,.0f}" for name, total in sums.items()) + ".",
+        ),
+        Claim(
+            "On that same instance, COLD has no regret against the T^0.9-benchmark.",
+            lead >= 0,
+            f"Regret {-lead:,.0f}; residual {residual[halfway]:,.0f} at n and {residual[-1]:,.0f} at 2n.",
+        ),
+    ]
+
+
+def pacers(options: Options) -> Findings:
+    result = options.compare(PACERS, ["paper"])
+    note = (
+        "The rows for the market `paper` put both papers' methods, and the usual pacers, on L2FOB's "
+        "experiment D.1, with their defaults and behind the guard. COLD as a pacer is our adaptation. "
+        "Adaptive pacing and mirror descent are built from second-hand descriptions."
+    )
+    figure = Figure(
+        "COLD among the pacers", "Round", "Reward per round", curves_of(result, "reward", per="round")
+    )
+    return Findings(rows=rows_of(result), comparisons=[result], figures=[figure], notes=[note])
+
+
+HORIZONS = (1000, 3000, 10_000, 30_000)
+# Each row in its own setting: the method, the prices, K's exponent, and those of regret and residual.
+BOUNDS = {
+    "yuan-lamperski": (YuanLamperski(), "fixed", 1.0, 0.5, 0.75),
+    "yu-neely-wei": (YuNeelyWei(), "stochastic", 1.0, 0.5, 0.5),
+    "neely-yu": (NeelyYu(), "adversarial", 0.0, 0.5, 0.5),
+    "sun": (Sun(), "adversarial", 0.0, 0.5, 0.75),
+    "cold": (Cold(exponent=0.75), "adversarial", 0.5, 0.75, 0.875),
+}
+RATES_NOTE = (
+    "Each row of COLD's table runs on ad placement at one site, with the prices and benchmark that its "
+    "theorem assumes; the rivals are second-hand. COLD has K = T^0.5 and V = T^0.75, and Yuan–Lamperski "
+    "V = √T. The poster gives COLD's residual there as T^0.75, but its own bound √(VT) is T^0.875, which "
+    "is used here."
+)
+
+
+def growth(options: Options) -> list[Rate]:
+    rates = []
+    for name, (method, prices, k, *exponents) in BOUNDS.items():
+        markets = [
+            ConvexMarket(f"{prices} ads, T = {T}", partial(ad_placement, T, prices=prices), math.ceil(T**k))
+            for T in HORIZONS
+        ]
+        result = options.compare({name: method}, markets, 50)
+        for metric, exponent in zip(("regret", "residual"), exponents, strict=True):
+            rates.append(Rate(result, name, metric, HORIZONS, exponent, "COLD's table", note=RATES_NOTE))
+    return rates
+
+
+RATES = [growth]

@@ -1,0 +1,79 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from bidwell import InputError, backtest, compare
+from bidwell.evaluation.compare import Entry
+from bidwell.evaluation.descent import ConvexMarket, Hindsight
+from bidwell.evaluation.market import Auctions
+from bidwell.markets.convex import ad_placement
+from bidwell.markets.simulated import display_market, paper_market
+from bidwell.strategies.dual import Dual
+
+SMALL = Auctions("small", partial(paper_market, 500), budget=20.0, min_roi=1.5)
+
+
+class Half:
+    def bid(self, account, auction):
+        return auction.value / 2
+
+
+def test_runs_are_backtests_of_the_same_draws_and_intervals_are_paired():
+    result = compare(["dual", Half, "linear:multiplier=0.5"], [SMALL], seeds=[3, 1, 4, 9])
+    alone = [
+        backtest(paper_market(500, seed), budget=20.0, min_roi=1.5, strategies=["dual", Half]).strategies
+        for seed in (3, 1, 4, 9)
+    ]
+    dual, half = (np.array([each[name].reward for each in alone]) for name in ("dual", "Half"))
+    assert result.rows["reward"].to_list() == [*dual, *half, *half]
+    expected = stats.ttest_rel(half, dual).confidence_interval()
+    assert result.paired("Half", "dual")[1:] == pytest.approx(expected)
+    assert result.summary.select("gain_low", "gain_high").row(1) == pytest.approx(expected)
+    assert result.traces("dual", "reward")[:, -1].tolist() == dual.tolist()
+
+
+def test_rows_say_their_guard_feedback_and_tuning():
+    strategies = ["dual:guard=off", "dual:step=1,guard=budget", Dual(step=2.0), Entry("mine", Half, "by eye")]
+    assert compare(strategies, SMALL, 1).rows.select("guard", "feedback", "tuning").rows() == [
+        ("off", "censored", "defaults"),
+        ("budget", "censored", "step=1"),
+        ("on", "censored", "step=2.0"),
+        ("on", "censored", "by eye"),
+    ]
+
+
+def test_seed_zero_is_the_log_and_others_resample_it_in_order():
+    log = display_market(2000, days=1)
+    market = Auctions("log", log, budget=1.0)
+    drawn = market.draw(seed=1)
+    assert market.draw(seed=0) is log
+    assert len(drawn) == len(log)
+    assert (np.diff(drawn.time) >= 0).all()
+    assert set(zip(drawn.value, drawn.price, strict=True)) < set(zip(log.value, log.price, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("strategies", "market"),
+    [(["dual", "pid"], SMALL), ([Hindsight(0.5)], ConvexMarket("ads", partial(ad_placement, 100)))],
+    ids=["threads", "processes"],
+)
+def test_results_do_not_depend_on_the_cores(strategies, market):
+    assert compare(strategies, market, 5, workers=2).rows.equals(compare(strategies, market, 5).rows)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((["dual", "dual"], [SMALL], 2), "lists 'dual' 2 times"),
+        (([], [SMALL], 2), "strategies is empty"),
+        ((["dual"], ["log.csv"], 2), "unknown market"),
+        ((["dull"], [SMALL], 2), "unknown strategy"),
+        ((["dual"], [SMALL], 0), "seeds must be"),
+        ((["dual"], [SMALL], [-1]), "a seed must be"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        compare(*arguments)

@@ -1,0 +1,125 @@
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import numpy as np
+import polars as pl
+import pytest
+from distributed import LocalCluster
+
+from bidwell import backtest
+from bidwell.evaluation.cluster import connect
+from bidwell.evaluation.sweep import sweep
+from bidwell.markets.simulated import display_market
+
+MARKET = display_market(6000)
+LOG = pl.DataFrame(
+    {"value": MARKET.value, "price": MARKET.price, "campaign": ["shoes", "=1+1", "<b>"] * 2000}
+)
+GRID = {"budgets": [0.5, 1.0], "floors": [0.0, 5.0], "strategies": ["dual", "pid"]}
+OPTIONS = ["log.parquet", "--budget", "0.5", "--budget", "1", "--min-roi", "0", "--min-roi", "5"]
+
+SLOW = """
+import time
+
+class Slow:
+    def bid(self, account, auction):
+        if account.auctions == 0:
+            time.sleep(0.05)
+        return auction.value / 4
+"""
+
+
+def test_each_cell_is_a_backtest():
+    rows = sweep(LOG, **GRID).rows
+    assert len(rows) == 3 * 2 * 2 * 2
+    for row in rows.to_dicts():
+        whole = backtest(LOG, budget=row["budget"], min_roi=row["min_roi"], strategies=[row["strategy"]])
+        assert row["reward"] == whole.campaigns[row["campaign"]].strategies[row["strategy"]].reward
+
+
+def test_only_runs_with_the_same_inputs_are_resumed(tmp_path):
+    def resumed(log=LOG, **changes):
+        result = sweep(log, **GRID | changes, journal=tmp_path / "journal")
+        assert result.rows.equals(sweep(log, **GRID | changes).rows)
+        return result.resumed
+
+    assert [resumed(), resumed(), resumed(budgets=[0.2, 1]), resumed(seeds=2)] == [0, 24, 12, 24]
+    assert resumed(objective="surplus") == 0
+    assert resumed(LOG.with_columns(price=np.append(0.0, MARKET.price[1:]))) == 16
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_results():
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    expected, killed = sweep(LOG, **GRID, seeds=8, workers=1).rows, []
+    with LocalCluster(n_workers=2, **local) as cluster, connect(cluster.scheduler_address) as executor:
+
+        def kill_midway(done, total):
+            if done >= total // 4 and not killed:
+                workers = cluster.scheduler.workers.values()
+                busiest = max(workers, key=lambda worker: len(worker.processing))
+                killed.append(len(busiest.processing))
+                os.kill(cluster.workers[busiest.name].pid, signal.SIGKILL)
+
+        assert sweep(LOG, **GRID, seeds=8, workers=executor, progress=kill_midway).rows.equals(expected)
+    assert killed[0] > 0
+
+
+def saved_runs(journal):
+    try:
+        with closing(sqlite3.connect(f"file:{journal}?mode=ro", uri=True)) as database:
+            return database.execute("SELECT count(*) FROM runs").fetchone()[0]
+    except sqlite3.OperationalError:
+        return 0
+
+
+def test_a_killed_sweep_resumes_and_leaves_no_half_written_file(command, tmp_path):
+    LOG.head(300).write_parquet(tmp_path / "log.parquet")
+    (tmp_path / "mine.py").write_text(SLOW)
+    arguments = ["sweep", *OPTIONS, "--strategy", "mine.Slow", "--seeds", "6", "--json"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "bidwell", *arguments, "--workers", "2"], cwd=tmp_path
+    ) as run:
+        while not saved_runs(tmp_path / "sweep" / "journal.sqlite") and run.poll() is None:
+            time.sleep(0.02)
+        run.kill()
+    assert all(file.name.startswith("journal.sqlite") for file in (tmp_path / "sweep").iterdir())
+
+    resumed = json.loads(command(*arguments).stdout)
+    assert 0 < resumed["resumed"] < resumed["runs"] == 72
+    assert resumed["rows"] == json.loads(command(*arguments, "--out", "afresh").stdout)["rows"]
+    (tmp_path / "mine.py").write_text(SLOW.replace("0.05", "0"))
+    assert json.loads(command(*arguments).stdout)["resumed"] == 0
+
+
+def test_the_command_draws_the_trade_off(command, tmp_path, page):
+    LOG.write_parquet(tmp_path / "log.parquet")
+    done = command("sweep", *OPTIONS, "--strategy", "dual", "--strategy", "pid", "--seeds", 3)
+    assert "72 runs" in done.stdout
+    assert set(pl.read_csv(tmp_path / "sweep" / "runs.csv")["campaign"]) == {"shoes", "'=1+1", "<b>"}
+    page.goto((tmp_path / "sweep" / "report.html").as_uri())
+    assert page.locator(".js-plotly-plot").count() == 4
+    drawn = page.evaluate("document.querySelector('.chart').data.find(t => t.name == 'pid' && !t.fill)")
+    totals = sweep(LOG, budgets=[0.5, 1], strategies=["pid"], seeds=3).summary.group_by("budget").agg(pl.sum("reward"))
+    assert drawn["y"] == pytest.approx(totals.sort("budget")["reward"].to_list())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--budget", "-1"], "budget must be"),
+        (["--max-cpa", "3"], "without --min-roi"),
+        (["--cluster", "nonsense://127.0.0.1:0"], "cannot reach a Dask scheduler"),
+        (["--out", "log.parquet"], "cannot make the folder"),
+    ],
+)
+def test_bad_options_get_one_line(command, tmp_path, options, message):
+    LOG.write_parquet(tmp_path / "log.parquet")
+    done = command("sweep", *OPTIONS, *options)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert message in done.stderr

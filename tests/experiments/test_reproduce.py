@@ -1,0 +1,81 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from bidwell.evaluation.market import Run
+from bidwell.experiments import cold_table, rates
+from bidwell.experiments.findings import Options
+from bidwell.experiments.rates import Rate, measured_exponent
+
+SIZES = [100, 1000, 10_000]
+
+
+def test_cold_from_the_command_to_a_saved_figure(command, tmp_path, page):
+    done = command("reproduce", "cold", "--seeds", 3, "--workers", 1, "--out", "out", "--json")
+    found = json.loads(done.stdout)
+    rewards = {(row["market"], row["strategy"]): row["reward"] for row in found["rows"]}
+    # The budget buys 30 a round at a price of 10, and each returns 11.
+    assert rewards["ads, T = 10000", "K = T"] == pytest.approx(330, rel=0.03)
+    assert rewards["ads, T = 10000", "cold"] == pytest.approx(330, rel=0.03)
+    assert rewards["mannor", "K = T"] == pytest.approx(1)
+    assert [claim["held"] for claim in found["claims"] if "Mannor" in claim["claim"]] == [True]
+
+    assert pl.read_csv(tmp_path / "out" / "cold.csv")["reward"].to_list() == list(rewards.values())
+    assert pl.read_csv(tmp_path / "out" / "cold-seeds.csv", infer_schema_length=None)["seed"].max() == 2
+    points = pl.read_csv(tmp_path / "out" / "cold-figures.csv", infer_schema_length=None)
+    page.goto((tmp_path / "out" / "report.html").as_uri())
+    assert page.locator(".js-plotly-plot").count() == points["figure"].n_unique()
+    assert "reconstruction" in page.inner_text("body")
+    page.locator(".chart").first.hover()
+    with page.expect_download() as download:
+        page.locator(".modebar-btn").first.click()
+    assert Path(download.value.path()).read_text().startswith("<svg")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["warm"], "one of cold"), (["--seeds", 1], "at least 2"), (["--ltr", "absent"], "no file or folder")],
+)
+def test_bad_options_are_refused_before_any_work(command, tmp_path, options, message):
+    done = command("reproduce", *options)
+    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert message in done.stderr
+
+
+def test_a_known_exponent_is_measured():
+    samples = np.power(SIZES, 0.7) * np.random.default_rng(0).normal(1, 0.2, (200, 3))
+    _, low, high = measured_exponent(SIZES, samples)
+    assert 0.68 < low < 0.7 < high < 0.72
+    assert measured_exponent(SIZES, -samples) is None
+
+
+class Power:
+    """A market in which a strategy, a number, is the exponent of its own regret."""
+
+    def __init__(self, size):
+        self.name, self.size = str(size), size
+
+    def play(self, strategy, seed):
+        return Run(rounds=self.size, reward=-(self.size**strategy), optimum=0.0)
+
+
+def test_a_bound_that_is_broken_is_reported_as_broken(monkeypatch):
+    def growth(options):
+        result = options.compare({"root": 0.5, "linear": 1.0}, [Power(size) for size in SIZES])
+        return [Rate(result, name, "regret", SIZES, 0.5, "A theorem") for name in result.strategies]
+
+    monkeypatch.setattr(rates, "listed", lambda name: [growth])
+    found = rates.run(Options(seeds=2))
+    assert [claim.held for claim in found.claims] == [True, False]
+    assert [row["exponent"] for row in found.rows] == pytest.approx([0.5, 1.0])
+
+
+def test_colds_residual_grows_as_its_queue_must():
+    """The queue settles at V × return / price, and holds the residual."""
+    (rate,) = [
+        r for r in cold_table.growth(Options(seeds=5)) if (r.strategy, r.metric) == ("cold", "residual")
+    ]
+    assert measured_exponent(rate.sizes, rate.samples).mean < rate.exponent
