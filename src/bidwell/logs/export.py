@@ -15,7 +15,7 @@ from bidwell.logs.export_rows import Rows, read_rows
 from bidwell.logs.table import read_table, table_of
 from bidwell.problem.errors import InputError
 
-MOST_CAMPAIGNS, MOST_DAYS, MOST_CELLS = 20_000, 3660, 10_000_000
+MOST_CAMPAIGNS, MOST_DAYS = 5000, 3660
 _OWN_SIGN = {"EUR", "GBP", "INR"}
 
 
@@ -40,6 +40,11 @@ class Export:
     @property
     def days(self) -> int:
         return int(self.spend.shape[1])
+
+    @property
+    def settable(self) -> bool:
+        """Whether the names have budgets or bids of their own."""
+        return self.level != "ad"
 
     @property
     def last_day(self) -> date:
@@ -88,6 +93,8 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
 def _read(source: Any, layout: ExportLayout) -> Rows:
     if isinstance(source, str | os.PathLike):
         return read_rows(read_table(Path(source), layout.known), layout)
+    if hasattr(source, "select_dtypes"):  # As text, pandas's zoned times keep their own date.
+        source = source.astype(dict.fromkeys(source.select_dtypes("datetimetz"), str))
     return read_rows(table_of(source, "report", layout.known), layout)
 
 
@@ -137,10 +144,10 @@ def _by_day(rows: pl.DataFrame, goal: str) -> dict[str, Any]:
     latest = last_rows.group_by("name").agg(pl.col("budget").max(), pl.col("stopped").all()).sort("name")
     first_day, last_day = rows["day"].sort().gather([0, -1])
     count, days = latest.height, (last_day - first_day).days + 1
-    if count > MOST_CAMPAIGNS or days > MOST_DAYS or count * days > MOST_CELLS:
+    if count > MOST_CAMPAIGNS or days > MOST_DAYS:
         raise InputError(
             f"the report has {count:,} names from {first_day} to {last_day}, and the limits are "
-            f"{MOST_CAMPAIGNS:,} names, {MOST_DAYS:,} days and {MOST_CELLS:,} of both multiplied; "
+            f"{MOST_CAMPAIGNS:,} names and {MOST_DAYS:,} days; "
             "check the dates, or export less"
         )
     campaign = rows["name"].cast(pl.Enum(latest["name"])).to_physical().cast(pl.Int64)

@@ -163,9 +163,9 @@ def _read_text(path: Path, names: set[str], numeric: set[str]) -> Table:
         head = file.read(HEAD_BYTES)
         rest_of_line = file.readline(HEAD_BYTES)
     head += rest_of_line[: len(rest_of_line) & ~1]
-    match = charset_normalizer.from_bytes(
-        head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
+    matches = charset_normalizer.from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    # Valid UTF-8 is UTF-8, even where cp1252 would look more like a language.
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise InputError(f"{path}: this is not a text file; save it as CSV, Parquet or xlsx")
     lines = [
