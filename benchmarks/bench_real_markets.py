@@ -27,9 +27,9 @@ def won_or_lost(market, auctions, seeds, strategy="frontier"):
 
 
 def best_policy(market, auctions=4_000_000):
-    """The best reward a round where prices are independent of values: 200 values, 2,000 bids."""
+    """The best reward a round where prices are independent of values: on grids of 2,000."""
     log = market(auctions, 0)
-    values, bids = np.quantile(log.value, (np.arange(200) + 0.5) / 200), np.arange(2001) / 2000
+    values, bids = np.quantile(log.value, (np.arange(2000) + 0.5) / 2000), np.arange(2001) / 2000
     G = np.searchsorted(np.sort(log.price), bids + 1e-12) / auctions
     low, high = 0.0, 1.0
     for _ in range(40):

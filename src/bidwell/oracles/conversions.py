@@ -161,8 +161,10 @@ def _estimate_yields(
         below = (reported[d] + lean * TAIL_DECAY * below) / (exposure[d] + lean)
         yields[d] = trust * below
         total += below
-    # With little evidence, or in a flight too young to rule out longer delays, lean on the prior.
-    missing = max(prior - total, 0.0) * math.exp(-age / conversions.patience)
+    # With little evidence, or so few reports that they may all be late, lean on the prior.
+    missing = (
+        max(prior - total, 0.0) * math.exp(-age / conversions.patience) * prior_value / (prior_value + seen)
+    )
     return float((1 - trust) * prior + trust * missing)
 
 

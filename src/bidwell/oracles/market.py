@@ -7,7 +7,16 @@ import numpy as np
 from bidwell.oracles.batch import BATCH
 from bidwell.oracles.log_grid import from_octaves
 from bidwell.oracles.ratio_histogram import RATIO_HISTOGRAM, ratio_frontier, ratio_reach
-from bidwell.oracles.season import POINTS, SEASON, remember, sample_point, season_frontier
+from bidwell.oracles.season import (
+    MOST_DAYS,
+    POINTS,
+    SEASON,
+    USUAL,
+    USUAL_SLOTS,
+    remember,
+    sample_point,
+    season_frontier,
+)
 from bidwell.oracles.shading import SHADING, shading_frontier
 from bidwell.oracles.traffic import WEEK
 from bidwell.problem.kernels import Record, fields, hot_step, step
@@ -54,11 +63,14 @@ def future_frontier(market: Record, log_theta: float) -> tuple[float, float]:
 
 
 @step
-def remember_slot(market: Record, slot: int, timed: bool, log_theta: float) -> None:
-    """File the recent frontier around θ under an hour of the week, or a part of the period."""
+def remember_slot(market: Record, slot: int, log_theta: float, timed: bool, earlier: bool) -> None:
+    """File the recent frontier around θ: that of a slot of this flight, or of an `earlier` one."""
     sample = np.zeros((POINTS, 2))
     for i in range(POINTS):
         sample[i, 0], sample[i, 1] = recent_frontier(market, sample_point(log_theta, i))
-    remember(market.season, slot, log_theta, sample)
+    if not earlier:
+        remember(market.season, USUAL, log_theta, sample, USUAL_SLOTS)
+    if timed or earlier:
+        remember(market.season, slot, log_theta, sample, MOST_DAYS)
     if timed:
-        remember(market.season, WEEK + slot % 24, log_theta, sample)
+        remember(market.season, WEEK + slot % 24, log_theta, sample, MOST_DAYS)

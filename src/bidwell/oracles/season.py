@@ -11,9 +11,14 @@ from bidwell.problem.auction import auctions_left
 from bidwell.problem.kernels import Floats, Record, fields, hot_step, step
 
 PARTS = 48
-SLOTS = WEEK + 24
+USUAL = WEEK + 24  # The last slot: this flight at any time.
+SLOTS = USUAL + 1
 POINTS, SPACING = 65, 1 / 8  # Octaves of θ.
 MOST_DAYS = 3.0  # A slot's older visits together count for no more than this many new ones.
+USUAL_SLOTS = 24.0
+MISMATCH_SLOTS = 12.0
+MOST_TRUST = 0.9
+TOLERANCE = 0.1  # The mismatch, about a quarter in price, at which trust in earlier days is halved.
 
 SEASON = fields(
     slots_seen=np.int64,
@@ -21,7 +26,8 @@ SEASON = fields(
     centre=(float, SLOTS),
     weight=(float, SLOTS),  # Each slot's share in the forecast; the rest is the recent frontier's.
     recent_weight=float,
-    shift=float,  # Octaves to add to θ for earlier days to spend as today does.
+    compared=float,
+    mismatch=float,  # How unlike earlier days today is: a mean square, in octaves of θ.
     frontier=(np.float32, (SLOTS, POINTS, 2)),
     unit=(float, 2),  # Of value and of spend, to keep both within single precision.
 )
@@ -33,7 +39,7 @@ def sample_point(centre: float, i: int) -> float:
 
 
 @step
-def remember(season: Record, slot: int, centre: float, sample: Floats) -> None:
+def remember(season: Record, slot: int, centre: float, sample: Floats, most_visits: float) -> None:
     """Blend in a frontier, sampled at the points around `centre`."""
     if not sample[POINTS - 1, 1] > 0:
         return
@@ -51,7 +57,7 @@ def remember(season: Record, slot: int, centre: float, sample: Floats) -> None:
         for measure in range(2):
             season.frontier[slot, i, measure] = blend[i, measure] / season.unit[measure]
     season.slots_seen += season.visits[slot] == 0
-    season.centre[slot], season.visits[slot] = centre, min(season.visits[slot] + 1, MOST_DAYS)
+    season.centre[slot], season.visits[slot] = centre, min(season.visits[slot] + 1, most_visits)
 
 
 @hot_step
@@ -81,6 +87,8 @@ def weigh_slots(season: Record, account: Record, persistence: float) -> None:
     for slot in range(SLOTS):
         season.weight[slot] = 0.0
     left, before = auctions_left(account), 0.0
+    # The less today resembles earlier days, the more their weight goes to what is usual in this flight.
+    doubt = 1 - MOST_TRUST * TOLERANCE / (season.mismatch + TOLERANCE) if season.visits[USUAL] else 0.0
     part = (account.horizon - account.period_start) / PARTS
     for later in range(WEEK if account.timed else PARTS):
         if account.timed:
@@ -91,6 +99,10 @@ def weigh_slots(season: Record, account: Record, persistence: float) -> None:
             ahead = min(max(account.period_start + (slot + 1) * part - account.auctions, 0.0), part)
         share = ahead / left * (1 - np.exp(-(before + ahead / 2) / persistence))
         before += ahead
+        doubted = share * doubt
+        share -= doubted
+        season.weight[USUAL] += doubted
+        season.recent_weight -= doubted
         daily = WEEK + slot % 24
         own = share / (1 + (season.visits[daily] > 0)) if season.visits[slot] else 0.0
         pooled = share - own if season.visits[daily] else 0.0
@@ -105,21 +117,22 @@ def season_frontier(season: Record, log_theta: float) -> tuple[float, float]:
     value_won = spend = 0.0
     for slot in range(SLOTS):
         if season.weight[slot] > 0:
-            slot_value, slot_spend = slot_frontier(season, slot, log_theta + season.shift)
+            slot_value, slot_spend = slot_frontier(season, slot, log_theta)
             value_won += season.weight[slot] * slot_value
             spend += season.weight[slot] * slot_spend
     return value_won, spend
 
 
 @step
-def track_shift(season: Record, slot: int, log_theta: float, spend: float, pull: float) -> None:
-    """Move `shift` the share `pull` of the way to where this slot would have spent as much."""
+def track_mismatch(season: Record, slot: int, log_theta: float, spend: float, slots_elapsed: float) -> None:
+    """Compare today with this slot: how far would θ have had to move there, to spend as much?"""
     if season.visits[slot] == 0 or spend == 0:
         return
-    low, high = season.shift - 2, season.shift + 2
-    for _ in range(10):
+    low, high = -2.0, 2.0
+    for _ in range(8):
         middle = (low + high) / 2
         low, high = (
             (middle, high) if slot_frontier(season, slot, log_theta + middle)[1] < spend else (low, middle)
         )
-    season.shift = min(max(season.shift + pull * (low - season.shift), -8.0), 8.0)
+    season.compared = min(season.compared + slots_elapsed, MISMATCH_SLOTS)
+    season.mismatch += min(slots_elapsed / (season.compared + 0.1), 1.0) * (low**2 - season.mismatch)

@@ -11,12 +11,19 @@ import numpy as np
 
 from bidwell.oracles.bid_counts import BIDS, count_bid, fade_counts
 from bidwell.oracles.log_grid import JUST_BELOW, from_octaves, log_bin, octaves
-from bidwell.oracles.win_curve import BITS, CURVE, PER_OCTAVE, SHARED_CURVE, fit_curves, widen_curve
+from bidwell.oracles.win_curve import (
+    BITS,
+    CURVE,
+    GRID,
+    MIDDLE,
+    PER_OCTAVE,
+    SHARED_CURVE,
+    fit_curves,
+    widen_curve,
+)
 from bidwell.problem.auction import Auction
 from bidwell.problem.kernels import Floats, Index, Record, fields, hot_step, step
 
-MIDDLE = BIDS // 2  # The bid that equals `unit`.
-GRID = np.array([0.0, *(from_octaves((k - MIDDLE) / PER_OCTAVE) for k in range(1, BIDS))])
 WORTH_PER_OCTAVE = 16
 WORTHS = 24 * WORTH_PER_OCTAVE  # Worths start at the lowest bid and reach far above the highest.
 LOWEST_WORTH = -MIDDLE / PER_OCTAVE
@@ -24,6 +31,7 @@ VALUE_BITS = 4
 BANDS = 32  # Octaves of value. The first contexts are these, for auctions without a segment.
 SEGMENTS = 256
 CONTEXTS = 96  # Once all are taken, further segments share the first ones.
+SLOWEST_FADE, FASTEST_FADE = 0.1, 8.0  # A curve's rate of forgetting, over that of the values.
 
 SHADING = fields(
     unit=float,  # 0 until a win or a price gives the market's scale.
@@ -34,6 +42,8 @@ SHADING = fields(
     auctions=float,
     lowest=np.int64,  # The bids and prices met.
     highest=np.int64,
+    surprise=float,  # Wins above those that the curves foretold.
+    surprise_variance=float,
     fitted=bool,
     segment_contexts=np.int64,
     used_count=np.int64,
@@ -118,6 +128,9 @@ def _count_result(shading: Record, c: Index, bid: float, won: bool, price: float
     if bid > 0:
         nearest = min(max((log_bin(bid * shading.per_unit, BITS + 1) + 1 >> 1) + MIDDLE, 1), BIDS - 1)
         _include(shading, nearest)
+        chance = shading.curves[c].chance[np.uint64(nearest)]
+        shading.surprise += weight * (won - chance)
+        shading.surprise_variance += weight * chance * (1 - chance)
     count_bid(shading.curves[c].counts, nearest, won, lowest_winner, weight)
 
 
@@ -141,9 +154,14 @@ def estimate_shading(shading: Record, highest_bid: float, keep: float) -> None:
     widen_curve(shared, max(shading.lowest - PER_OCTAVE, 1), min(shading.highest + PER_OCTAVE, BIDS))
     fit_curves(shared, shading.curves, used)
     top = min(log_bin(highest_bid / shading.unit, BITS) + MIDDLE + 1, shared.highest)
+    # Curves are costly to learn, so they fade slowly while they foretell wins well, and fast when not.
+    z_squared = shading.surprise**2 / (shading.surprise_variance + 1)
+    curve_keep = keep ** min(SLOWEST_FADE + (z_squared / 4) ** 2, FASTEST_FADE)
+    shading.surprise *= min(keep, curve_keep) ** 2
+    shading.surprise_variance *= min(keep, curve_keep) ** 4
     for c in used:
         _tabulate_best_bids(shading.curves[c].chance, shared.lowest, top, shading.best_bid[c])
-        fade_counts(shading.curves[c].counts, keep)
+        fade_counts(shading.curves[c].counts, curve_keep)
         for cell in range(1 << VALUE_BITS):
             shading.values[c, cell, 0] *= keep
             shading.values[c, cell, 1] *= keep

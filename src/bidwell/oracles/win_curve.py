@@ -13,35 +13,39 @@ import math
 import numpy as np
 
 from bidwell.oracles.bid_counts import BID_COUNTS, BIDS, tally
+from bidwell.oracles.log_grid import from_octaves
 from bidwell.problem.kernels import Floats, Record, fields, hot_step, step
 
 BITS = 5
 PER_OCTAVE = 1 << BITS
+MIDDLE = BIDS // 2
+GRID = np.array([0.0, *(from_octaves((k - MIDDLE) / PER_OCTAVE) for k in range(1, BIDS))])
+X = np.log2(np.maximum(GRID, GRID[1] / 2))
 
-# Priors, in logits. A slope of 2 to the octave is a market whose middle half spans a factor of 2.
-USUAL_SLOPE = 2.0 / PER_OCTAVE
-SHARED_VARIANCE = 0.3 / PER_OCTAVE
-OWN_VARIANCE = 0.03 / PER_OCTAVE
-OWN_LEVEL_VARIANCE = 0.1
+# Priors, in logits and octaves. A slope of 2 is a market whose middle half spans a factor of 2.
+USUAL_SLOPE, SLOPE_VARIANCE = 2.0, 1.5**2
+SHARED_VARIANCE = 0.03 / PER_OCTAVE
+OWN_VARIANCE = 0.01 / PER_OCTAVE
+OWN_LEVEL_VARIANCE = 0.2
 SLOPE_SPAN = 24  # The drift at a bid follows the curve's slope over about this many bids.
 # One price implies a result for every bid, but those results are far from independent.
 IMPLIED_WEIGHT = 0.1
 LARGEST_STEP = 1.5
 
 CURVE = fields(counts=BID_COUNTS, own=(np.float32, BIDS), chance=(np.float32, BIDS))
-SHARED_CURVE = fields(logit=(float, BIDS), lowest=np.int64, highest=np.int64)
+SHARED_CURVE = fields(logit=(float, BIDS), slope=float, lowest=np.int64, highest=np.int64)
 
 
 @step
 def widen_curve(shared: Record, lowest: int, highest: int) -> None:
-    """Cover the bids from `lowest` up to `highest`, carrying the curve on at the usual slope."""
+    """Cover the bids from `lowest` up to `highest`, carrying the curve on at its slope."""
     if shared.highest == 0:
-        shared.lowest, shared.highest = BIDS // 2, BIDS // 2 + 1
-        shared.logit[BIDS // 2] = 0.0
+        shared.lowest, shared.highest = MIDDLE, MIDDLE + 1
+        shared.logit[MIDDLE], shared.slope = 0.0, USUAL_SLOPE
     for k in range(shared.lowest - 1, lowest - 1, -1):
-        shared.logit[k] = shared.logit[k + 1] - USUAL_SLOPE
+        shared.logit[k] = shared.logit[k + 1] - shared.slope * (X[k + 1] - X[k])
     for k in range(shared.highest, highest):
-        shared.logit[k] = shared.logit[k - 1] + USUAL_SLOPE
+        shared.logit[k] = shared.logit[k - 1] + shared.slope * (X[k] - X[k - 1])
     shared.lowest, shared.highest = min(shared.lowest, lowest), max(shared.highest, highest)
 
 
@@ -60,10 +64,11 @@ def fit_curves(shared: Record, curves: Record, used: Record) -> None:
                 chance = _sigmoid(shared.logit[k] + curves[c].own[k])
                 gradient[k] += wins[k] - trials[k] * chance
                 weight[k] += trials[k] * _variance(chance)
+    _tilt(shared, gradient, weight)
     for k in range(lowest, highest):
         logit[k] = shared.logit[k]
         weight[k] += 1e-3
-    _shared_prior(logit, lowest, highest, drift, stiffness)
+    _shared_prior(logit, shared.slope, lowest, highest, drift, stiffness)
     _newton_step(logit, lowest, highest, gradient, weight, drift, stiffness, before)
     for k in range(lowest, highest):
         shared.logit[k] = min(max(logit[k], -30.0), 30.0)
@@ -86,16 +91,34 @@ def fit_curves(shared: Record, curves: Record, used: Record) -> None:
 
 
 @step
-def _shared_prior(logit: Floats, lowest: int, highest: int, drift: Floats, stiffness: Floats) -> None:
+def _tilt(shared: Record, gradient: Floats, weight: Floats) -> None:
+    """A Newton step on the overall slope, which turns the curve about the middle of its data."""
+    total = moment = 1e-9
+    for k in range(shared.lowest, shared.highest):
+        total, moment = total + weight[k], moment + weight[k] * X[k]
+    pivot, pull, inertia = moment / total, (USUAL_SLOPE - shared.slope) / SLOPE_VARIANCE, 1 / SLOPE_VARIANCE
+    for k in range(shared.lowest, shared.highest):
+        pull, inertia = pull + gradient[k] * (X[k] - pivot), inertia + weight[k] * (X[k] - pivot) ** 2
+    turn = min(max(pull / inertia, -shared.slope / 4), shared.slope / 4)
+    shared.slope += turn
+    for k in range(shared.lowest, shared.highest):
+        shared.logit[k] += turn * (X[k] - pivot)
+        gradient[k] -= weight[k] * turn * (X[k] - pivot)
+
+
+@step
+def _shared_prior(
+    logit: Floats, overall: float, lowest: int, highest: int, drift: Floats, stiffness: Floats
+) -> None:
     """The mean and precision of the step up to each bid, given the curve as it stands."""
     for k in range(lowest + 1, highest):
         left, right = max(k - SLOPE_SPAN, lowest), min(k + SLOPE_SPAN, highest - 1)
-        slope = (logit[right] - logit[left]) / (right - left)
-        drift[k] = 0.9 * max(slope, 0.0) + 0.1 * USUAL_SLOPE
+        slope = (logit[right] - logit[left]) / (X[right] - X[left])
+        drift[k] = (0.9 * max(slope, 0.0) + 0.1 * overall) * (X[k] - X[k - 1])
         rise = logit[k] - logit[k - 1]
         # A step that already looks like a spike may grow more freely. A curve never falls.
         jump = max(rise - drift[k], 0.0)
-        stiffness[k] = (1.0 if rise >= 0 else 4.0) / (SHARED_VARIANCE + 0.5 * jump * jump)
+        stiffness[k] = (1.0 if rise >= 0 else 4.0) / (SHARED_VARIANCE + jump * jump)
 
 
 @step

@@ -16,7 +16,7 @@ from bidwell.problem.terms import Time, to_seconds
 from bidwell.strategies.campaign import Campaign
 from bidwell.strategies.clock import tick
 from bidwell.strategies.engine import settle
-from bidwell.strategies.frontier import FRONTIER, plan
+from bidwell.strategies.frontier.planning import FRONTIER, plan
 from bidwell.strategies.guard import DRIFT, budget_cap, roi_slack
 
 HEADROOM = 2.0  # The allowance, over the spend expected before the next call.

@@ -10,7 +10,11 @@ from bidwell.problem.kernels import Record, hot_step, kernel, step
 from bidwell.strategies.lookahead import look_ahead, update_queues
 
 ETA = 100.0  # Large, so that equation 8 all but rules out a θ predicted to break a limit.
-CUSHION = 0.03  # ROI slack to keep in hand, as a share of reward: at zero the guard turns greedy.
+# At zero ROI slack the guard turns the bidder greedy, so it keeps a cushion until the end nears: a
+# share of the reward, or, where slack is hard to earn, a share of the most that it could have earned.
+CUSHION, CUSHION_OF_MOST = 0.08, 0.12
+NEAR_FUTURE = 0.15  # Of the auctions so far.
+TILT = 1e-6
 CANDIDATES = 9
 FIRST_STEP, FINEST_STEP = 1 / 4, 1 / 256  # Octaves.
 
@@ -27,7 +31,9 @@ def within_range(account: Record, log_theta: float) -> float:
 def choose_theta(market: Record, queues: Record, account: Record, log_theta: float) -> float:
     """log2 θ, on a grid that starts around the current one and zooms in on its choice."""
     rho = max(account.budget - account.spend, 1e-12 * account.budget) / auctions_left(account)
-    overall, soon = _slack_to_spend(account)
+    break_even = octaves(account.calibration / max(account.hurdle, 1e-30))  # It earns the most slack.
+    best_value, best_spend = recent_frontier(market, break_even)
+    overall, soon = _slack_to_spend(account, account.calibration * best_value - account.hurdle * best_spend)
     top = within_range(account, reach(market, log_theta))
     # Equation 8 depends on the unit of money, so reward and spend are scaled to about 1.
     unit = max(account.calibration * future_frontier(market, top)[0], 1e-300)
@@ -47,6 +53,11 @@ def choose_theta(market: Record, queues: Record, account: Record, log_theta: flo
                 value_won, spend = recent_frontier(market, candidates[i])
             shortfall = account.hurdle * spend - account.calibration * value_won
             under_floor[i] = max(under_floor[i], (shortfall - soon) / unit)
+            # Among equals the highest θ wins, but a way out of breaking a limit must not look flat.
+            if over_budget[i] > 0:
+                over_budget[i] *= 1 + TILT * (candidates[i] + OCTAVES)
+            if under_floor[i] > 0:
+                under_floor[i] *= 1 + TILT * abs(candidates[i] - break_even)
         best = look_ahead(queues, reward, over_budget, under_floor)
         centre = candidates[best]
         if spacing >= FIRST_STEP and 1.0 - OCTAVES < centre < top and best in (0, CANDIDATES - 1):
@@ -61,13 +72,16 @@ def choose_theta(market: Record, queues: Record, account: Record, log_theta: flo
 
 
 @step
-def _slack_to_spend(account: Record) -> tuple[float, float]:
-    """The ROI slack that each auction may use: over the rest of the period, and in the near future."""
+def _slack_to_spend(account: Record, most: float) -> tuple[float, float]:
+    """The ROI slack that each auction may use: over the rest of the period, and in the near future.
+
+    `most` is the slack per auction that the best θ for it would earn.
+    """
     left = auctions_left(account)
-    near = min(left, account.auctions / 4 + 1)
+    near = min(left, NEAR_FUTURE * account.auctions + 1)
     slack = account.credited - account.min_roi * account.spend
     ending = min(left / (account.auctions + 1), 1.0) if account.last_period else 1.0
-    spare = slack - CUSHION * account.credited * ending
+    spare = slack - min(CUSHION * account.credited, CUSHION_OF_MOST * most * account.auctions) * ending
     # Spare slack is spread over the rest of the period; missing slack is earned back sooner.
     overall = spare / (left if spare > 0 else near)
     if account.min_roi > 0:

@@ -1,0 +1,31 @@
+"""`frontier`, the default: L2FOB with a policy as its action.
+
+Under any duals the best bid depends on θ·v for one number θ: it is θ·v at second price, and the b
+that maximises (θ·v − b)·G(b | v) at first price. So the oracles estimate reward and spend for every
+θ, and the look-ahead step picks θ in its mean-field form, aiming at what is left of both limits.
+
+`bidding` runs for each auction, `planning` now and then, and `choice` is its look-ahead step.
+"""
+
+from dataclasses import dataclass
+
+from bidwell.problem.kernels import Records, new_state
+from bidwell.problem.terms import Terms
+from bidwell.strategies.frontier.bidding import bid, learn, revise
+from bidwell.strategies.frontier.choice import ETA
+from bidwell.strategies.frontier.planning import FRONTIER
+from bidwell.strategies.frontier.study import study
+from bidwell.strategies.protocol import BuiltIn, implement
+
+
+@dataclass(frozen=True)
+class Frontier(BuiltIn):
+    """The default strategy. It has nothing to set."""
+
+    def start(self, terms: Terms) -> Records:
+        state = new_state(FRONTIER, slot=-1)
+        state["queues"]["eta_rho"] = state["queues"]["eta_gamma"] = ETA
+        return state
+
+
+implement(FRONTIER, bid, learn, study=study, revise=revise)

@@ -1,0 +1,126 @@
+"""What `frontier` does now and then: refresh its oracles, and choose θ."""
+
+import math
+
+import numpy as np
+
+from bidwell.oracles import win_curve
+from bidwell.oracles.log_grid import from_octaves, octaves
+from bidwell.oracles.market import MARKET, is_known, recent_frontier, remember_slot
+from bidwell.oracles.ratio_histogram import PER_OCTAVE, count_ratios, estimate_ratios
+from bidwell.oracles.season import PARTS, current_slot, track_mismatch, weigh_slots
+from bidwell.oracles.shading import count_bids, estimate_shading, hidden_share, plateau_bid
+from bidwell.problem.auction import BY_PRICES, auctions_left
+from bidwell.problem.kernels import Record, fields, kernel, step
+from bidwell.strategies.ceiling import CEILING, move_ceiling, open_ceiling, watch_prices
+from bidwell.strategies.frontier.choice import choose_theta, within_range
+from bidwell.strategies.lookahead import QUEUES
+
+MEMORY = 0.2  # Of the auctions left.
+LEAST_MEMORY, MOST_MEMORY = 2000.0, 2e6
+SLOT_WINS = 50.0  # With earlier days to go by, memory is half a slot, or as long as this many wins take.
+PERSISTENCE = 8.0  # Slots for which the market is expected to stay as it has lately been.
+EXPLORE_SHARE = 0.3  # At first; it falls with the cube root of the wins.
+EXPLORE_LOGITS = 0.4  # How far along the win curve an exploring bid strays.
+
+FRONTIER = fields(
+    planned_at=np.int64,
+    slot=np.int64,
+    was_excluded=bool,
+    log_theta=float,
+    theta=float,
+    # Second-price bids alternate between the histogram's edges around θ, as its frontier assumes.
+    edges=(float, 2),
+    upper_share=float,
+    explore_share=float,
+    explore_width=np.int64,
+    ceiling=CEILING,
+    queues=QUEUES,
+    market=MARKET,
+)
+
+
+@kernel
+def plan(state: Record, account: Record, value: float) -> None:
+    """Plan at an auction of this value, and decide when to do so again."""
+    left, elapsed = auctions_left(account), account.auctions - state.planned_at
+    if state.ceiling.level == 0:
+        open_ceiling(state.ceiling, account, value)
+        state.log_theta = octaves(state.ceiling.level / value)
+    per_slot = account.hourly_auctions if account.timed else (account.horizon - account.period_start) / PARTS
+    memory = _memory(state, account, per_slot)
+    resumed, state.was_excluded = state.was_excluded and not account.excluded, account.excluded
+    refresh_oracles(state, account, 0.05 if resumed else math.exp(-min(elapsed / memory, 10.0)))
+
+    if is_known(state.market):
+        _follow_season(state, account, elapsed / (per_slot + 1), PERSISTENCE * per_slot + 1)
+        _adopt(state, choose_theta(state.market, state.queues, account, state.log_theta))
+    else:
+        _adopt(state, within_range(account, octaves(state.ceiling.level / value)))
+        account.paced_by = BY_PRICES
+
+    wait = min(account.auctions / 16, max(left / 100, min(left / 8, 32.0)), memory / 8)
+    state.planned_at, account.next_plan = account.auctions, account.auctions + int(wait)
+
+
+@step
+def _adopt(state: Record, log_theta: float) -> None:
+    edge = math.floor(log_theta * PER_OCTAVE)
+    state.log_theta, state.theta, state.upper_share = (
+        log_theta,
+        from_octaves(log_theta),
+        log_theta * PER_OCTAVE - edge,
+    )
+    state.edges[0], state.edges[1] = from_octaves(edge / PER_OCTAVE), from_octaves((edge + 1) / PER_OCTAVE)
+
+
+@step
+def _memory(state: Record, account: Record, per_slot: float) -> float:
+    """How many auctions back the recent oracles look."""
+    memory = MEMORY * auctions_left(account)
+    if not account.last_period:
+        memory = max(memory, min(MEMORY * account.auctions, 4.0 * (account.horizon - account.period_start)))
+    if state.market.season.slots_seen >= PARTS:
+        memory = min(memory, max(per_slot / 2, SLOT_WINS * (account.auctions + 1) / (account.wins + 1)))
+    return min(max(memory, LEAST_MEMORY), MOST_MEMORY)
+
+
+@kernel
+def count_batch(state: Record, account: Record, weight: float) -> None:
+    """Count the waiting results; or with a weight of −1, take them back."""
+    market = state.market
+    watch_prices(state.ceiling, market.batch)
+    if market.batch.first_price:
+        count_bids(market.shading, market.batch, weight)
+    else:
+        count_ratios(market.ratios, market.batch, state.edges[0], account.max_bid, weight)
+    market.batch.size = 0
+
+
+@kernel
+def refresh_oracles(state: Record, account: Record, keep: float) -> None:
+    """Bring the estimates up to date, then keep the share `keep` of the evidence."""
+    shading = state.market.shading
+    count_batch(state, account, 1.0)
+    move_ceiling(state.ceiling, account, plateau_bid(shading) if shading.fitted else 0.0)
+    estimate_ratios(state.market.ratios, keep)
+    if shading.unit > 0:
+        estimate_shading(shading, min(state.ceiling.level, account.max_bid), keep)
+        state.explore_share = EXPLORE_SHARE / (account.wins + 1) ** (1 / 3) * hidden_share(shading)
+        state.explore_width = int(
+            min(max(EXPLORE_LOGITS / shading.shared.slope, 1 / 16), 1 / 2) * win_curve.PER_OCTAVE
+        )
+
+
+@step
+def _follow_season(state: Record, account: Record, slots_elapsed: float, persistence: float) -> None:
+    market = state.market
+    slot = account.hour if account.timed else current_slot(account)
+    if slot != state.slot and (account.timed or market.season.slots_seen):
+        if state.slot >= 0 and not account.excluded:
+            remember_slot(market, state.slot, state.log_theta, account.timed, False)
+        state.slot = slot
+    if market.season.slots_seen and not account.excluded:
+        spend = recent_frontier(market, state.log_theta)[1]
+        track_mismatch(market.season, current_slot(account), state.log_theta, spend, slots_elapsed)
+    weigh_slots(market.season, account, persistence)
