@@ -4,6 +4,9 @@ set -eu
 
 missing=""
 command -v chromium >/dev/null || missing="$missing chromium"
+command -v npm >/dev/null || missing="$missing nodejs npm"
+command -v wrk >/dev/null || missing="$missing wrk"
+command -v initdb >/dev/null || ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || missing="$missing postgresql"
 
 if [ -n "$missing" ]; then
     if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
@@ -12,4 +15,9 @@ if [ -n "$missing" ]; then
     else
         echo "Skipped installing$missing: that needs root and apt-get."
     fi
+fi
+
+cd "$(dirname "$0")/../tests/live/prebid"
+if command -v npm >/dev/null && ! [ node_modules/.package-lock.json -nt package-lock.json ]; then
+    npm ci --silent --ignore-scripts --no-audit --no-fund
 fi

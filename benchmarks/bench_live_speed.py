@@ -1,0 +1,146 @@
+"""One worker of bidwell serve under wrk, beside an empty FastAPI handler."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import httpx
+from fastapi import FastAPI, Response
+from pydantic import BaseModel
+
+from benchmarks.figures import Figure, MissingDataError
+from benchmarks.served import Server, campaign, free_port, wait_for
+
+SECONDS = 6
+BILLS = 150_000
+REQUEST = {
+    "id": "5c1e7a90b3d24f68a1c09e4d7b2f3a6c8d015e77",
+    "at": 1,
+    "cur": ["USD"],
+    "tmax": 1000,
+    "imp": [{"id": "1", "bidfloor": 0.03, "banner": {"w": 300, "h": 250, "pos": 0}}],
+    "site": {
+        "id": "7",
+        "cat": ["IAB3-1"],
+        "domain": "www.news.example",
+        "page": "https://www.news.example/a",
+    },
+    "device": {"ua": "Mozilla/5.0 (X11; Linux x86_64)", "devicetype": 2, "geo": {"country": "USA"}},
+    "user": {"id": "9f2b6c1d0e8a4f37b5c2d1e0a9f8b7c6d5e4f3a2"},
+}
+POST = f"""
+wrk.method, wrk.body = "POST", [[{json.dumps(REQUEST)}]]
+wrk.headers["Content-Type"] = "application/json"
+"""
+# Each path once; then wrk asks for /healthz until its time is up.
+EACH_PATH = """
+local paths, sent = {}, 0
+for line in io.lines("%s") do paths[#paths + 1] = line end
+function request() sent = sent + 1; return wrk.format("GET", paths[sent - 1] or "/healthz") end
+"""
+
+
+class Imp(BaseModel):
+    id: str
+    bidfloor: float = 0.0
+
+
+class BidRequest(BaseModel):
+    id: str
+    imp: list[Imp]
+
+
+baseline = FastAPI()
+
+
+@baseline.post("/openrtb")
+async def no_bid(request: BidRequest):
+    return Response(status_code=204)
+
+
+def wrk(folder, url, script, connections=32, seconds=SECONDS):
+    """Requests a second, and the 99th percentile in milliseconds."""
+    (folder / "script.lua").write_text(script)
+    options = ["-t1", f"-c{connections}", f"-d{seconds}", "--latency", "-s", folder / "script.lua"]
+    report = subprocess.run(["wrk", *options, url], capture_output=True, text=True, check=True).stdout
+    assert "Non-2xx" not in report, report
+    slow, unit = re.search(r"99%\s+([\d.]+)(\w+)", report).groups()
+    return float(re.search(r"Requests/sec:\s+(\S+)", report)[1]), float(slow) * {
+        "us": 1e-3,
+        "ms": 1,
+        "s": 1e3,
+    }[unit]
+
+
+def baseline_rate(folder):
+    port = free_port()
+    command = [sys.executable, "-m", "uvicorn", f"{__name__}:baseline", f"--port={port}", "--log-level=error"]
+    with subprocess.Popen(command) as process:
+        try:
+            wait_for(lambda: answers(f"http://127.0.0.1:{port}"))
+            return wrk(folder, f"http://127.0.0.1:{port}/openrtb", POST)[0]
+        finally:
+            process.terminate()
+
+
+def answers(url):
+    try:
+        return httpx.get(url, trust_env=False).status_code
+    except httpx.TransportError:
+        return None
+
+
+def serving(folder, campaigns):
+    """Holds expire within a run, so that their cost is counted."""
+    many = [campaign(str(n), budget=1e7, min_roi=1.5, value_cpm=6 + n / 1000) for n in range(campaigns)]
+    return Server(tempfile.mkdtemp(dir=folder), many, exchange={"win_seconds": 1.0})
+
+
+def bid_rate(folder, server):
+    wrk(folder, f"{server.url}/openrtb", POST, seconds=2)
+    rate = wrk(folder, f"{server.url}/openrtb", POST)[0]
+    assert server.metric('requests_total{result="no_bid"}') == 0
+    return rate
+
+
+def bill_rate(folder, server):
+    """From the first bill sent until the last is acknowledged, and so on disk."""
+    request, paths = REQUEST | {"imp": [REQUEST["imp"][0] | {"id": str(n)} for n in range(100)]}, []
+    while len(paths) < BILLS:
+        placed = server.http.post("/openrtb", json=request).json()["seatbid"][0]["bid"]
+        paths += [bid["burl"].removeprefix(server.url).replace("${AUCTION_PRICE}", "0.02") for bid in placed]
+    (folder / "paths").write_text("\n".join(paths))
+    wrk(folder, server.url, EACH_PATH % (folder / "paths"), connections=256, seconds=3)
+    return server.standing("0").impressions / 3
+
+
+def figures():
+    if not shutil.which("wrk"):
+        raise MissingDataError("wrk is not installed")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        empty = baseline_rate(folder)
+        yield Figure("empty FastAPI handler", empty, "/s")
+        with serving(folder, 1) as server:
+            rate = bid_rate(folder, server)
+            yield Figure("bidwell serve, a held and signed bid on every request", rate, "/s")
+            yield Figure("over FastAPI", rate / empty, "×", at_least=2)
+            # Each connection waits 2 ms between requests; there are enough of them for half the load.
+            connections = round(rate / 2 * 0.0026)
+            paced = POST + "function delay() return 2 end"
+            load, slowest = wrk(folder, f"{server.url}/openrtb", paced, connections)
+            yield Figure(f"p99 at {load:,.0f} requests a second", slowest, "ms", at_most=5)
+            yield Figure("that load, as a share of the most", load / rate, at_least=0.5)
+        with serving(folder, 1000) as server:
+            yield Figure(
+                "with 1,000 campaigns that all want every imp",
+                bid_rate(folder, server) / rate,
+                "×",
+                at_least=0.5,
+            )
+        with Server(folder, [campaign("0", budget=1e7)]) as server:
+            yield Figure("durable bills, on SQLite", bill_rate(folder, server), "/s", at_least=5000)

@@ -1,0 +1,1 @@
+"""The live bidder: OpenRTB over HTTP, and a ledger that all its workers share."""

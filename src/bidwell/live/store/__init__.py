@@ -1,0 +1,1 @@
+"""The shared part of the ledger, in SQLite or PostgreSQL."""

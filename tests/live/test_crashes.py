@@ -1,0 +1,122 @@
+"""Real servers, killed under load, and a real store that goes down."""
+
+import os
+import random
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import msgspec
+import psutil
+
+from benchmarks.served import Server, campaign, wait_for
+from bidwell.live.exchange import Client
+from tests.live.calls import QUICK, bids, filled, many_bids, no_bids, notify, request, steady
+
+
+def test_two_servers_killed_at_random_agree_with_the_exchange(tmp_path, postgres):
+    # Notices are sent as soon as a bid wins, and again at once to the other server if one fails.
+    exchange = {"win_seconds": 3.0, "bill_seconds": 6.0, "retry_seconds": 2.0}
+    settings = {"store": postgres.url, "exchange": exchange}
+    shoes = [steady("shoes", 4.0, budget=6.0, strategy="linear:multiplier=0.8", min_roi=1.5)]
+    body, billed, done = msgspec.json.encode(request("shoes")), [], threading.Event()
+
+    def sell(seed):
+        rng = random.Random(seed)
+        while not done.wait(0.01):
+            status, answer = rng.choice(clients).call("/openrtb", body)
+            if status != 200:
+                continue
+            bid, nanos = (
+                msgspec.json.decode(answer)["seatbid"][0]["bid"][0],
+                rng.randint(2_000_000, 5_000_000),
+            )
+            won = nanos <= round(bid["price"] * 1e6)
+            billed.extend([nanos] * won)
+            for name in rng.choice([["nurl", "burl"], ["burl", "nurl", "burl"]] if won else [["lurl"], []]):
+                while rng.choice(clients).call(filled(bid[name], price=nanos / 1e6))[0] != 204:
+                    time.sleep(0.005)
+
+    with Server(tmp_path, shoes, **settings) as one, Server(tmp_path, shoes, **settings) as two:
+        clients, chance = [Client(one.url), Client(two.url)], random.Random(0)
+        with ThreadPoolExecutor(4) as threads:
+            sellers = [threads.submit(sell, seed) for seed in range(4)]
+            try:
+                for _ in range(3):
+                    time.sleep(chance.uniform(0.2, 1.0))
+                    victim = chance.choice([one, two])
+                    victim.kill()
+                    victim.start()
+                    standing = one.standing("shoes")
+                    assert standing.spend + standing.held <= 6.0 + 1e-12
+                wait_for(lambda: sum(billed) > 5.97e9, seconds=120)
+            finally:
+                done.set()
+            [seller.result() for seller in sellers]
+        standing = one.standing("shoes")
+    assert (standing.spend, standing.impressions) == (sum(billed) / 1e9, len(billed))
+    assert standing.spend <= 6.0
+    assert standing.roi >= 1.5
+
+
+def test_an_outage_stops_bids_refuses_notices_and_heals(tmp_path, postgres):
+    exchange = QUICK | {"retry_seconds": 30.0}
+    with Server(tmp_path, [steady("shoes", 4.0)], store=postgres.url, exchange=exchange) as server:
+        before, during = many_bids(server, "shoes", 2)
+        notify(server, before["burl"], price=1.0)
+        postgres.crash()
+        assert server.http.get(filled(during["burl"], price=2.0)).status_code == 503
+        wait_for(lambda: server.health() == 503)
+        assert not bids(server, "shoes")
+        assert (no_bids(server, "store_down"), server.metric("store_up")) == (1, 0)
+
+        postgres.start()
+        wait_for(lambda: server.health() == 200)
+        time.sleep(0.6)
+        assert server.standing("shoes").held == 0.004, "its deadline has passed, but a retry is still due"
+        notify(server, during["burl"], price=2.0)
+        assert server.standing("shoes").spend == 0.003
+        assert bids(server, "shoes")
+
+
+def test_learning_and_old_urls_survive_kill_9(tmp_path):
+    with Server(tmp_path, [campaign("shoes", budget=1e6)]) as server:
+        for _ in range(100):
+            (bid,) = bids(server, "any")
+            notify(server, bid["burl"], price=0.01)
+        (unbilled,) = bids(server, "any")
+        assert unbilled["price"] < 0.1, "it has learned that prices are low"
+        time.sleep(4.5)
+        server.kill()
+        server.start()
+        assert 0 < bids(server, "any")[0]["price"] < 0.1
+        for each in (bid, unbilled):
+            notify(server, each["burl"], price=0.01)
+        assert server.standing("shoes").impressions == 101
+
+
+def test_a_dead_worker_is_replaced_and_none_outlives_the_server(tmp_path):
+    def others():
+        return [
+            each
+            for each in psutil.Process(server.process.pid).children()
+            if "spawn_main" in str(each.cmdline())
+        ]
+
+    with Server(tmp_path, [steady("shoes", 4.0)], workers=2) as server:
+        (first,) = others()
+        first.kill()
+        first.wait()
+        (second,) = wait_for(lambda: [each for each in others() if each != first])
+        assert bids(server, "shoes")
+        os.kill(server.process.pid, signal.SIGKILL)
+
+        def gone():
+            with suppress(psutil.NoSuchProcess):
+                return second.status() == psutil.STATUS_ZOMBIE
+            return True
+
+        wait_for(gone)
+        assert server.health() is None

@@ -1,0 +1,210 @@
+"""Running the server: settings, reloads, tokens, the dashboard, logs and the commands."""
+
+import csv
+import json
+import signal
+import time
+from datetime import UTC, datetime
+
+import pytest
+
+import bidwell
+from benchmarks.served import BANNER, Server, campaign, free_port, wait_for
+from bidwell.live.campaign import Campaign
+from bidwell.live.ledger import Ledger
+from bidwell.live.settings import read_settings
+from tests.live.calls import bids, many_bids, no_bids, notify, request, steady
+
+TOKEN = "a-token-of-some-length"
+BEARER = {"authorization": f"Bearer {TOKEN}"}
+TAGGED = "<script>document.title='x'</script>'; --"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    campaigns = [
+        steady("shop", 2.0, conversion_value=7.0),
+        steady(TAGGED, 2.0, domains=["tagged.example"]),
+        steady("later", 2.0, start=time.time() + 3600),
+    ]
+    with Server(
+        tmp_path_factory.mktemp("operating"), campaigns, token=TOKEN, exchange={"book_on": "win"}
+    ) as server:
+        yield server
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"campaign": [campaign("a", budgett=1)]}, r"unknown field `budgett` - at `campaign\[0\]`"),
+        ({"campaign": [campaign("a", budget=-1)]}, r">= 0.0 - at `campaign\[0\].budget`"),
+        ({"campaign": [campaign("a", budget=float("nan"))]}, "budget"),
+        ({"campaign": [campaign("a", daily_budget=1)]}, "either budget or daily_budget"),
+        ({"campaign": [campaign("a", end=None)]}, "needs an end"),
+        ({"campaign": [campaign("a", start="2099-01-01")]}, "must end later"),
+        ({"campaign": [campaign("a", timezone="Mars")]}, "timezone must be"),
+        ({"campaign": [campaign("a"), campaign("a")]}, "2 campaigns have the id 'a'"),
+        ({"campaign": [campaign("a", creative=[BANNER | {"type": "video"}])]}, "needs a duration"),
+        ({"store": "sqlite:///:memory:"}, "store must be"),
+        ({"host": "0.0.0.0"}, "set public_url"),
+        ({"rates": {"EUR": 1.1}}, "EUR/USD"),
+    ],
+)
+def test_bad_settings_name_their_cause(tmp_path, settings, message):
+    server = Server(tmp_path, [])
+    server.write(**settings)
+    with pytest.raises(bidwell.InputError, match=message):
+        read_settings(server.config)
+
+
+def test_notice_urls_follow_the_port_unless_they_point_elsewhere(tmp_path):
+    config = tmp_path / "bidwell.toml"
+    for written, used in (
+        ("http://127.0.0.1:8080", "http://127.0.0.1:99"),
+        ("https://a.example/", "https://a.example"),
+    ):
+        config.write_text(f'public_url = "{written}"', "utf-8-sig")
+        assert read_settings(config, port=99).public_url == used
+
+
+def test_a_daily_budget_renews_at_local_midnight(tmp_path):
+    daily = campaign("a", budget=None, end=None, daily_budget=5.0, timezone="Asia/Tokyo")
+    settings = read_settings(Server(tmp_path, [daily]).config)
+    running, ledger = Campaign(settings.campaigns[0]), Ledger(1, settings.exchange)
+    midnight = datetime(2027, 3, 1, 15, tzinfo=UTC).timestamp()
+    running.keep_time(ledger, midnight - 1)
+    assert running.changes_at == midnight
+    running.keep_time(ledger, midnight)
+    assert [(key[1], each.wanted) for key, each in ledger.leases.items()] == [
+        ("2027-03-01", False),
+        ("2027-03-02", True),
+    ]
+
+
+def test_sighup_applies_a_good_file_and_refuses_a_bad_one(tmp_path):
+    def reload(said):
+        before = server.log.count(said)
+        server.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: server.log.count(said) > before)
+
+    with Server(tmp_path, [steady("old", 2.0), steady("cut", 2.0)], workers=2) as server:
+        (bid,) = bids(server, "old")
+        server.write(
+            campaign=[steady("old", 2.0, paused=True), steady("cut", 2.0, budget=0.0), steady("new", 3.0)]
+        )
+        reload("Worker 1 has the new settings")
+        wait_for(lambda: bids(server, "new") and not bids(server, "old") and not bids(server, "cut"))
+        notify(server, bid["burl"], price=1.0)
+        assert (server.standing("old").spend, server.standing("cut").budget) == (0.001, 0)
+
+        for bad in ({"budget": "lots"}, {"strategy": "psychic"}, {"currency": "EUR"}):
+            server.write(campaign=[steady("new", 4.0, **{"budget": 5.0} | bad)])
+            reload("The old settings stay in force")
+            assert bids(server, "new")[0]["price"] == 3.0
+        assert server.metric('campaign_budget{campaign="new"}') == 100
+
+
+def test_a_server_that_others_can_reach_needs_the_token(tmp_path, command):
+    with Server(
+        tmp_path, [steady("shoes", 2.0)], public_url="https://bids.example", origins=["https://a.example"]
+    ) as server:
+        token = command("status", server.config, "--token").stdout.strip()
+        for method, path in (("POST", "/openrtb"), ("GET", "/"), ("GET", "/metrics")):
+            for given, status in (("", 401), ("é" + token[1:], 401), (token, 200)):
+                headers = {"origin": "https://b.example"}
+                response = server.http.request(
+                    method, path, params={"token": given}, json=request("shoes"), headers=headers
+                )
+                assert response.status_code == status
+                assert "access-control-allow-origin" not in response.headers
+        assert "made-up wins" in command("exchange", server.config).stderr
+    assert (tmp_path / "bidwell.db").stat().st_mode & 0o077 == 0
+
+
+def test_conversions_count_once_and_take_a_value_only_with_the_token(server):
+    fixed, valued = many_bids(server, "shop", 2)
+    for bid in (fixed, valued):
+        notify(server, bid["nurl"], price=1.0)
+    for _ in range(2):
+        notify(server, fixed["ext"]["conversion_url"])
+        for headers, value, status in (({}, 900, 401), (BEARER, "nan", 400), (BEARER, 25, 204)):
+            url = f"{valued['ext']['conversion_url']}?value={value}"
+            assert server.http.get(url, headers=headers).status_code == status
+    standing = server.standing("shop")
+    assert (standing.spend, standing.conversions, standing.revenue) == (0.002, 2, 32.0)
+    assert server.metric("errors_total") == 0, server.log
+
+
+def test_the_dashboard_shows_the_ledger_as_text(server, page):
+    notify(server, bids(server, "tagged")[0]["nurl"], price=1.5)
+    assert not bids(server, "later")
+    page.goto(server.url)
+    cells = page.locator("tr", has_text=TAGGED).locator("td").all_inner_texts()
+    assert cells[:4] == [TAGGED, "running", "100.0 USD", "0.001500"]
+    assert "waiting" in page.locator("tr", has_text="later").inner_text()
+    assert page.locator("tr", has_text="targeting").count() == 1
+    assert page.title() == "Bidwell"
+    assert page.locator("script, form, button").count() == 0
+
+
+def test_the_pacer_api_answers_as_the_library_does(server):
+    def call(method, path, body=None):
+        response = server.http.request(method, f"/pacers/{path}", json=body, headers=BEARER)
+        return response.status_code, response.json()
+
+    terms = {"budget": 100.0, "horizon": 10_000, "min_roi": 2.0}
+    results = {
+        "value": [1.0, 0.5],
+        "bid": [0.1, 0.1],
+        "won": [True, False],
+        "paid": [0.05, 0],
+        "min_to_win": [None, 0.2],
+    }
+    pacer = bidwell.Pacer(**terms)
+    assert server.http.put("/pacers/p", json=terms).status_code == 401
+    assert call("POST", "p/step")[0] == 404
+    assert call("PUT", "p", terms)[0] == 200
+    assert call("POST", "p/step")[1]["allowance"] == pacer.step().allowance
+    status, pace = call("POST", "p/step", {"results": results, "step": 2})
+    assert (status, pace["multiplier"], pace["spend"]) == (200, pacer.step(results).multiplier, 0.05)
+    assert call("POST", "p/step", {"results": results, "step": 2}) == (200, pace)
+    assert call("POST", "p/step", {"results": results, "step": 9})[0] == 409
+    assert call("POST", "p/step", {"results": {"value": [1]}})[0] == 400
+    assert call("PUT", "p", terms | {"budget": 50.0})[1]["spend"] == 0.05
+    assert call("PUT", "p", terms | {"budget": -1})[0] == 400
+    assert [call("DELETE", "p")[0] for _ in range(2)] == [200, 404]
+
+
+def logged(folder):
+    return [row for path in folder.iterdir() for row in csv.DictReader(path.read_text().splitlines())]
+
+
+def test_shadow_mode_logs_bids_without_placing_them(tmp_path):
+    with Server(tmp_path, [steady("shoes", 2.0, domains=[])], shadow=True) as server:
+        assert not bids(server, "x", site={"domain": '=1+1,"\n'})
+        assert no_bids(server, "shadow") == 1
+        assert server.stop() == 0
+        assert server.standing("shoes").leased == 0
+    (row,) = logged(tmp_path / "shadow-bids")
+    assert (row["bid"], row["won"], row["segment"]) == ("0.002", "", 'site:=1+1,"')
+
+
+def test_exchange_status_and_backtest_agree(tmp_path, command):
+    shoes = campaign("shoes", budget=None, end=None, daily_budget=1e4, min_roi=1.5)
+    with Server(tmp_path, [shoes], auction_log="auctions") as server:
+        assert "Address already in use" in command("serve", server.config).stderr
+        assert "start bidwell serve" in command("exchange", server.config, "--port", free_port()).stderr
+        sold = json.loads(
+            command("exchange", server.config, "--auctions", 600, "--seconds", 0, "--json").stdout
+        )
+        (left_open,) = bids(server, "any")
+        assert server.stop() == 0
+    (standing,) = json.loads(command("status", server.config, "--json").stdout)["campaigns"]
+    assert (standing["spend"], standing["impressions"]) == (sold["spend"], sold["wins"])
+    assert sold["wins"] > 100
+    assert standing["held"] == standing["leased"] == pytest.approx(left_open["price"] / 1000)
+    assert "shoes" in command("status", server.config).stdout
+
+    rows = logged(tmp_path / "auctions")
+    assert len(rows) == 601
+    assert sum(float(row["paid"] or 0) for row in rows) == pytest.approx(sold["spend"])
