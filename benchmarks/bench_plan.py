@@ -1,0 +1,94 @@
+"""The daily planner on simulated accounts and real exports, and its speed."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import accounts
+from benchmarks.figures import Figure, best_seconds, data
+from bidwell import plan
+from bidwell.markets.accounts import random_account, varied_history
+
+SEED = 70_000  # The planner's settings were chosen on seeds under 100.
+REAL_TOTALS = {
+    "meta_daily_by_ad_AEF.csv": (103_255.29, 120_175.58),
+    "meta_daily_by_ad_FLA.csv": (96_565.47, 94_465.44),
+    "amazon_daily_by_campaign_inr.csv": (47_108.12, 71_129.81),
+}
+
+
+def trials(trial, count, *settings):
+    return np.array([trial(seed, *settings) for seed in range(SEED, SEED + count)], float).T
+
+
+def known_curves():
+    ours, best = trials(accounts.varied_trial, 60)
+    yield Figure(
+        "90 varied days, 60 accounts: share of the possible gain", 100 * ours.sum() / best.sum(), "%", 80
+    )
+    held, revenue = trials(accounts.floor_trial, 60)
+    yield Figure("Binding floor, 60 accounts: runs in which it truly held", 100 * held.mean(), "%", 95)
+    yield Figure("Binding floor: share of the best revenue", 100 * revenue.mean(), "%", 88)
+    ours, best = trials(accounts.closed_loop_trial, 8)
+    share = 100 * ours.sum() / best.sum()
+    yield Figure("Own advice from a flat history, 8 accounts: share of the gain on day 60", share, "%", 60)
+
+
+def hard_accounts():
+    for days in (7, 29):
+        for budgets in (True, False):
+            name = f"Hard, {days} days, {'with' if budgets else 'no'} budget column"
+            gain, held, roi_held = 100 * trials(accounts.hard_trial, 40, days, budgets).mean(1)
+            yield Figure(f"{name}: gain over the usual split", gain, "%", 0)
+            yield Figure(f"{name}: 90% ranges that held the next day", held, "%", 85)
+            yield Figure(f"{name}: 90% ranges that held the true ROI", roi_held, "%", 85)
+        gain = 100 * trials(accounts.hard_trial, 40, days, False, True)[0].mean()
+        yield Figure(f"Hard, {days} days, usual split already the best: gain", gain, "%")
+
+
+def speed():
+    rng = np.random.default_rng(SEED)
+    account = random_account(rng, 500)
+    with tempfile.TemporaryDirectory() as folder:
+        varied_history(rng, account, 365).write_csv(path := Path(folder, "report.csv"))
+        command = [
+            sys.executable,
+            "-m",
+            "bidwell",
+            "plan",
+            path,
+            "--budget",
+            str(account.usual.sum()),
+            "--json",
+        ]
+        floor = 1.1 * plan(path, budget=account.usual.sum()).total.target_revenue / account.usual.sum()
+        for name, options in (("no floor", []), ("a binding floor", ["--min-roi", str(floor)])):
+            seconds = best_seconds(
+                lambda o=options: subprocess.run(command + o, check=True, capture_output=True), 1
+            )
+            yield Figure(f"The command on 500 campaigns × 365 days, {name}", seconds, "s", at_most=10)
+
+
+def real_files():
+    for name, totals in REAL_TOTALS.items():
+        path = data(f"ad-reports/{name}")
+        read = plan(path, budget=1000).export.totals
+        gap = max(abs(read["spend"] - totals[0]), abs(read["revenue"] - totals[1]))
+        yield Figure(f"{name}: gap to the known totals", round(gap, 2), at_most=0)
+        actual, ours, low, high, same_roi = accounts.predictions(path)
+        for whose, forecast in (("our", ours), ("'ROI stays'", same_roi)):
+            errors = forecast - actual
+            yield Figure(
+                f"  {whose} next-day error, over revenue", 100 * np.abs(errors).sum() / actual.sum(), "%"
+            )
+            yield Figure(f"  {whose} root mean square error", np.sqrt(np.mean(errors**2)))
+        held = 100 * np.mean((low <= actual) & (actual <= high))
+        yield Figure(f"  90% ranges that held, of {len(actual)}", held, "%")
+
+
+def figures():
+    for part in (known_curves, hard_accounts, speed, real_files):
+        yield from part()

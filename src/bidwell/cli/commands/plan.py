@@ -1,0 +1,101 @@
+"""`bidwell plan`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from bidwell.cli.common import AsJson, MaxCpa, Report, check_output, pairs, print_json
+from bidwell.problem.errors import InputError
+
+
+def plan(
+    reports: Annotated[
+        list[Path], typer.Argument(metavar="REPORT...", help="Daily exports from Google, Meta or Amazon.")
+    ],
+    budget: Annotated[
+        float | None, Option(metavar="PER_DAY", help="The most to spend a day, on all campaigns together.")
+    ] = None,
+    min_roi: Annotated[float, Option(help="The floor on revenue / spend (ROAS).")] = 0.0,
+    max_cpa: MaxCpa = None,
+    confidence: Annotated[float, Option(help="How sure it must be that the floor holds.")] = 0.975,
+    min_marginal_roi: Annotated[float, Option(help="Stop where the next unit earns less than this.")] = 0.0,
+    max_step: Annotated[float, Option(help="The largest change in a day; 0.2 is 20%.")] = 0.2,
+    min_spend: Annotated[
+        list[str] | None, Option(metavar="NAME=AMOUNT", help="A campaign's least daily spend; repeatable.")
+    ] = None,
+    max_spend: Annotated[
+        list[str] | None, Option(metavar="NAME=AMOUNT", help="A campaign's most daily spend; repeatable.")
+    ] = None,
+    period_budget: Annotated[float | None, Option(help="The most to spend from --start to --end.")] = None,
+    start: Annotated[
+        str | None, Option(metavar="DATE", help="The period's first day.", show_default="the report's first")
+    ] = None,
+    end: Annotated[str | None, Option(metavar="DATE", help="The period's last day.")] = None,
+    lag_days: Annotated[int, Option(help="Last days not to learn from, as their sales are still due.")] = 0,
+    goal: Annotated[str | None, Option(metavar="revenue|conversions", help="What to get most of.")] = None,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Plan for each value of this column.")] = None,
+    column: Annotated[list[str] | None, Option(metavar="ROLE=NAME", help="Such as revenue=Umsatz.")] = None,
+    decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark, if unclear.")] = None,
+    date_order: Annotated[
+        str | None, Option(metavar="dmy|mdy", help="The order of dates, if unclear.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="OUT.csv|OUT.xlsx", help="Also write the table.")] = None,
+    report: Report = None,
+    as_json: AsJson = False,
+) -> None:
+    """Split tomorrow's budget among campaigns, from an ad platform's daily report."""
+    from bidwell.planning.plan import plan
+    from bidwell.report.plan_file import check_plan_file, write_plan_file
+    from bidwell.report.plan_table import print_plan
+
+    check_output(report, reports)
+    check_output(out, [*reports, *([report] if report else [])])
+    if out:
+        check_plan_file(out)
+    result = plan(
+        reports,
+        budget=budget,
+        min_roi=min_roi,
+        max_cpa=max_cpa,
+        confidence=confidence,
+        min_marginal_roi=min_marginal_roi,
+        max_step=max_step,
+        min_spend=_amounts("--min-spend", min_spend or []),
+        max_spend=_amounts("--max-spend", max_spend or []),
+        period_budget=period_budget,
+        start=start,
+        end=end,
+        lag_days=lag_days,
+        goal=goal,
+        by=by,
+        columns=pairs("--column", column or []),
+        decimal=decimal,
+        date_order=date_order,
+    )
+    source = ", ".join(path.name for path in reports)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print_plan(result, source)
+    if out:
+        write_plan_file(result, out)
+        print(f"Wrote {out}", file=sys.stderr)
+    if report:
+        from bidwell.report.plan_page import write_plan_page
+
+        write_plan_page(result, source, report)
+        print(f"Wrote {report}", file=sys.stderr)
+
+
+def _amounts(option: str, texts: list[str]) -> dict[str, float]:
+    """Unlike a key, a campaign's name keeps its case and may hold an equals sign."""
+    try:
+        return {name: float(amount) for name, amount in (text.rsplit("=", 1) for text in texts)}
+    except ValueError:
+        raise InputError(f"{option} takes NAME=AMOUNT, such as 'Brand=50', not {texts}") from None
+
+
+COMMANDS = [plan]

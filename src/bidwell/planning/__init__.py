@@ -1,0 +1,1 @@
+"""Tomorrow's budget for each campaign, from a daily export."""

@@ -1,0 +1,67 @@
+"""How far one day's revenue strays from what was expected of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaincinv, gammaln
+
+from bidwell.problem.kernels import Floats
+
+OUTLIER = 5.0  # Standard deviations. A day further out, such as one of broken tracking, counts for less.
+# Before any data, days are taken to stray by 30%; that counts as three days.
+FIRST_VARIANCE, FIRST_DAYS = 0.3**2, 3
+ACCOUNT_DAYS = 12  # A campaign's own noise is mixed with this many days of the account's.
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Variance is scale · mean · (mean + knee): lumpy orders rule below the knee, and swings above."""
+
+    scale: Floats  # A column, with a row for each campaign.
+    knee: float
+
+    @property
+    def order_size(self) -> Floats:
+        return self.scale * self.knee
+
+    def relative_variance(self, mean: Floats) -> Floats:
+        return self.scale * (1 + self.knee / mean)
+
+
+def fit_noise(revenue: Floats, mean: Floats, seen: NDArray[np.bool_], fitted: Floats) -> Noise:
+    """`fitted` is the number of weights that each campaign's days were used up on."""
+    some = slice(None, None, int(seen.sum()) // 2000 + 1)
+    knee, scale = _likeliest(revenue[seen][some], mean[seen][some])
+    # A day that expects a fraction of an order says little about the noise.
+    weight = seen * mean / (mean + scale * knee)
+    squares = (weight * np.minimum((revenue - mean) ** 2 / (mean * (mean + knee)), OUTLIER**2 * scale)).sum(1)
+    free = weight.sum(1) * np.maximum(1 - fitted / np.maximum(seen.sum(1), 1), 0)
+    first = FIRST_VARIANCE / (1 + knee / np.median(mean[seen]))
+    account = (squares.sum() + FIRST_DAYS * first) / (free.sum() + FIRST_DAYS)
+    return Noise(((squares + ACCOUNT_DAYS * account) / (free + ACCOUNT_DAYS))[:, None], knee)
+
+
+def _likeliest(revenue: Floats, mean: Floats) -> tuple[float, float]:
+    """The knee and scale under which revenue is most like a negative binomial count of orders."""
+    knee = np.average(mean, weights=mean) * np.logspace(-3, 2.5, 12)[:, None]
+    squares = (revenue - mean) ** 2 / (mean * (mean + knee))
+    scale = np.full_like(knee, 1e9)
+    for _ in range(5):
+        capped, weight = np.minimum(squares, OUTLIER**2 * scale), mean / (mean + np.minimum(scale, 1) * knee)
+        scale = np.average(capped, axis=1, weights=weight, keepdims=True) + 1e-6
+    orders, size = revenue / (scale * knee), 1 / scale
+    log_chance = (
+        gammaln(orders + size) - gammaln(size) - gammaln(orders + 1)
+        - size * np.log1p(mean / knee) - orders * np.log1p(knee / mean)
+        + (revenue > 0) * np.log(mean / (scale * knee))
+    )  # fmt: skip
+    best = np.argmax(np.maximum(log_chance, -(OUTLIER**2) / 2).sum(1))
+    return float(knee[best, 0]), float(scale[best, 0])
+
+
+def central_range(mean: Floats, variance: Floats, share: float = 0.9) -> tuple[Floats, Floats]:
+    """The central part of a gamma distribution with this mean and variance, widened to hold the mean."""
+    shape = np.divide(mean**2, variance, out=np.ones_like(mean), where=variance > 0).clip(1e-6, 1e9)
+    low, high = (gammaincinv(shape, (1 + side * share) / 2) / shape for side in (-1, 1))
+    return mean * low, mean * np.maximum(high, 1)

@@ -1,0 +1,100 @@
+"""A plan, as the user gets it."""
+
+from dataclasses import asdict, dataclass, field
+from datetime import date, timedelta
+from typing import Any
+
+import polars as pl
+
+from bidwell.logs.export import Export
+from bidwell.planning.aims import Aims
+from bidwell.planning.curves import RANGE
+from bidwell.planning.history import History
+from bidwell.planning.split import Floor, Splitter
+
+
+@dataclass(frozen=True, kw_only=True)
+class CampaignPlan:
+    """Amounts are for one day, apart from the history's. Revenue is conversions, if they are the goal."""
+
+    name: str
+    action: str
+    today_spend: float
+    spend: float  # Proposed for tomorrow.
+    target_spend: float  # Where the daily steps lead.
+    budget: float | None  # As the export gives it.
+    new_budget: float | None  # Only if the advice is to set one.
+    expected_revenue: float  # Tomorrow, at `spend`; the range includes the day's luck.
+    revenue_low: float
+    revenue_high: float
+    marginal_roi: float | None  # At `spend`.
+    roi: float | None  # On an average day at its usual spend; the range is that of the average.
+    roi_low: float | None
+    roi_high: float | None
+    history_spend: float
+    history_revenue: float
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Total:
+    today_spend: float
+    spend: float
+    target_spend: float
+    expected_revenue: float
+    revenue_low: float
+    revenue_high: float
+    today_revenue: float  # On an average day, as are the next two.
+    target_revenue: float
+    assured_revenue: float  # At the target, with the floor's confidence.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    campaigns: list[CampaignPlan]  # The largest first; or, if they are not settable, the surest best.
+    total: Total
+    floor: Floor
+    notes: tuple[str, ...]
+    export: Export = field(repr=False)
+    history: History = field(repr=False)
+    splitter: Splitter = field(repr=False)
+
+    @property
+    def aims(self) -> Aims:
+        return self.splitter.aims
+
+    @property
+    def day(self) -> date:
+        return self.export.last_day + timedelta(1)
+
+    @property
+    def floor_met(self) -> bool:
+        return self.floor in ("free", "binding")
+
+    def to_frame(self) -> pl.DataFrame:
+        frame = pl.DataFrame(self.campaigns, infer_schema_length=None)
+        return frame.with_columns(pl.exclude("name", "action", "reason").cast(pl.Float64))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--json` prints."""
+        export, aims = self.export, self.aims
+        read = {"rows": export.rows, "days": export.days, **export.totals, "columns": export.headers}
+        document = {
+            "day": str(self.day),
+            "level": export.level,
+            "settable": export.settable,
+            "goal": export.goal,
+            "currency": export.currency or None,
+            "read": read | {"first_day": str(export.first_day), "last_day": str(export.last_day)},
+            "budget": aims.budget,
+            "min_roi": aims.min_roi,
+            "confidence": aims.confidence,
+            "floor_met": self.floor_met,
+            "range": RANGE,
+            "total": asdict(self.total),
+            "campaigns": [asdict(campaign) for campaign in self.campaigns],
+            "notes": list(self.notes),
+        }
+        if period := aims.period:
+            document["period"] = asdict(period) | {"start": str(period.start), "end": str(period.end)}
+        return document

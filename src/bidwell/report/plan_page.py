@@ -1,0 +1,97 @@
+"""The HTML report of a plan."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bidwell.planning.curves import RANGE
+from bidwell.planning.results import CampaignPlan, Plan
+from bidwell.problem.kernels import Floats
+from bidwell.report.page import GUIDE, Chart, Section, colour, line, write_page
+from bidwell.report.plan_table import plan_grid, summary, what_was_read
+
+POINTS = 40
+MOST_CURVES = 200
+MARKERS = {
+    "days": {"color": colour(1), "size": 6, "opacity": 0.8},
+    "today": {"color": GUIDE, "size": 11, "symbol": "square"},
+    "target": {"color": colour(2), "size": 12, "symbol": "diamond"},
+}
+FROM_ZERO = {"xaxis": {"rangemode": "tozero"}, "yaxis": {"rangemode": "tozero"}}
+
+
+def write_plan_page(plan: Plan, source: str, path: str | os.PathLike[str]) -> None:
+    curves = _curve_charts(plan)
+    about = (
+        "Dots are days. The line is an average day at today's level of demand, and the band is its "
+        f"{RANGE:.0%} range; single days stray further."
+    )
+    if len(curves) < len(plan.campaigns):
+        about += f" The {len(curves)} that spent most have a chart."
+    grid = plan_grid(plan, len(plan.campaigns))
+    sections = [
+        Section("", [what_was_read(plan, source), summary(plan)], [grid]),
+        Section("What to know", plan.notes, charts=[_budget_chart(plan)]),
+        Section(f"Each {plan.export.level}", [about], charts=curves),
+    ]
+    write_page(f"Bidwell plan for {plan.day}", sections, path)
+
+
+def _budget_chart(plan: Plan) -> Chart:
+    total, goal = plan.total, plan.export.goal.capitalize()
+    splits = plan.splitter.by_budget(POINTS)
+    revenue = plan.splitter.curves.draws(splits).sum(1)
+    low, high = np.quantile(revenue, [(1 - RANGE) / 2, (1 + RANGE) / 2], axis=0)
+    traces = [
+        *_curve("best split", splits.sum(0), revenue.mean(0), low, high),
+        _dots("today", [total.today_spend], [total.today_revenue]),
+        _dots("target", [total.target_spend], [total.target_revenue]),
+    ]
+    if plan.aims.min_roi:
+        ends = splits.sum(0)[[0, -1]]
+        traces.append(line("floor", ends, plan.aims.min_roi * ends, dash="dash"))
+    caption = "An average day, over the budgets that the history supports."
+    return Chart(f"{goal} against total budget", "Daily budget", goal, traces, caption)
+
+
+def _curve_charts(plan: Plan) -> list[Chart]:
+    history, index = plan.history, {name: i for i, name in enumerate(plan.export.names)}
+    reach = 1.1 * np.maximum(history.spend.max(1), plan.splitter.room.high)
+    spends = reach[:, None] * np.linspace(0, 1, POINTS) ** 1.5
+    bands = np.array(plan.splitter.curves.expected_range(spends))
+    largest = set(np.argsort(-history.spent)[:MOST_CURVES]) & set(np.flatnonzero(history.days))
+    return [
+        _curve_chart(plan, campaign, i, spends[i], bands[:, i])
+        for campaign in plan.campaigns
+        if (i := index[campaign.name]) in largest
+    ]
+
+
+def _curve_chart(plan: Plan, campaign: CampaignPlan, i: int, spends: Floats, band: Floats) -> Chart:
+    ran = plan.history.spend[i] > 0
+    traces = [
+        *_curve("curve", spends, *band),
+        _dots("days", plan.history.spend[i, ran], plan.history.revenue[i, ran]),
+    ]
+    chart = Chart(campaign.name, "Daily spend", plan.export.goal.capitalize(), traces, layout=FROM_ZERO)
+    if not plan.export.settable:
+        return chart
+    for name, spend in (
+        ("today", campaign.today_spend),
+        ("target", campaign.target_spend),
+    ):
+        traces.append(_dots(name, [spend], [np.interp(spend, spends, band[0])]))
+    return replace(chart, caption=f"{campaign.action.capitalize()}. {campaign.reason}")
+
+
+def _curve(name: str, x: Floats, mean: Floats, low: Floats, high: Floats) -> list[dict[str, Any]]:
+    band = line(f"{RANGE:.0%} range", np.append(x, x[::-1]), np.append(high, low[::-1]))
+    shade = {"fill": "toself", "fillcolor": "rgba(0,114,178,0.15)", "line": {"width": 0}, "hoverinfo": "skip"}
+    return [band | shade, line(name, x, mean, colour(0))]
+
+
+def _dots(name: str, x: ArrayLike, y: ArrayLike) -> dict[str, Any]:
+    return line(name, x, y) | {"mode": "markers", "marker": MARKERS[name]}

@@ -1,0 +1,201 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.accounts import column
+from bidwell import InputError, plan
+from bidwell.markets.accounts import Account, noise
+
+# Revenue is 60 √spend and 30 √spend, so the best split is 4 to 1, and ROI falls as 1 / √spend.
+ROOTS = Account(
+    usual=np.array([100.0, 100]),
+    roi=np.array([6.0, 3]),
+    elasticity=np.full(2, 0.5),
+    family=np.zeros(2),
+    weekdays=np.ones(7),
+    growth=0,
+)
+FIRST, SECOND = ROOTS.names
+
+
+def history(days=90, variation=0.6, budget=None):
+    """Its last two weeks are steady, so today's spend is 100 each. The last of 90 days is 2026-04-04."""
+    rng = np.random.default_rng(0)
+    spend = ROOTS.usual * noise(rng, variation, (days, 2))
+    spend[-14:] = 100
+    return ROOTS.report(spend, ROOTS.revenue(spend) * noise(rng, 0.02, spend.shape), budget)
+
+
+def said(result):
+    return " ".join(result.notes)
+
+
+def test_the_target_is_the_best_split_and_tomorrow_is_a_step_towards_it():
+    result = plan(history(), budget=200)
+    assert column(result, "target_spend") == pytest.approx([160, 40], abs=6)
+    assert column(result, "spend") == pytest.approx([120, 80])
+    assert column(result, "expected_revenue") == pytest.approx([657, 268], rel=0.03)
+    assert column(result, "marginal_roi") == pytest.approx([2.74, 1.68], rel=0.06)
+    assert column(plan(history(), budget=200, max_step=0.5), "spend") == pytest.approx([150, 50])
+
+
+def test_only_the_budget_forces_a_larger_step():
+    assert column(plan(history(), budget=170), "spend") == pytest.approx([90, 80])
+    result = plan(history(), budget=120)
+    assert result.total.spend == pytest.approx(120, rel=0.02)
+    assert "forces a step of more than 20%" in said(result)
+
+
+def test_a_large_budget_is_spent_only_as_far_as_the_history_supports():
+    result = plan(history(), budget=1e6)
+    assert result.total.target_spend <= 1.3 * result.export.spend.max(1).sum() + 1e-9
+    assert "unspent" in said(result)
+
+
+def test_a_binding_floor_means_spending_less():
+    result = plan(history(), budget=400, min_roi=4.5)  # The most that it allows is 222.
+    assert 190 < result.total.target_spend <= 222
+    assert result.floor_met
+    assert "97.5% confidence. That means spending less" in said(result)
+    assert (
+        plan(history(), budget=400, min_roi=4.5, confidence=0.5).total.target_spend
+        > result.total.target_spend
+    )
+
+
+def test_a_floor_that_no_plan_can_meet():
+    result = plan(history(), budget=200, min_roi=100)
+    assert (result.floor_met, result.total.target_spend, result.total.spend) == (False, 0, pytest.approx(160))
+    assert "No plan can meet" in said(result)
+
+
+def test_a_cpa_limit_is_a_floor_on_conversions():
+    report = history().select(pl.exclude("revenue"), conversions=pl.col("revenue") / 45)
+    result = plan(report, budget=400, max_cpa=10)
+    assert 190 < result.total.target_spend <= 222
+    assert "CPA limit of 10 " in said(result)
+
+
+def test_spend_stops_where_the_next_unit_no_longer_pays():
+    targets = column(plan(history(), budget=1000, min_marginal_roi=2), "target_spend")
+    assert targets == pytest.approx([225, 56], rel=0.12)
+
+
+def test_minimums_and_maximums():
+    result = plan(history(), budget=200, min_spend={SECOND: 90}, max_spend={FIRST.upper(): 60})
+    assert column(result, "target_spend") == pytest.approx([60, 140], abs=4)
+    assert column(result, "spend") == pytest.approx([60, 120])
+
+
+@pytest.mark.parametrize(
+    ("days", "most", "why"),
+    [(1, 0, "too little history"), (7, 15, "too little history"), (60, 15, "hardly varied")],
+)
+def test_without_evidence_it_stays_near_todays_split(days, most, why):
+    result = plan(history(days, variation=0), budget=200)
+    assert column(result, "target_spend") == pytest.approx([100, 100], abs=most + 1e-6)
+    assert why in said(result)
+
+
+def test_equal_campaigns_that_never_varied_are_probed():
+    report = history(30, variation=0).with_columns(revenue=300)
+    result = plan(report, budget=200)
+    assert sorted(column(result, "spend")) == pytest.approx([88, 112])
+    assert all("trial" in each.reason for each in result.campaigns)
+
+
+def test_no_revenue_at_all_is_too_little_data():
+    result = plan(history().with_columns(revenue=0), budget=200)
+    assert column(result, "action").tolist() == ["too little data"] * 2
+    assert column(result, "spend") == pytest.approx([100, 100])
+
+
+def test_an_unfinished_last_day_is_not_todays_spend():
+    last = pl.col("date") == pl.col("date").max()
+    report = history().with_columns(pl.col("spend", "revenue") * pl.when(last).then(0.3).otherwise(1))
+    assert column(plan(report, budget=200), "today_spend") == pytest.approx([100, 100])
+
+
+def test_budgets_are_set_only_where_they_are_spent():
+    spent = plan(history(budget=np.array([100, 100])), budget=200)
+    assert column(spent, "action").tolist() == ["set budget"] * 2
+    assert column(spent, "new_budget") == pytest.approx([120, 80])
+    unspent = plan(history(budget=np.array([130, 500])), budget=200)
+    assert [(each.action, each.new_budget) for each in unspent.campaigns] == [
+        ("raise bids", None),
+        ("lower bids", None),
+    ]
+    assert unspent.campaigns[0].target_spend <= 130
+
+
+def test_a_paused_campaign_gets_nothing():
+    status = pl.when(pl.col("campaign") == FIRST).then(pl.lit("Paused")).otherwise(pl.lit("Enabled"))
+    result = plan(history().with_columns(status=status), budget=120)
+    assert column(result, "target_spend") == pytest.approx([0, 120], abs=3)
+
+
+def test_a_period_carries_spend_and_slack():
+    period = {"start": "2026-03-26", "end": "2026-04-14"}  # Ten days have spent 2,000 and earned 9,000.
+    for period_budget, daily in ((4000, 200), (5000, 300), (3000, 100), (1500, 0)):
+        result = plan(history(), period_budget=period_budget, **period)
+        assert result.aims.budget == pytest.approx(daily)
+        assert result.total.spend <= daily
+    assert plan(history(), budget=150, period_budget=4000, **period).aims.budget == 150
+    for min_roi, most in ((4, 329), (5, 137)):  # Where 67.1 √spend + 900 − 200 γ = γ spend.
+        target = plan(history(), period_budget=9000, min_roi=min_roi, **period).total.target_spend
+        assert 0.8 * most < target <= most
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"budget": None}, "give --budget"),
+        ({"budget": float("nan")}, "budget must be a finite number above 0"),
+        ({"min_roi": 2, "max_cpa": 5}, "without min_roi"),
+        ({"confidence": 95}, "at most 0.9999"),
+        ({"min_spend": {"Nobody": 5}}, "'Nobody', which is not one of"),
+        ({"min_spend": {FIRST: 300}}, "minimums add up to 300"),
+        ({"min_spend": {FIRST: 30}, "max_spend": {FIRST: 20}}, "above its maximum"),
+        ({"period_budget": 900}, "needs both"),
+        ({"period_budget": 900, "end": "2026-04-04"}, "give a later --end"),
+        ({"period_budget": 900, "end": "2026-05-01", "start": "2026-01-01"}, "export every day"),
+        ({"lag_days": 90}, "nothing was spent"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(InputError, match=message):
+        plan(history(), **{"budget": 200} | settings)
+
+
+@given(
+    seed=st.integers(0, 1000),
+    shape=st.tuples(st.integers(1, 20), st.just(2)),
+    unit=st.sampled_from([1e-4, 1, 1e9]),
+    budget=st.floats(0.01, 50),
+    min_roi=st.sampled_from([0, 0.5, 3]),
+)
+def test_any_history_gives_a_finite_plan_within_the_limits(seed, shape, unit, budget, min_roi):
+    rng = np.random.default_rng(seed)
+    spend, revenue = unit * rng.lognormal(0, 2, (2, *shape)) * (rng.random((2, *shape)) < 0.7)
+    spend[0, 0] += unit
+    budget, least = budget * unit, budget * unit / 3
+    result = plan(ROOTS.report(spend, revenue), budget=budget, min_roi=min_roi, min_spend={SECOND: least})
+    json.dumps(result.to_dict(), allow_nan=False)
+    for name in ("spend", "target_spend"):
+        first, second = column(result, name)
+        assert first >= 0 and second >= least and first + second <= budget
+
+
+@pytest.mark.parametrize("budget", [500, 2000, 3500, 20_000])
+def test_advice_on_the_real_amazon_export(shared_data, budget):
+    result = plan(shared_data / "ad-reports/amazon_daily_by_campaign_inr.csv", budget=budget)
+    by_spend = {round(each.history_spend): each for each in result.campaigns}
+    loser, star = by_spend[12_034], by_spend[2827]
+    assert (loser.action, star.action, star.new_budget) == ("review", "raise bids", None)
+    assert loser.target_spend <= loser.today_spend
+    assert star.target_spend > star.today_spend
+    assert not any(each.new_budget for each in result.campaigns)

@@ -1,0 +1,77 @@
+import csv
+import json
+import zipfile
+
+import numpy as np
+import polars as pl
+import pytest
+
+from bidwell.markets.accounts import random_account, varied_history
+
+NAMES = ["=1+1", "{=2+2}", "@x;-y=[red]", "</script><img src=x onerror=alert(1)>"]
+
+
+@pytest.fixture
+def report(tmp_path):
+    rng = np.random.default_rng(0)
+    account = random_account(rng, 4)
+    frame = varied_history(rng, account, 30).with_columns(pl.col("campaign").replace(account.names, NAMES))
+    frame.write_csv(tmp_path / "report.csv")
+    return frame
+
+
+def test_json_and_csv(command, report, tmp_path):
+    run = command(
+        "plan", "report.csv", "--budget", 900, "--max-spend", "=1+1=7", "--json", "--out", "plan.csv"
+    )
+    campaigns = {each["name"]: each for each in json.loads(run.stdout)["campaigns"]}
+    assert campaigns.keys() == set(NAMES)
+    assert {"action", "target_spend", "expected_revenue"} < campaigns["=1+1"].keys()
+    assert campaigns["=1+1"]["spend"] == pytest.approx(7)
+    assert sum(each["history_spend"] for each in campaigns.values()) == pytest.approx(report["spend"].sum())
+    with (tmp_path / "plan.csv").open(encoding="utf-8-sig") as file:
+        assert {row["name"] for row in csv.DictReader(file)} == {"'=1+1", NAMES[1], "'@x;'-y=[red]", NAMES[3]}
+
+
+def test_table_xlsx_and_page(command, report, tmp_path, page):
+    run = command(
+        "plan", "report.csv", "--budget", 900, "--min-roi", 1, "--out", "plan.xlsx", "--report", "p.html"
+    )
+    for text in (
+        "Read 120 rows",
+        "30 days",
+        f"{report['spend'].sum():,.2f}",
+        "attributes",
+        "overshoot",
+        *NAMES,
+    ):
+        assert text in run.stdout
+    assert set(pl.read_excel(tmp_path / "plan.xlsx")["name"]) == set(NAMES)
+    assert b"<f" not in zipfile.ZipFile(tmp_path / "plan.xlsx").read("xl/worksheets/sheet1.xml")
+
+    page.goto((tmp_path / "p.html").as_uri())
+    assert set(page.locator("h3").all_inner_texts()) == {"Revenue against total budget", *NAMES}
+    assert page.locator("figure").last.locator(".scatterlayer .point").count() == 30 + 2
+    assert (page.locator("img").count(), len(page.requested)) == (0, 1)
+
+
+def test_ads_get_a_ranking(command, report, tmp_path):
+    report.rename({"campaign": "Ad name"}).write_csv(tmp_path / "ads.csv")
+    run = command("plan", "ads.csv", "--budget", 900)
+    assert run.stdout.count("not settable") == 4 + 1
+    assert "Rank" in run.stdout
+    assert "export it by day with Campaign name" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--out", "report.csv"], "also an input"),
+        (["--out", "a.pdf"], ".csv or .xlsx"),
+        (["--min-spend", "5"], "NAME="),
+    ],
+)
+def test_mistakes_get_one_line(command, report, options, message):
+    run = command("plan", "report.csv", "--budget", 900, *options)
+    assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
+    assert message in run.stderr
