@@ -105,7 +105,11 @@ def test_the_command_draws_the_trade_off(command, tmp_path, page):
     page.goto((tmp_path / "sweep" / "report.html").as_uri())
     assert page.locator(".js-plotly-plot").count() == 4
     drawn = page.evaluate("document.querySelector('.chart').data.find(t => t.name == 'pid' && !t.fill)")
-    totals = sweep(LOG, budgets=[0.5, 1], strategies=["pid"], seeds=3).summary.group_by("budget").agg(pl.sum("reward"))
+    totals = (
+        sweep(LOG, budgets=[0.5, 1], strategies=["pid"], seeds=3)
+        .summary.group_by("budget")
+        .agg(pl.sum("reward"))
+    )
     assert drawn["y"] == pytest.approx(totals.sort("budget")["reward"].to_list())
 
 

@@ -48,7 +48,9 @@ class Dual(Shaded):
             check_number("roi_step", self.roi_step, above=True)
 
     def start_pacer(self, terms: Terms) -> Records:
-        return new_state(DUAL, rule=self.rule, budget_step=self.step, roi_step=self.roi_step or self.step, lam=self.lam)
+        return new_state(
+            DUAL, rule=self.rule, budget_step=self.step, roi_step=self.roi_step or self.step, lam=self.lam
+        )
 
 
 class Min(Dual):

@@ -36,7 +36,9 @@ class Linear(Shaded):
 
     def start_pacer(self, terms: Terms) -> Records:
         tuner = Dual(step=self.step / math.sqrt(self.tuning_share)).start_pacer(terms)
-        return new_state(LINEAR, multiplier=self.multiplier or 0.0, tuning_share=self.tuning_share, tuner=tuner)
+        return new_state(
+            LINEAR, multiplier=self.multiplier or 0.0, tuning_share=self.tuning_share, tuner=tuner
+        )
 
 
 def bid(state: Record, account: Record, auction: Auction) -> float:
