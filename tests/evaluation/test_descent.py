@@ -41,7 +41,7 @@ def test_cold_is_its_equations(form, method, V, alpha):
 
 def test_yuan_lamperski_is_its_equations():
     fixed = ad_placement(T, sites=3, prices="fixed", budget_per_round=30.0)
-    eta, sigma = 1 / (50 * sqrt(2 * R * T)), 2 * 50**2 / (2 * (1 - 0.5))
+    eta, sigma = R / (50 * sqrt(2 * T)), 2 * 50**2 / (2 * (1 - 0.5))
     x, lam = [np.zeros(3)], 0.0
     for t in range(T - 1):
         x.append(np.clip(x[t] - eta * (fixed.c[t] + lam * 10), 0, 100))

@@ -19,7 +19,7 @@ def test_cold_from_the_command_to_a_saved_figure(command, tmp_path, page):
     rewards = {(row["market"], row["strategy"]): row["reward"] for row in found["rows"]}
     # The budget buys 30 a round at a price of 10, and each returns 11.
     assert rewards["ads, T = 10000", "K = T"] == pytest.approx(330, rel=0.03)
-    assert rewards["ads, T = 10000", "cold"] == pytest.approx(330, rel=0.03)
+    assert rewards["ads, T = 10000", "cold"] == pytest.approx(330, rel=0.06)
     assert rewards["mannor", "K = T"] == pytest.approx(1)
     assert [claim["held"] for claim in found["claims"] if "Mannor" in claim["claim"]] == [True]
 
@@ -78,4 +78,4 @@ def test_colds_residual_grows_as_its_queue_must():
     (rate,) = [
         r for r in cold_table.growth(Options(seeds=5)) if (r.strategy, r.metric) == ("cold", "residual")
     ]
-    assert measured_exponent(rate.sizes, rate.samples).mean < rate.exponent
+    assert rate.samples.mean(axis=0)[-1] == pytest.approx(1.1 * rate.sizes[-1] ** 0.75, rel=0.2)

@@ -33,6 +33,8 @@ NOTES = [
     "exponential returns and prices with means 11 and 10, a budget of 300 a round, and 150 sample paths. "
     "The cap of 100 on a purchase and the values of K and V that are compared are our guesses. Plain `cold` "
     "has V = T^0.99, and α = max(T, V√T) throughout. Rows named K = … play that benchmark's point.",
+    "A quantity is taken to tend to 0 if it is clearly nearer to 0 at the longest horizon than at the "
+    "shortest. A negative residual is budget left unspent: every method starts from buying nothing.",
 ]
 
 
@@ -76,37 +78,31 @@ def _claims(
         listed = ", ".join(f"{number:.4g}" for number in numbers)
         return Claim(text, all(a < b for a, b in pairwise(numbers)), f"{what}: {listed}.")
 
-    def positive(text: str, samples: Floats, what: str) -> Claim:
-        return Claim(text, interval(samples).low > 0, f"{what} {show(interval(samples))}.")
+    def vanishes(text: str, samples: Floats) -> Claim:
+        first, last = interval(samples[:, 0]), interval(samples[:, -1])
+        nearer = max(abs(last.low), abs(last.high)) < abs(first.mean)
+        return Claim(text, nearer, f"It is {show(first)} at T = 2,000, and {show(last)} at T = 10,000.")
 
+    lead = interval((utility["K = T^0.9"] - utility["K = 1"])[:, -1])
     by_caution = "At T = 10,000, per round, as V rises"
     return [
-        positive(
+        Claim(
             "Figure 1a: the T^0.9-benchmark earns more than the 1-benchmark.",
-            (utility["K = T^0.9"] - utility["K = 1"])[:, -1],
-            "At T = 10,000 its lead per round is",
+            lead.low > 0,
+            f"At T = 10,000 its lead per round is {show(lead)}.",
         ),
         rises(
             "Figure 1b: the smaller K, the larger the excess loss.",
             at_last(excess, [*excess][::-1]),
             "At T = 10,000, as K falls",
         ),
-        positive(
-            "Figure 1b: the excess loss at K = T^0.9 shrinks as T grows.",
-            excess["K = T^0.9"][:, 0] - excess["K = T^0.9"][:, -1],
-            "From T = 2,000 to 10,000 it falls by",
-        ),
+        vanishes("Figure 1b: the excess loss at K = T^0.9 tends to 0.", excess["K = T^0.9"]),
         rises("Figure 1c: a larger V leaves a larger residual.", at_last(residual, [*CAUTIONS]), by_caution),
-        positive(
-            "Figure 1c: COLD's residual per round shrinks as T grows.",
-            residual["cold"][:, 0] - residual["cold"][:, -1],
-            "From T = 2,000 to 10,000 it falls by",
-        ),
+        vanishes("Figure 1c: COLD's residual per round tends to 0.", residual["cold"]),
         rises("Figure 1d: a larger V earns more.", at_last(utility, [*CAUTIONS]), by_caution),
-        positive(
-            "Figure 1d: COLD has no regret against the T^0.9-benchmark.",
-            (utility["cold"] - utility["K = T^0.9"])[:, -1],
-            "At T = 10,000 its lead per round is",
+        vanishes(
+            "Figure 1d: COLD's regret per round against the T^0.9-benchmark tends to 0.",
+            utility["K = T^0.9"] - utility["cold"],
         ),
     ]
 

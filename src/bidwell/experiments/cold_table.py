@@ -12,8 +12,10 @@ from bidwell.strategies.convex.cold import Cold
 from bidwell.strategies.convex.rivals import NeelyYu, Sun, YuanLamperski, YuNeelyWei
 
 ROUNDS, SITES = 10_000, 5
+# Figure 1's market with gradients and a domain of about 1, which the rivals' step sizes assume.
+unit_ads = partial(ad_placement, mean_price=1.0, budget_per_round=0.3, cap=1.0)
 METHODS = {
-    "cold": Cold(),
+    "cold": Cold(exponent=0.75),
     "yuan-lamperski": YuanLamperski(),
     "yu-neely-wei": YuNeelyWei(),
     "neely-yu": NeelyYu(),
@@ -23,19 +25,20 @@ SECOND_HAND = (
     "The four rivals and Mannor's instance are built from second-hand descriptions, with the step sizes of "
     "their theorems, so a poor result here is no evidence against their papers. Yu–Neely–Wei and Neely–Yu "
     "are one iteration under different assumptions. Yuan–Lamperski is meant for fixed prices only. The "
-    "markets of 5 sites, and their adversarial prices, are ours."
+    "markets of 5 sites, and their adversarial prices, are ours; they are rescaled to prices and purchases "
+    "of about 1, which the rivals' steps assume. On them and on Mannor's, `cold` has V = T^0.75, for K = √T."
 )
-PACERS = ["cold", "l2fob", "frontier", "dual", "min", "sequential", "adaptive", "mirror", "lucier", "pid"]
+PACERS = ["cold", "dual", "min", "sequential", "adaptive", "mirror", "lucier", "pid"]
 
 
 def table(options: Options) -> Findings:
     markets = [
-        ConvexMarket(f"{SITES} sites, {prices}", partial(ad_placement, ROUNDS, sites=SITES, prices=prices))
+        ConvexMarket(f"{SITES} sites, {prices}", partial(unit_ads, ROUNDS, sites=SITES, prices=prices))
         for prices in PRICES
     ]
     ads = options.compare(METHODS | {"K = 1": Hindsight(0.0), "K = T": Hindsight(1.0)}, markets)
     impossible = options.compare(
-        METHODS | {"K = T^0.9": Hindsight(0.9), "K = T": Hindsight(1.0)},
+        METHODS | {"K = √T": Hindsight(0.5), "K = T": Hindsight(1.0)},
         [ConvexMarket("mannor", partial(mannor, ROUNDS))],
         seeds=2,
     )
@@ -64,7 +67,7 @@ def _mannor_claims(result: Comparison) -> list[Claim]:
         name: result.paired("K = T", name).mean + result.traces(name, "residual")[0, halfway]
         for name in METHODS
     }
-    lead, residual = result.paired("cold", "K = T^0.9").mean, interval(result.traces("cold", "residual")).mean
+    lead, residual = result.paired("cold", "K = √T").mean, interval(result.traces("cold", "residual")).mean
     return [
         Claim(
             "Table, Mannor et al.: against the T-benchmark, regret at 2n plus residual at n is at least n.",
@@ -72,7 +75,7 @@ def _mannor_claims(result: Comparison) -> list[Claim]:
             f"With n = {n:,}: " + ", ".join(f"{name} {total:,.0f}" for name, total in sums.items()) + ".",
         ),
         Claim(
-            "On that same instance, COLD has no regret against the T^0.9-benchmark.",
+            "On that same instance, COLD has no regret against the √T-benchmark.",
             lead >= 0,
             f"Regret {-lead:,.0f}; residual {residual[halfway]:,.0f} at n and {residual[-1]:,.0f} at 2n.",
         ),
@@ -80,11 +83,13 @@ def _mannor_claims(result: Comparison) -> list[Claim]:
 
 
 def pacers(options: Options) -> Findings:
-    result = options.compare(PACERS, ["paper"])
+    plain = {name: f"{name}:shade=false" for name in PACERS}
+    result = options.compare(plain | {"l2fob": "l2fob", "frontier": "frontier"}, ["paper"])
     note = (
         "The rows for the market `paper` put both papers' methods, and the usual pacers, on L2FOB's "
-        "experiment D.1, with their defaults and behind the guard. COLD as a pacer is our adaptation. "
-        "Adaptive pacing and mirror descent are built from second-hand descriptions."
+        "experiment D.1, behind the guard. The pacers bid a multiple of value, as published, which on this "
+        "market earns them more than shading does. COLD as a pacer is our adaptation. Adaptive pacing and "
+        "mirror descent are built from second-hand descriptions."
     )
     figure = Figure(
         "COLD among the pacers", "Round", "Reward per round", curves_of(result, "reward", per="round")
@@ -102,10 +107,10 @@ BOUNDS = {
     "cold": (Cold(exponent=0.75), "adversarial", 0.5, 0.75, 0.875),
 }
 RATES_NOTE = (
-    "Each row of COLD's table runs on ad placement at one site, with the prices and benchmark that its "
-    "theorem assumes; the rivals are second-hand. COLD has K = T^0.5 and V = T^0.75, and Yuan–Lamperski "
-    "V = √T. The poster gives COLD's residual there as T^0.75, but its own bound √(VT) is T^0.875, which "
-    "is used here."
+    "Each row of COLD's table runs on rescaled ad placement at one site, with the prices and benchmark "
+    "that its theorem assumes; the rivals are second-hand. COLD has K = T^0.5 and V = T^0.75, and "
+    "Yuan–Lamperski V = √T. The poster gives COLD's residual there as T^0.75, but its own bound √(VT) is "
+    "T^0.875, which is used here."
 )
 
 
@@ -113,7 +118,7 @@ def growth(options: Options) -> list[Rate]:
     rates = []
     for name, (method, prices, k, *exponents) in BOUNDS.items():
         markets = [
-            ConvexMarket(f"{prices} ads, T = {T}", partial(ad_placement, T, prices=prices), math.ceil(T**k))
+            ConvexMarket(f"{prices} ads, T = {T}", partial(unit_ads, T, prices=prices), math.ceil(T**k))
             for T in HORIZONS
         ]
         result = options.compare({name: method}, markets, 50)

@@ -9,7 +9,7 @@ from bidwell.problem.kernels import Floats
 from bidwell.strategies.convex.domains import Box
 from bidwell.strategies.convex.problems import Affine
 
-MEAN_RETURN, MEAN_PRICE = 11.0, 10.0
+RETURN_ON_PRICE = 1.1
 PRICES = ("stochastic", "adversarial", "fixed")
 
 
@@ -19,19 +19,20 @@ def ad_placement(
     *,
     sites: int = 1,
     prices: str = "stochastic",
+    mean_price: float = 10.0,
     budget_per_round: float = 300.0,
     cap: float = 100.0,
 ) -> Affine:
     """Buy x_t at each site, up to `cap`; then earn w_t·x_t and pay p_t·x_t.
 
-    Returns and prices are exponential, with means 11 and 10 at the first site. Each further site
-    returns less, down to half as much. Fixed prices are always 10. Adversarial ones keep that mean but
+    Returns and prices are exponential, by default with means 11 and 10. Each further site
+    returns less, down to half as much. Fixed prices are always the mean. Adversarial ones keep that mean but
     are 7 times dearer in some spells than in others, and returns are highest in the dear spells.
     """
     check_choice("prices", prices, PRICES)
     rng, shape = np.random.default_rng(seed), (check_count("rounds", rounds), check_count("sites", sites))
-    w = rng.exponential(MEAN_RETURN, shape) * np.linspace(1, 0.5, sites)
-    p = np.full(shape, MEAN_PRICE) if prices == "fixed" else rng.exponential(MEAN_PRICE, shape)
+    w = rng.exponential(RETURN_ON_PRICE * mean_price, shape) * np.linspace(1, 0.5, sites)
+    p = np.full(shape, mean_price) if prices == "fixed" else rng.exponential(mean_price, shape)
     if prices == "adversarial":
         dear = np.column_stack([_spells(rng, rounds) for _ in range(sites)])
         w, p = w * (1 + 0.25 * dear), p * (1 + 0.75 * dear)

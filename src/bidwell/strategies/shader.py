@@ -19,7 +19,7 @@ from bidwell.problem.terms import Terms
 from bidwell.strategies.protocol import BuiltIn, implement, inform, propose
 
 MEMORY, LEAST_MEMORY = 0.125, 2000.0  # As a share of the horizon, and in auctions.
-STRAY = 8  # Places on the grid of bids.
+STRAYING, STRAY = 0.3, 4  # The share of bids that stray at first, and by how many places on the grid.
 
 SHADER = fields(turn=int, fitted_at=int, next_fit=int, explore=float, batch=BATCH, shading=SHADING)
 
@@ -76,5 +76,5 @@ def _refit(shader: Record, account: Record) -> None:
     _count(shader)
     memory = max(MEMORY * account.horizon, LEAST_MEMORY)
     estimate_shading(shader.shading, account.max_bid, math.exp((shader.fitted_at - shader.turn) / memory))
-    shader.explore = min(2 / (account.wins + 1) ** (1 / 3), 1.0) * hidden_share(shader.shading)
+    shader.explore = STRAYING / (account.wins + 1) ** (1 / 3) * hidden_share(shader.shading)
     shader.fitted_at, shader.next_fit = shader.turn, shader.turn + int(min(shader.turn, memory) / 16)

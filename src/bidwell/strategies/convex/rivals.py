@@ -59,12 +59,14 @@ class YuanLamperskiStep(NamedTuple):
 class YuanLamperski(_Lipschitz):
     """Yuan and Lamperski 2018, for fixed constraints.
 
-    λ = [g(x)]⁺ / ση        x ← Π[x − η (f' + λ g')]        σ = (m + 1) G²,  η = 1 / (G √((m + 1) R T))
+    λ = [g(x)]⁺ / ση        x ← Π[x − η (f' + λ g')]        σ = (m + 1) G²,  η = R / (G √((m + 1) T))
+
+    That is the paper's η = 1 / (G √((m + 1) R T)) once x is measured in radii, so that R is 1.
     """
 
     def start(self, problem: Problem) -> YuanLamperskiStep:
         G, R, m = self.constants(problem)
-        return YuanLamperskiStep(self.step / (G * math.sqrt((m + 1) * R * problem.rounds)), (m + 1) * G**2)
+        return YuanLamperskiStep(self.step * R / (G * math.sqrt((m + 1) * problem.rounds)), (m + 1) * G**2)
 
 
 class SunStep(NamedTuple):
