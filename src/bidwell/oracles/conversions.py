@@ -116,10 +116,9 @@ def estimate_conversions(conversions: Record, now: float, excluded: Floats) -> N
                 reported[d] += conversions.reported[j, d]
 
     overdue = _estimate_yields(conversions, exposure, reported, now - first_win, yields)
-    conversions.calibration, conversions.expected = overdue, overdue * unseen[DELAYS - 1]
+    conversions.expected = overdue * unseen[DELAYS - 1]
     seen = 0.0
     for d in range(DELAYS):
-        conversions.calibration += yields[d]
         conversions.expected += max(yields[d] * unseen[d] - ignored[d], 0.0)
         seen += reported[d]
     size = conversion_size(conversions)
@@ -135,7 +134,7 @@ def estimate_conversions(conversions: Record, now: float, excluded: Floats) -> N
 def _estimate_yields(
     conversions: Record, exposure: Floats, reported: Floats, age: float, yields: Floats
 ) -> float:
-    """Fill in each bin's yield, and return the yield expected from delays not yet met."""
+    """Fill in each bin's yield and the calibration, and return the yield expected from delays not yet met."""
     size, shares, prior = (
         conversion_size(conversions),
         conversions.known_delays,
@@ -145,6 +144,7 @@ def _estimate_yields(
     known = matured = seen = 0.0
     for d in range(DELAYS):
         known, matured, seen = known + shares[d], matured + shares[d] * exposure[d], seen + reported[d]
+    total = below = 0.0
     if known > 0:
         level, weight = (
             (seen + prior_value) / (matured + prior_value / prior),
@@ -152,20 +152,21 @@ def _estimate_yields(
         )
         for d in range(DELAYS):
             yields[d] = (reported[d] + weight * level * shares[d]) / (exposure[d] + weight)
+            total += yields[d]
+        conversions.calibration = total
         return 0.0
 
-    total = below = 0.0
-    trust = exposure[0] / (exposure[0] + prior_value)
     for d in range(DELAYS):
         lean = 0.1 * exposure[0] * (1 - exposure[d] / max(exposure[0], 1e-300)) ** 4 + 1e-9 * size
-        below = (reported[d] + lean * TAIL_DECAY * below) / (exposure[d] + lean)
-        yields[d] = trust * below
+        yields[d] = below = (reported[d] + lean * TAIL_DECAY * below) / (exposure[d] + lean)
         total += below
-    # With little evidence, or so few reports that they may all be late, lean on the prior.
-    missing = (
+    # While reports are few and the flight is young, what is missing may only be late.
+    overdue = (
         max(prior - total, 0.0) * math.exp(-age / conversions.patience) * prior_value / (prior_value + seen)
     )
-    return float((1 - trust) * prior + trust * missing)
+    trust = exposure[0] / (exposure[0] + prior_value)
+    conversions.calibration = trust * (total + overdue) + (1 - trust) * prior
+    return float(overdue)
 
 
 @hot_step

@@ -207,7 +207,9 @@ class Campaign:
         value, now = check_number("value", value), self._now(time)
         if value > 0:
             with self._lock:
-                count_conversion(self._flight.conversions, min(won_at, self._flight.time + 1e7), now, value)
+                count_conversion(
+                    self._flight.conversions, min(won_at, max(now, self._flight.time)), now, value
+                )
                 self._flight.learns_outcomes = self._roi_on != "predicted"
 
     def _prepare(self) -> None:

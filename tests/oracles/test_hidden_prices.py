@@ -1,0 +1,113 @@
+"""The frontier's oracles under each kind of feedback, against known markets."""
+
+import dataclasses
+
+import numba
+import numpy as np
+import pytest
+
+from bidwell import Bidder, backtest
+from bidwell.markets.simulated import display_market, spiky_market
+from bidwell.oracles.batch import BATCH
+from bidwell.oracles.bid_counts import BID_COUNTS, count_bid, tally
+from bidwell.oracles.ratio_histogram import RATIO_HISTOGRAM, count_ratios, estimate_ratios, ratio_frontier
+from bidwell.problem.kernels import new_state
+from tests.helpers import only
+
+
+def second_price_frontier(bids, prices):
+    histogram, batch = new_state(RATIO_HISTOGRAM)[0], new_state(BATCH)[0]
+    batch["size"], won = len(bids), np.greater_equal(bids, prices)
+    for name, column in {
+        "value": 1.0,
+        "bid": bids,
+        "won": won,
+        "price": np.where(won, prices, np.nan),
+    }.items():
+        batch[name][: len(bids)] = column
+    numba.njit(count_ratios)(histogram, batch, 1.0, 1e9, 1.0)
+    estimate_ratios(histogram, 1.0)
+    return lambda log_theta: ratio_frontier(histogram, log_theta)
+
+
+def test_kaplan_meier_by_hand():
+    frontier = second_price_frontier(bids=[4, 2, 4, 4], prices=[1, 9, 3, 9])
+    assert frontier(0.0) == pytest.approx((1 / 4, 1 / 4))
+    assert frontier(2.0)[0] == pytest.approx(5 / 8, abs=0.01)
+
+
+def test_a_loss_counts_as_a_price_above_the_bid():
+    """Field case 11: prices are uniform up to 10, and every bid is 4."""
+    chance, spend = second_price_frontier([4] * 200, (np.arange(200) + 0.5) / 20)(2.0)
+    assert (chance, spend / chance) == pytest.approx((0.4, 2.0))
+
+
+@pytest.mark.parametrize(("on_wins", "on_losses"), [(1, 1), (1, 0), (0, 1), (0, 0), (0.7, 0.2)])
+def test_bid_counts_are_unbiased_whichever_results_reveal_prices(on_wins, on_losses):
+    rng, counts = np.random.default_rng(0), new_state(BID_COUNTS)[0]
+    for bid, price, draw in zip(*rng.integers(1, 6, (2, 8000)), rng.random(8000), strict=True):
+        won = bid >= price
+        count_bid(counts, bid, won, price if draw < (on_wins if won else on_losses) else -1)
+    trials, wins = np.zeros((2, 6))
+    tally(counts, 6, 1.0, trials, wins)
+    assert wins[1:] / trials[1:] == pytest.approx([0.2, 0.4, 0.6, 0.8, 1.0], abs=0.035)
+
+
+def test_first_price_bids_gather_just_above_a_spike():
+    log = spiky_market(60_000)
+    log = dataclasses.replace(log, price=np.where(np.arange(len(log)) % 3, log.price, 0.3))
+    bids = only(backtest(log, budget=1e5, auction="first", objective="surplus", keep_bids=True)).bids[30_000:]
+    assert np.mean((bids >= 0.3) & (bids < 0.315)) > 0.8
+
+
+def test_segments_get_their_own_win_curves():
+    log = display_market(100_000)
+    segment = np.arange(len(log)) % 2 + 1
+    log = dataclasses.replace(log, price=log.price * np.where(segment == 1, 0.3, 1))
+    pooled, apart = (
+        only(backtest(each, budget=80, auction="first"))
+        for each in (log, dataclasses.replace(log, segment=segment))
+    )
+    assert apart.reward > 1.015 * pooled.reward
+
+
+@pytest.mark.parametrize("auction", ["first", "second"])
+def test_no_bid_is_under_its_floor(auction):
+    log = display_market(20_000)
+    floor = np.arange(len(log)) % 4 * 0.001
+    log = dataclasses.replace(log, floor=floor, price=np.maximum(log.price, floor))
+    result = only(backtest(log, budget=8, auction=auction, keep_bids=True))
+    assert ((result.bids == 0) | (result.bids >= floor)).all()
+    assert result.share_of_optimum > 0.97
+
+
+@pytest.mark.parametrize("auction", ["first", "second"])
+def test_a_late_price_teaches_what_a_prompt_one_does(auction):
+    history = display_market(5000, seed=1)
+    prompt, late = (Bidder(budget=50, horizon=10**5, auction=auction, history=history) for _ in range(2))
+    values = display_market(300).value
+    for bidder in (prompt, late):
+        bids = [bidder.bid(value) for value in values]
+        for bid in bids:
+            bidder.lost(bid, min_to_win=1.5 * bid.price if bidder is prompt else None)
+        for bid in bids:
+            bidder.revealed(bid, min_to_win=1.5 * bid.price)
+        bidder.update(budget=50)
+    assert [late.bid(v).price for v in values] == pytest.approx(
+        [prompt.bid(v).price for v in values], rel=0.04
+    )
+
+
+def test_one_bidder_serves_both_kinds_of_auction():
+    log, bidder = display_market(20_000), Bidder(budget=8, horizon=20_000)
+    for i, (value, price) in enumerate(zip(log.value, log.price, strict=True)):
+        bid = bidder.bid(value, auction=("first", "second")[i % 2])
+        if bid.price >= price:
+            bidder.won(bid, paid=price if i % 2 else bid.price)
+        else:
+            bidder.lost(bid)
+    halves = [
+        only(backtest(log.take(slice(i, None, 2)), budget=4, auction=kind))
+        for i, kind in enumerate(("first", "second"))
+    ]
+    assert bidder.reward > 0.99 * sum(half.reward for half in halves)
