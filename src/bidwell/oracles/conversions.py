@@ -18,7 +18,7 @@ DELAY_EDGES = np.array([0.0, *(2 ** (d / 2 - 1) for d in range(DELAYS))])
 
 PRIOR_CONVERSIONS = 8.0  # The weight of the belief that predictions are right.
 SHAPE_CONVERSIONS = 50.0  # The weight of known delays.
-TAIL_DECAY = 0.6  # A bin that no win has reached is expected to yield this much of the one before.
+TAIL_DECAY = 0.4  # A bin that no win has reached is expected to yield this much of the one before.
 
 CONVERSIONS = fields(
     origin=float,
@@ -34,6 +34,7 @@ CONVERSIONS = fields(
     count=float,
     realised=float,
     squares=float,
+    latest_report=float,
     since_last=float,  # Predicted value won since the last report.
     predicted=(float, COHORTS),
     reported=(float, (COHORTS, DELAYS)),
@@ -76,6 +77,7 @@ def count_wins(conversions: Record, time: float, predicted: float) -> None:
 def count_conversion(conversions: Record, won_at: float, time: float, value: float) -> None:
     conversions.reported[cohort_at(conversions, won_at), delay_bin(conversions, time - won_at)] += value
     conversions.count += 1
+    conversions.latest_report = max(conversions.latest_report, time)
     conversions.realised += value
     conversions.squares += value * value
     conversions.since_last = 0.0
@@ -104,6 +106,7 @@ def estimate_conversions(conversions: Record, now: float, excluded: Floats) -> N
         end = min(start + conversions.width, now)
         if conversions.predicted[j] > 0:
             first_win = min(first_win, start)
+        oldest = 0
         for d in range(DELAYS):
             early, late = DELAY_EDGES[d] * conversions.delay_unit, DELAY_EDGES[d + 1] * conversions.delay_unit
             reached = min(max((now - (start + end) / 2 - early) / (late - early), 0.0), 1.0)
@@ -113,7 +116,9 @@ def estimate_conversions(conversions: Record, now: float, excluded: Floats) -> N
             else:
                 exposure[d] += conversions.predicted[j] * reached
                 unseen[d] += conversions.predicted[j] * (1 - reached)
-                reported[d] += conversions.reported[j, d]
+                # A report dated ahead of the clock must not look like a rich bin that few wins have reached.
+                oldest = d if reached > 0 else oldest
+                reported[oldest] += conversions.reported[j, d]
 
     overdue = _estimate_yields(conversions, exposure, reported, now - first_win, yields)
     conversions.expected = overdue * unseen[DELAYS - 1]

@@ -158,7 +158,7 @@ class Campaign:
     @property
     def outcomes(self) -> Outcomes:
         with self._lock:
-            return outcomes_at(self._flights, self._flight.time)
+            return outcomes_at(self._flights, self._flight.conversions.latest_report)
 
     def to_bytes(self) -> bytes:
         if not isinstance(self._states, np.ndarray):
@@ -204,12 +204,18 @@ class Campaign:
             self._period_end = float(self._flight.period_end)
 
     def _count_conversion(self, value: float, won_at: float, time: Time | None) -> None:
-        value, now = check_number("value", value), self._now(time)
+        """Without a time, a report is dated by the flight's own clock, which may not be the wall's."""
+        value = check_number("value", value)
+        now = (
+            max(float(self._flight.time), won_at)
+            if time is None and self.terms.horizon is None
+            else self._now(time)
+        )
+        if not self._flight.start <= won_at <= self._flight.end and self.terms.horizon is None:
+            raise InputError("won_at must lie between the flight's start and end")
         if value > 0:
             with self._lock:
-                count_conversion(
-                    self._flight.conversions, min(won_at, max(now, self._flight.time)), now, value
-                )
+                count_conversion(self._flight.conversions, min(won_at, now), now, value)
                 self._flight.learns_outcomes = self._roi_on != "predicted"
 
     def _prepare(self) -> None:

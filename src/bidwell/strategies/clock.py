@@ -18,7 +18,7 @@ TICKS = 500  # Estimates are refreshed at least this often in a period.
 MOST_EXCLUDED = 64
 # Realised ROI is steered this many standard deviations above the floor, counting the value still
 # unreported and that of a last stretch which comes too late to make up for.
-MARGIN_DEVIATIONS = 2.0
+MARGIN_DEVIATIONS = 1.75
 LAST_STRETCH = 0.1
 
 FLIGHT = fields(

@@ -27,7 +27,7 @@ def new_flight(terms: Terms, guarded: str) -> Records:
 
     length = flight.end - flight.start
     first_period = min(flight.period_end, flight.end) - flight.start
-    conversions.origin = flight.start
+    conversions.origin = conversions.latest_report = flight.start
     conversions.width = conversions.delay_unit = min(length, 7 * first_period) / COHORTS
     conversions.patience = min(length / 5, LONGEST_PATIENCE if account.timed else 2 * first_period)
     conversions.calibration = conversions.prior_calibration = 1.0
