@@ -1,116 +1,109 @@
-"""`l2fob`: Algorithm 1 as the paper's experiments run it (section 5.1 and appendix D.1).
+"""`l2fob`: Algorithm 1 for auctions (section 5.1), compiled.
 
-The action is a bid on an even grid, the oracle is the empirical win curve Ĝ, and the constraints are
-taken at the current value in place of their mean over values:
-
-    r̂(v, b) = v Ĝ(b), less č under surplus        č(b) = b Ĝ(b), or Σ_{d ≤ b} d ΔĜ(d) at second price
+The action is a bid on an even grid, and the oracle is the empirical win curve. By default the constraints
+are taken at the current value, as in appendix D. The mean-field form takes them at the mean value, which
+is E_v because r̄ is linear in v. Rewards and costs are scaled to [0, 1], as the paper's are.
 """
 
-import math
 from dataclasses import dataclass
 
-from bidwell.oracles.batch import BATCH, add_result
-from bidwell.oracles.bid_counts import BID_COUNTS, BIDS, count_bid, fade_counts, tally
-from bidwell.oracles.log_grid import JUST_BELOW
+import numpy as np
+
+from bidwell.oracles.bid_counts import BIDS
+from bidwell.oracles.empirical_curve import chance_error, fit_curve
 from bidwell.problem.auction import Auction, Result, reward_of
-from bidwell.problem.errors import check_count, check_number
-from bidwell.problem.kernels import Record, Records, fields, new_state, step
+from bidwell.problem.errors import InputError, check_number
+from bidwell.problem.kernels import Record, Records, fields, hot_step, new_state
 from bidwell.problem.terms import Terms
-from bidwell.strategies.ceiling import CEILING, move_ceiling, open_ceiling, watch_prices
-from bidwell.strategies.lookahead import QUEUES, look_ahead, update_queues
+from bidwell.strategies.bid_grid import BID_GRID, count_result, follow_scale, new_grid
+from bidwell.strategies.l2fob_settings import L2fobSettings, choose_and_update
+from bidwell.strategies.lookahead import QUEUES
 from bidwell.strategies.protocol import BuiltIn, implement
 
 L2FOB = fields(
-    bids=int,
     width=float,
-    fixed_scale=bool,
-    top_bid=float,
-    top_value=float,
-    ceiling=CEILING,
-    batch=BATCH,
+    margin=float,
+    min_spend=float,
+    mean_field=bool,
+    known_mean=bool,
+    mean_value=float,
+    values_seen=int,
     queues=QUEUES,
-    counts=BID_COUNTS,
-    work=(float, (5, BIDS)),
+    grid=BID_GRID,
+    work=(float, (3, BIDS)),
 )
 
 
 @dataclass(frozen=True, kw_only=True)
-class L2fob(BuiltIn):
-    eta: float = 0.6
+class L2fob(L2fobSettings, BuiltIn):
     bids: int = 100
     width: float = 0.0  # Ĝ's error is taken as width / √n.
     scale: float | None = None  # The highest value and bid, which is 1 in the paper. By default, learned.
+    one_sided: bool = False  # Use the price only after a loss.
+    mean_field: bool = False  # Take the constraints at the mean of the values seen,
+    mean_value: float | None = None  # or at this known mean.
+    min_spend: float = 0.0  # Over the whole flight.
 
     def __post_init__(self) -> None:
-        check_number("eta", self.eta, above=True)
-        check_count("bids", self.bids, low=2, high=BIDS - 1)
+        super().__post_init__()
+        new_grid(self.bids, self.scale, self.one_sided)
         check_number("width", self.width)
-        if self.scale is not None:
-            check_number("scale", self.scale, above=True)
+        check_number("min_spend", self.min_spend)
+        if self.mean_value is not None:
+            check_number("mean_value", self.mean_value, above=True)
+        if callable(self.potential):
+            raise InputError("l2fob is compiled: for a potential of your own, use OracleL2fob in GridBidder")
 
     def start(self, terms: Terms) -> Records:
-        scale = self.scale or 0.0
-        state = new_state(
-            L2FOB, bids=self.bids, width=self.width, fixed_scale=scale > 0, top_bid=scale, top_value=scale
+        if self.eta is None and terms.horizon is None:
+            raise InputError("eta = √T needs a number of auctions: give eta for a flight with times")
+        check_number("min_spend", self.min_spend, high=terms.budget)
+        return new_state(
+            L2FOB,
+            width=self.width,
+            margin=self.margin,
+            min_spend=self.min_spend,
+            mean_field=self.mean_field or self.mean_value is not None,
+            known_mean=self.mean_value is not None,
+            mean_value=self.mean_value or 0.0,
+            queues=self.new_queues(terms.horizon or 0),
+            grid=new_grid(self.bids, self.scale, self.one_sided),
         )
-        state["queues"]["eta_rho"] = state["queues"]["eta_gamma"] = self.eta
-        return state
 
 
 def bid(state: Record, account: Record, auction: Auction) -> float:
-    if auction.value == 0 or account.spend >= account.budget:  # Line 9, the stopping rule.
+    v, grid, curve = auction.value, state.grid, state.grid.curve
+    if not state.known_mean:
+        state.values_seen += 1
+        state.mean_value += (v - state.mean_value) / state.values_seen
+    if v == 0 or account.spend >= account.budget:  # Line 9, the stopping rule.
         return 0.0
-    if not state.fixed_scale:
-        _follow_scale(state, account, auction.value)
-    n, spacing = state.bids, state.top_bid / state.bids
-    trials, wins = state.work[0], state.work[1]
-    reward, over_budget, under_floor = state.work[2, :n], state.work[3, :n], state.work[4, :n]
-    tally(state.counts, n, 1.0, trials, wins)
+    follow_scale(grid, account, v)
+    fit_curve(curve, auction.first_price)
 
-    rho, G, cost = account.budget / account.horizon, 0.0, 0.0
-    for k in range(n):
-        G_below, error = G, 0.0
-        if k > 0:
-            G = max(G, wins[k] / trials[k]) if trials[k] > 0 else G
-            error = state.width / math.sqrt(trials[k]) if trials[k] > 0 else 1.0
-        cost = k * spacing * G if auction.first_price else cost + k * spacing * (G - G_below)
-        r_hat = reward_of(account, auction.value * G, cost)
-        r_hat += max(reward_of(account, auction.value, k * spacing), 0.0) * min(error, 1 - G)
-        c_check = max(cost - k * spacing * error, 0.0)
-        reward[k] = r_hat / state.top_value
-        over_budget[k] = (c_check - rho) / state.top_bid
-        under_floor[k] = (account.min_roi * c_check - r_hat) / state.top_value
-
-    b = look_ahead(state.queues, reward, over_budget, under_floor)
-    update_queues(state.queues, over_budget[b], under_floor[b])
-    return float(b * spacing)
+    n, spacing, width = curve.bids, curve.spacing, state.width
+    reward, over_budget, under_floor = state.work[0, :n], state.work[1, :n], state.work[2, :n]
+    rho, least = account.budget / account.horizon, state.min_spend / account.horizon
+    gamma, field_value = account.min_roi + state.margin, state.mean_value if state.mean_field else v
+    per_value, per_bid = 1 / grid.top_value, 1 / grid.top_bid
+    for k in range(np.uint64(n)):
+        b, G, cost = k * spacing, curve.chance[k], curve.cost[k]
+        error = chance_error(curve.trials[k], width) if k else 0.0
+        c_check = max(cost - b * error, 0.0)
+        reward[k] = _r_hat(account, v, b, G, cost, error) * per_value
+        # A minimum spend makes the budget's constraint two-sided.
+        over_budget[k] = max(c_check - rho, least - cost - b * error) * per_bid
+        under_floor[k] = (gamma * c_check - _r_hat(account, field_value, b, G, cost, error)) * per_value
+    return float(choose_and_update(state.queues, reward, over_budget, under_floor, None) * spacing)
 
 
-@step
-def _follow_scale(state: Record, account: Record, value: float) -> None:
-    """Stretch the grid of bids up to the ceiling, and count afresh, when prices have outgrown it."""
-    state.top_value = max(state.top_value, value)
-    if state.ceiling.level == 0:
-        open_ceiling(state.ceiling, account, value)
-    if account.wins == 0:
-        # The grid has nothing above its highest bid, so a loss is as good as one at the ceiling.
-        state.ceiling.highest_loss *= state.bids
-    move_ceiling(state.ceiling, account, 0.0)
-    if not state.ceiling.level / 2 < state.top_bid <= state.ceiling.level:
-        state.top_bid = state.ceiling.level
-        fade_counts(state.counts, 0.0)
+@hot_step
+def _r_hat(account: Record, v: float, b: float, G: float, cost: float, error: float) -> float:
+    return reward_of(account, v * G, cost) + max(reward_of(account, v, b), 0.0) * min(error, 1 - G)
 
 
 def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
-    add_result(state.batch, auction, result)
-    watch_prices(state.ceiling, state.batch)
-    state.batch.size = 0
-    if state.top_bid == 0 or (result.bid == 0 and math.isnan(result.price)):
-        return
-    spacing, lowest_winner = state.top_bid / state.bids, -1
-    if not math.isnan(result.price):
-        lowest_winner = math.ceil(min(result.price / spacing * JUST_BELOW, state.bids))
-    count_bid(state.counts, round(min(result.bid / spacing, state.bids)), result.won, lowest_winner)
+    count_result(state.grid, auction, result)
 
 
 implement(L2FOB, bid, learn)

@@ -6,23 +6,34 @@ For each action b, with r̂ an estimate of its reward and č of its cost:
     Q_γ(b) = Q_γ + η_γ (E[γč − r̂])⁺                                                      (7)
     choose the b that maximises r̂ − Φ′(Q_ρ(b)) η_ρ (E[č] − ρ)⁺ − Φ′(Q_γ(b)) η_γ (E[γč − r̂])⁺   (8)
 
-and the chosen action's queues become the real ones (9, 10). The potential is Φ(x) = x².
+and the chosen action's queues become the real ones (9, 10). The potential Φ is x², unless the queues
+are `exponential` (eˣ) or plain Python passes a Φ′ of its own.
 """
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
 
 from bidwell.problem.kernels import Floats, Record, fields, hot_step, step
 
-QUEUES = fields(Q_rho=float, Q_gamma=float, eta_rho=float, eta_gamma=float)
+QUEUES = fields(Q_rho=float, Q_gamma=float, eta_rho=float, eta_gamma=float, exponential=bool)
+LARGEST_EXPONENT = 500.0  # Beyond this eˣ would overflow, and every violation would look alike.
+
+Slope: TypeAlias = Callable[[float], float]  # Φ′
 
 
 @step
-def look_ahead(queues: Record, reward: Floats, over_budget: Floats, under_floor: Floats) -> int:
+def look_ahead(
+    queues: Record, reward: Floats, over_budget: Floats, under_floor: Floats, slope: Slope | None = None
+) -> int:
     """The first action that maximises (8), given each one's r̂, E[č] − ρ and E[γč − r̂]."""
-    best, best_score = 0, -float("inf")
+    Q_rho, Q_gamma, eta_rho, eta_gamma = queues.Q_rho, queues.Q_gamma, queues.eta_rho, queues.eta_gamma
+    best, best_score, exponential = 0, -math.inf, queues.exponential
     for b in range(len(reward)):
         score = (
             reward[b]
-            - _penalty(queues.Q_rho, queues.eta_rho, over_budget[b])
-            - _penalty(queues.Q_gamma, queues.eta_gamma, under_floor[b])
+            - _penalty(Q_rho, eta_rho, over_budget[b], exponential, slope)
+            - _penalty(Q_gamma, eta_gamma, under_floor[b], exponential, slope)
         )
         if score > best_score:
             best, best_score = b, score
@@ -30,8 +41,12 @@ def look_ahead(queues: Record, reward: Floats, over_budget: Floats, under_floor:
 
 
 @hot_step
-def _penalty(Q: float, eta: float, violation: float) -> float:
+def _penalty(Q: float, eta: float, violation: float, exponential: bool, slope: Slope | None) -> float:
     growth = eta * max(violation, 0.0)
+    if slope is not None:
+        return slope(Q + growth) * growth
+    if exponential:
+        return math.exp(min(Q + growth, LARGEST_EXPONENT)) * growth
     return 2 * (Q + growth) * growth
 
 

@@ -1,0 +1,117 @@
+"""The oracle of section 5.1: the empirical win curve Ĝ on an even grid of bids, b_k = k × spacing.
+
+    r̄(v, b) = v Ĝ(b), less c̄ under surplus        c̄(b) = b Ĝ(b), or Σ_{d ≤ b} d ΔĜ(d) at second price
+"""
+
+import math
+
+import numpy as np
+
+from bidwell.oracles.bid_counts import BID_COUNTS, BIDS, count_bid, tally
+from bidwell.oracles.log_grid import JUST_BELOW
+from bidwell.oracles.protocol import Estimate
+from bidwell.problem.errors import check_choice, check_count, check_number
+from bidwell.problem.kernels import Floats, Record, Records, fields, kernel, new_state, step
+from bidwell.problem.terms import AUCTIONS, OBJECTIVES
+
+EMPIRICAL_CURVE = fields(
+    bids=int,
+    spacing=float,
+    counts=BID_COUNTS,
+    trials=(float, BIDS),
+    chance=(float, BIDS),
+    cost=(float, BIDS),
+)
+
+
+def hoeffding_width(horizon: float, failure: float = 0.01) -> float:
+    """The w for which Ĝ stays within w/√n of G for `horizon` rounds, but for the chance `failure`."""
+    return math.sqrt(math.log(2 * horizon / failure) / 2)
+
+
+@step
+def count_auction(curve: Record, bid: float, won: bool, price: float) -> None:
+    """Count one auction. `price` is NaN if it stayed hidden."""
+    if math.isnan(price) and bid == 0:
+        return
+    lowest_winner = -1 if math.isnan(price) else math.ceil(min(price / curve.spacing * JUST_BELOW, curve.bids))
+    count_bid(curve.counts, round(min(bid / curve.spacing, curve.bids)), won, lowest_winner)
+
+
+@step
+def fit_curve(curve: Record, first_price: bool) -> None:
+    """Bring `trials`, `chance` (Ĝ) and `cost` (c̄) up to date. A bid of 0 is no bid, and never wins."""
+    trials, chance, cost, spacing = curve.trials, curve.chance, curve.cost, curve.spacing
+    tally(curve.counts, curve.bids, 1.0, trials, chance)
+    chance[0] = G = paid = 0.0
+    for k in range(np.uint64(1), np.uint64(curve.bids)):
+        below, G = G, max(G, chance[k] / trials[k]) if trials[k] > 0 else G
+        paid = k * spacing * G if first_price else paid + k * spacing * (G - below)
+        chance[k], cost[k] = G, paid
+
+
+@step
+def chance_error(trials: float, width: float) -> float:
+    """The error of Ĝ at a bid. Of a bid never tried, nothing is known."""
+    if trials <= 0:
+        return 1.0
+    return width / math.sqrt(trials) if width else 0.0
+
+
+class WinCurve:
+    """An oracle for the "reward" or the "cost" of each bid, whose context is the auction's value.
+
+    It observes prices: the bid to beat if that was revealed, or else −inf for a win and inf for a loss.
+    Ĝ's error is `width` / √n; `hoeffding_width` gives one that holds for a whole run.
+    """
+
+    observes = "price"
+
+    def __init__(
+        self,
+        quantity: str,
+        *,
+        bids: int = 100,
+        top_bid: float = 1.0,
+        width: float = 0.0,
+        auction: str = "first",
+        objective: str = "surplus",
+    ) -> None:
+        check_choice("quantity", quantity, ("reward", "cost"))
+        check_choice("auction", auction, AUCTIONS)
+        check_choice("objective", objective, OBJECTIVES)
+        bids = check_count("bids", bids, low=2, high=BIDS - 1)
+        spacing = check_number("top_bid", top_bid, above=True) / bids
+        self.curves = new_state(EMPIRICAL_CURVE, bids=bids, spacing=spacing)
+        self.bids, self.width = np.arange(bids) * spacing, check_number("width", width)
+        self.first_price = auction == "first"
+        # The quantity is of_value × value won + of_cost × cost.
+        self.of_value, self.of_cost = (1, -(objective == "surplus")) if quantity == "reward" else (0, 1)
+
+    def estimate(self, context: Floats | float) -> Estimate:
+        chance, cost, error = _estimate(self.curves, self.first_price, self.width)
+        worth = self.of_value * np.asarray(context)[..., None]
+        width = np.abs(worth + self.of_cost * self.bids) * error
+        if not self.first_price and self.of_cost:
+            # c(b) = b G(b) − ∫G. The integral takes on the errors of lower bids, and the grid's rounding.
+            width = width + self.bids[1] * (error.cumsum() + chance)
+        return Estimate(worth * chance + self.of_cost * cost, width)
+
+    def update(self, context: Floats | float, action: int, observed: float) -> None:
+        bid = self.bids[action]
+        _count(self.curves, bid, bid > 0 and bid >= observed, math.nan if math.isinf(observed) else observed)
+
+
+@kernel
+def _estimate(curves: Records, first_price: bool, width: float) -> tuple[Floats, Floats, Floats]:
+    curve = curves[0]
+    fit_curve(curve, first_price)
+    error = np.zeros(curve.bids)
+    for k in range(1, curve.bids):
+        error[k] = chance_error(curve.trials[k], width)
+    return curve.chance[: curve.bids], curve.cost[: curve.bids], error
+
+
+@kernel
+def _count(curves: Records, bid: float, won: bool, price: float) -> None:
+    count_auction(curves[0], bid, won, price)
