@@ -19,10 +19,15 @@ from bidwell.strategies.learner import Method, Task
 from bidwell.strategies.subcampaigns import JointTask
 
 EXACT_CELLS = 1 << 18
+D2 = Task(horizon=5000, budget=1000.0, min_roi=1.3)
 
 
 def play_rounds(
-    method: Method, task: Task, contexts: Any, outcome: Callable[[int, Any], tuple[Any, ...]], best: Yardsticks
+    method: Method,
+    task: Task,
+    contexts: Any,
+    outcome: Callable[[int, Any], tuple[Any, ...]],
+    best: Yardsticks,
 ) -> Run:
     """`outcome(t, action)` gives the observed reward and cost, their means, and the violation's mean over v.
 
@@ -50,14 +55,17 @@ class Bandit:
 
     name: str = "simulated ranking"
     arms: Callable[[int], Arms] = simulated_ranking
-    task: Task = Task(horizon=5000, budget=1000.0, min_roi=1.3)
+    task: Task = D2
     noise: float = 0.05
 
     def play(self, strategy: Method, seed: int) -> Run:
         features, reward, cost = self.arms(seed)
         features = features.view()
         features.flags.writeable = False
-        task, rng = dataclasses.replace(self.task, contexts=features, seed=seed), np.random.default_rng([seed, 1])
+        task, rng = (
+            dataclasses.replace(self.task, contexts=features, seed=seed),
+            np.random.default_rng([seed, 1]),
+        )
         shown = rng.integers(len(features), size=task.horizon)
         noise = rng.normal(0, self.noise, (task.horizon, 2))
         violation = (task.min_roi * cost - reward).mean(axis=0)
@@ -66,7 +74,9 @@ class Bandit:
             r, c = reward[shown[t], action], cost[shown[t], action]
             return r + noise[t, 0], c + noise[t, 1], r, c, violation[action]
 
-        return play_rounds(strategy, task, (features[i] for i in shown), outcome, yardsticks(reward, cost, task))
+        return play_rounds(
+            strategy, task, (features[i] for i in shown), outcome, yardsticks(reward, cost, task)
+        )
 
 
 @dataclass(frozen=True)
@@ -88,7 +98,11 @@ class Subcampaigns:
 
     def task(self) -> JointTask:
         bids, revenue, cost, noise = self.curves
-        limits: dict[str, Any] = {"horizon": self.days, "budget": self.days * self.daily_budget, "min_roi": self.min_roi}
+        limits: dict[str, Any] = {
+            "horizon": self.days,
+            "budget": self.days * self.daily_budget,
+            "min_roi": self.min_roi,
+        }
         return JointTask(bids=bids, highest=(revenue.max(), cost.max()), noise=noise, **limits)
 
     def play(self, strategy: Method, seed: int) -> Run:

@@ -1,6 +1,6 @@
 """The L2FOB paper's yardsticks and metrics, for markets whose mean reward and cost are known."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -22,14 +22,15 @@ class Yardsticks(NamedTuple):
 
 
 def yardsticks(reward: Floats, cost: Floats, task: Task) -> Yardsticks:
-    """`reward` and `cost` have a row for each of some equally likely contexts, and a column for each action."""
+    """`reward` and `cost` have a row for each equally likely context, and a column for each action."""
     r, c, least = reward.mean(axis=0), cost.mean(axis=0), task.min_spend / task.horizon
     fixed = r[(least <= c) & (c <= task.rho) & (r >= task.min_roi * c)].max(initial=0.0)
 
     # The unknowns: each action's chance in each context, then the share of the rounds played before stopping.
     contexts, actions = reward.shape
     r, c = np.append(reward, 0) / contexts, np.append(cost, 0) / contexts
-    one_action = sparse.hstack([sparse.kron(sparse.eye(contexts), np.ones((1, actions))), -np.ones((contexts, 1))])
+    chances = sparse.kron(sparse.eye(contexts), np.ones((1, actions)), format="coo")
+    one_action: Any = sparse.hstack([chances, sparse.coo_matrix(-np.ones((contexts, 1)))])
     limits = np.array([c, -c, task.min_roi * c - r]) / task.rho
     best = linprog(-r / task.rho, limits, [1, -least / task.rho, 0], one_action, np.zeros(contexts), (0, 1))
     if best.fun is None:

@@ -1,4 +1,4 @@
-"""Contextual bandits as in experiment D.2: a query is a context, its documents are arms, relevance is reward."""
+"""The bandit of experiment D.2: a query is a context, its documents are arms, relevance is reward."""
 
 from typing import NamedTuple
 
@@ -23,14 +23,16 @@ class Arms(NamedTuple):
 
 
 def ranking_arms(ranking: Ranking, seed: int) -> Arms:
-    """Each context is 20 documents drawn from one query. Labels are scaled to [0, 1], features to unit size."""
+    """A context is 20 documents of one query. Labels are scaled to [0, 1], features to unit size."""
     rng = np.random.default_rng(seed)
     order = np.argsort(ranking.query, kind="stable")
     queries = np.split(order, np.flatnonzero(np.diff(ranking.query[order])) + 1)
     queries = [documents for documents in queries if len(documents) >= ARMS]
     if not queries:
         raise InputError(f"no query has the {ARMS} documents that the bandit needs")
-    rows = np.array([rng.choice(queries[q], ARMS, replace=False) for q in rng.integers(len(queries), size=CONTEXTS)])
+    rows = np.array(
+        [rng.choice(queries[q], ARMS, replace=False) for q in rng.integers(len(queries), size=CONTEXTS)]
+    )
     features = np.arcsinh(ranking.features[rows], dtype=float)  # Raw counts span eight orders of magnitude.
     features = (features - features.mean(axis=(0, 1))) / np.maximum(features.std(axis=(0, 1)), 1e-9)
     return _with_costs(features, ranking.label[rows] / max(ranking.label.max(), 1), rng)
@@ -40,7 +42,9 @@ def simulated_ranking(seed: int) -> Arms:
     """A stand-in for MSLR: five grades of a hidden quality, of which the features are noisy readings."""
     rng = np.random.default_rng(seed)
     quality = rng.normal(size=(CONTEXTS, ARMS)) + rng.normal(0, 0.5, (CONTEXTS, 1))
-    features = rng.normal(size=(CONTEXTS, ARMS, FEATURES)) + rng.normal(0, 0.15, FEATURES) * quality[..., None]
+    features = (
+        rng.normal(size=(CONTEXTS, ARMS, FEATURES)) + rng.normal(0, 0.15, FEATURES) * quality[..., None]
+    )
     return _with_costs(features, np.digitize(quality, np.quantile(quality, GRADES)) / 4, rng)
 
 

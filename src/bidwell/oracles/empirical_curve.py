@@ -1,6 +1,6 @@
 """The oracle of section 5.1: the empirical win curve Ĝ on an even grid of bids, b_k = k × spacing.
 
-    r̄(v, b) = v Ĝ(b), less c̄ under surplus        c̄(b) = b Ĝ(b), or Σ_{d ≤ b} d ΔĜ(d) at second price
+r̄(v, b) = v Ĝ(b), less c̄ under surplus        c̄(b) = b Ĝ(b), or Σ_{d ≤ b} d ΔĜ(d) at second price
 """
 
 import math
@@ -34,7 +34,9 @@ def count_auction(curve: Record, bid: float, won: bool, price: float) -> None:
     """Count one auction. `price` is NaN if it stayed hidden."""
     if math.isnan(price) and bid == 0:
         return
-    lowest_winner = -1 if math.isnan(price) else math.ceil(min(price / curve.spacing * JUST_BELOW, curve.bids))
+    lowest_winner = (
+        -1 if math.isnan(price) else math.ceil(min(price / curve.spacing * JUST_BELOW, curve.bids))
+    )
     count_bid(curve.counts, round(min(bid / curve.spacing, curve.bids)), won, lowest_winner)
 
 

@@ -43,7 +43,14 @@ class RandomFeatures(Ridge):
     """Ridge on a layer of ReLU units with fixed random weights. Inputs should be of about unit size."""
 
     def __init__(
-        self, features: int, *, noise: float, units: int = 128, prior: float = 1.0, z: float = 2.0, seed: int = 0
+        self,
+        features: int,
+        *,
+        noise: float,
+        units: int = 128,
+        prior: float = 1.0,
+        z: float = 2.0,
+        seed: int = 0,
     ) -> None:
         super().__init__(units, noise=noise, prior=prior, z=z)
         rng, features = np.random.default_rng(seed), check_count("features", features, high=MOST_FEATURES)

@@ -14,7 +14,9 @@ from bidwell.strategies.oracle_l2fob import L2fobLearner, OracleL2fob
 class GridBidder:
     """The actions are `bids`, and the context is the auction's value. `values` are the known contexts."""
 
-    def __init__(self, method: OracleL2fob, bids: Sequence[float], values: Sequence[float] | None = None) -> None:
+    def __init__(
+        self, method: OracleL2fob, bids: Sequence[float], values: Sequence[float] | None = None
+    ) -> None:
         self.method, self.bids = method, np.asarray(bids, float)
         self.values = None if values is None else np.asarray(values, float)
         self.learner: L2fobLearner | None = None
@@ -22,7 +24,9 @@ class GridBidder:
     def bid(self, account: Record, auction: Auction) -> float:
         if self.learner is None:
             limits = {"budget": account.budget, "min_roi": account.min_roi}
-            self.learner = self.method.start(Task(horizon=round(account.horizon), contexts=self.values, **limits))
+            self.learner = self.method.start(
+                Task(horizon=round(account.horizon), contexts=self.values, **limits)
+            )
         if account.spend >= account.budget:  # Line 9, the stopping rule.
             return 0.0
         return float(self.bids[self.learner.choose(auction.value)])
@@ -34,4 +38,6 @@ class GridBidder:
         price = result.price if not math.isnan(result.price) else -math.inf if result.won else math.inf
         reward = reward_of(account, auction.value * result.won, result.paid)
         for oracle, outcome in ((self.learner.reward, reward), (self.learner.cost, result.paid)):
-            oracle.update(auction.value, action, price if getattr(oracle, "observes", "") == "price" else outcome)
+            oracle.update(
+                auction.value, action, price if getattr(oracle, "observes", "") == "price" else outcome
+            )

@@ -74,7 +74,9 @@ class JointLearner:
 class JointL2fob(L2fobSettings):
     eta: float | None = None
     optimism: float = 1.0  # Times the oracles' widths.
-    paced: bool = False  # Beyond the paper: ρ is the budget left over the days left.
+    # Beyond the paper:
+    paced: bool = False  # ρ is the budget left over the days left.
+    reach: float | None = None  # No bid exceeds this multiple of its subcampaign's highest so far.
 
     def start(self, task: JointTask) -> "JointL2fobLearner":
         return JointL2fobLearner(task, self)
@@ -85,12 +87,17 @@ class JointL2fobLearner(JointLearner):
         super().__init__(task)
         self.settings, self.queues = settings, settings.new_queues(task.horizon)
         self.optimism = check_number("optimism", settings.optimism)
+        self.reach = None if settings.reach is None else check_number("reach", settings.reach, low=1)
 
     def decide(self, revenue: Estimate, cost: Estimate) -> Places:
         task, settings = self.task, self.settings
         rho = (task.budget - self.spend) / (task.horizon - self.days) if settings.paced else task.rho
+        upper_revenue = revenue.bound(self.optimism)
+        if self.reach:
+            tried = np.array([task.bids[oracle.precision > 0].max() for oracle in self.oracles[0]])
+            upper_revenue[task.bids > self.reach * tried[:, None]] = -np.inf
         # Equation 8 rises with r̂ and falls with č, so its maximiser is among the undominated joint bids.
-        joint = undominated(revenue.bound(self.optimism), cost.bound(-self.optimism).clip(0), math.inf)
+        joint = undominated(upper_revenue, cost.bound(-self.optimism).clip(0), math.inf)
         r_hat, c_check, gamma = joint.objective, joint.cost, task.min_roi + settings.margin
         return joint.bids(settings.decide(self.queues, r_hat, c_check - rho, gamma * c_check - r_hat))
 

@@ -68,7 +68,8 @@ def bid(state: Record, account: Record, auction: Auction) -> float:
         fit_curve(curve, True)
         k, best, price_step = 0, 0.0, (1 + state.lam) * curve.spacing
         for j in range(curve.bids):
-            if (gain := (auction.value - j * price_step) * curve.chance[j]) > best:
+            gain = (auction.value - j * price_step) * curve.chance[j]
+            if gain > best:
                 k, best = j, gain
     epsilon, b = state.epsilon or 1 / math.sqrt(account.horizon), k * curve.spacing
     overspend = b * curve.chance[k] - account.budget / account.horizon

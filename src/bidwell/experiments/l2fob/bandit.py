@@ -1,0 +1,79 @@
+"""Experiment D.2 and Figure 2: the constrained contextual bandit of section 5.3."""
+
+from functools import partial
+from typing import Any
+
+from bidwell.evaluation.compare import Entry
+from bidwell.evaluation.rounds import Bandit
+from bidwell.experiments.findings import Experiment, Findings, Options, rows_of
+from bidwell.experiments.l2fob.shared import (
+    METRICS,
+    METRICS_NOTE,
+    exceeds,
+    keeps_floor,
+    reward_and_roi,
+    tuned,
+)
+from bidwell.logs.letor import read_ranking
+from bidwell.markets.bandits import ARMS, CONTEXTS, ranking_arms
+from bidwell.oracles.linear import Ridge
+from bidwell.oracles.means import EmpiricalMeans
+from bidwell.oracles.trees import BoostedTrees
+from bidwell.strategies.bandit_rivals import Loe2d, Optimistic3
+from bidwell.strategies.oracle_l2fob import OracleL2fob
+
+NOTES = [
+    "T = 5,000, B = 1,000, γ = 1.3. Reward is learned by boosted trees, and cost by empirical means. Our "
+    f"guesses: each seed draws {CONTEXTS} contexts of {ARMS} documents, labels are scaled to [0, 1], each arm's "
+    "mean cost is drawn once from N(0.2, 0.02), 0.02 and 0.05 are standard deviations, and the trees' "
+    "settings and widths. All three methods get the same oracles.",
+    "Optimistic³ is built from a second-hand description, so it is not a reproduction. It keeps a policy for "
+    "each context. Both rivals were published for one constraint; one queue for each of two is our guess.",
+    METRICS_NOTE,
+]
+
+
+def linear_l2fob(features: int) -> OracleL2fob:
+    """For features of unit size and rewards in [0, 1], which a line explains only in part."""
+    reward = Ridge(features, noise=0.2, prior=0.5 / features**0.5)
+    return OracleL2fob(reward=reward, cost=EmpiricalMeans(ARMS, noise=0.05))
+
+
+def bandit(options: Options) -> Findings:
+    oracles: dict[str, Any] = {"reward": BoostedTrees(), "cost": EmpiricalMeans(ARMS, noise=0.05)}
+    market, source = Bandit(), "SIMULATED DATA: a stand-in for MSLR-WEB30k. Pass --ltr PATH for real files."
+    if options.ltr:
+        ranking = read_ranking(options.ltr)
+        market = Bandit(options.ltr.name or "ranking", partial(ranking_arms, ranking))
+        source = f"Contexts come from the first {len(ranking.label):,} documents of {market.name}."
+    features = market.arms(0).features.shape[-1]
+    rivals: dict[str, dict[str, Any]] = {
+        "optimistic3": {f"alpha={alpha}": Optimistic3(**oracles, alpha=alpha) for alpha in (0.5, 2, 8)},
+        "loe2d": {f"U={U}": Loe2d(**oracles, U=U) for U in (0.1, 1, 10)},
+    }
+    strategies = [
+        Entry("l2fob", OracleL2fob(**oracles), "per-context, eta=0.6"),
+        *(tuned(name, candidates, market, options, seeds=2) for name, candidates in rivals.items()),
+        Entry("l2fob-linear", linear_l2fob(features), "per-context, eta=0.6, ridge for reward"),
+    ]
+    result, gamma = options.compare(strategies, [market]), market.task.min_roi
+    claims = [
+        exceeds(
+            "D.2: L2FOB earns more than Optimistic³.", result, "l2fob", "optimistic3", "reward_per_round"
+        ),
+        exceeds("D.2: L2FOB has a higher ROI than Optimistic³.", result, "l2fob", "optimistic3", "roi"),
+        keeps_floor("D.2: L2FOB's ROI is stable, and ends above the floor.", result, "l2fob", gamma),
+        exceeds(
+            "D.2's lead in reward also holds against LOE2D.", result, "l2fob", "loe2d", "reward_per_round"
+        ),
+    ]
+    return Findings(
+        rows=rows_of(result, METRICS),
+        comparisons=[result],
+        claims=claims,
+        figures=reward_and_roi(result, f"Figure 2 ({market.name})", gamma),
+        notes=[source, *NOTES],
+    )
+
+
+EXPERIMENTS = [Experiment("l2fob-bandit", "L2FOB on a contextual bandit (Figure 2)", bandit)]
