@@ -24,9 +24,9 @@ from bidwell.strategies.oracle_l2fob import OracleL2fob
 
 NOTES = [
     "T = 5,000, B = 1,000, γ = 1.3. Reward is learned by boosted trees, and cost by empirical means. Our "
-    f"guesses: each seed draws {CONTEXTS} contexts of {ARMS} documents, labels are scaled to [0, 1], each arm's "
-    "mean cost is drawn once from N(0.2, 0.02), 0.02 and 0.05 are standard deviations, and the trees' "
-    "settings and widths. All three methods get the same oracles.",
+    f"guesses: each seed draws {CONTEXTS} contexts of {ARMS} documents, labels are scaled to [0, 1], each "
+    "arm's mean cost is drawn once from N(0.2, 0.02), 0.02 and 0.05 are standard deviations, and the "
+    "trees' settings and widths. All three methods get the same oracles.",
     "Optimistic³ is built from a second-hand description, so it is not a reproduction. It keeps a policy for "
     "each context. Both rivals were published for one constraint; one queue for each of two is our guess.",
     METRICS_NOTE,

@@ -96,7 +96,7 @@ def variants(options: Options) -> Findings:
     claims = [
         keeps_floor("Algorithm 1, run as printed, keeps the floor.", result, "l2fob-algorithm-1", GAMMA),
         Claim(
-            "Remark 1: a margin gives zero violation.",
+            "Remark 1: a margin gives zero violation, at every round.",
             with_margin <= 0,
             f"With δ = 0.2 and η = 0.6, equation 5 peaks at {with_margin:.3g}.",
         ),

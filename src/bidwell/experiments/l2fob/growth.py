@@ -14,7 +14,7 @@ from bidwell.strategies.subcampaigns import JointL2fob
 BOUNDED = ("regret_fixed", "worst_violation")  # What Theorem 1 bounds.
 FORMS = (
     "l2fob-algorithm-1 is the form that Theorem 1 covers: mean-field, η = √T, and widths that hold with "
-    "chance 99% for 10,000 rounds. l2fob is appendix D's per-context form, for which the theorem is not proved."
+    "chance 99% for 10,000 rounds. l2fob is appendix D's per-context form, which it does not cover."
 )
 AUCTION_FORMS = {
     "l2fob-algorithm-1": f"{L2FOB},eta=null,mean_value=0.6,width={hoeffding_width(10_000):.3g}",
@@ -38,7 +38,7 @@ def shrinking_budget(options: Options) -> list[Rate]:
     ]
     result = options.compare(AUCTION_FORMS | {"wang": WANG}, markets)
     note = (
-        "For Remark 2, T is 10,000 and the budget falls to √T. As ν* ≤ 1, L2FOB's bound grows at most as 1/ρ, "
+        "For Remark 2, T is 10,000 and the budget falls to √T. As ν* ≤ 1, L2FOB's bound grows as 1/ρ, "
         "and that of Wang et al. as 1/ρ². Each is measured against its own theorem's yardstick."
     )
     bounds = [

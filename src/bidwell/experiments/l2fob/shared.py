@@ -52,6 +52,7 @@ def keeps_floor(text: str, result: Comparison, strategy: str, min_roi: float) ->
     last_short = rounds[shortfall.low > 0].max(initial=0)
     evidence = (
         f"Final ROI {show(result.mean(strategy, 'roi'))} against {min_roi:g}. Worst shortfall "
-        f"{np.max(shortfall.mean).clip(0):.3g}; last clearly short at round {last_short:g}."
+        f"{np.max(shortfall.mean).clip(0):.3g}; last clearly short at round {last_short:g}; "
+        "we excuse the first tenth."
     )
     return Claim(text, last_short <= rounds[-1] / 10, evidence)

@@ -48,7 +48,10 @@ def subcampaigns(options: Options) -> Findings:
             "Remark 3: L2FOB violates the floor less than GCB.", result, "gcb", "l2fob", "worst_violation"
         ),
         keeps_floor(
-            "Remark 3: L2FOB controls the cumulative ROI violation.", result, "l2fob", market.min_roi
+            "Remark 3's control of the violation keeps L2FOB above the floor.",
+            result,
+            "l2fob",
+            market.min_roi,
         ),
         Claim(
             "Bidwell's aim: 85% of the optimum, with the cumulative floor kept in 95% of runs.",
