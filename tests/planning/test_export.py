@@ -159,6 +159,7 @@ def test_options_settle_what_the_file_leaves_open(read):
         ([CLEAN + "2027-01-14,A,TBD,5\n"], "row 6: spend is 'TBD'"),
         ([CLEAN + "2207-01-14,A,5,5\n"], "check the dates"),
         ([CLEAN, CLEAN.replace("campaign", "Ad name")], "one level"),
+        ([CLEAN, HEADER + "2027-01-12,C,5,5\n"], "up to the same day"),
     ],
 )
 def test_what_cannot_be_read_is_explained(read, contents, message):

@@ -66,6 +66,7 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
     currency = _one_currency(parts)
     # A later export has had longer to count each day's conversions, so it comes last and prevails.
     parts.sort(key=lambda part: part.frame["day"].cast(pl.Int32).to_numpy().max())
+    _check_ends(parts)
     stacked = _with_distinct_names(pl.concat(part.frame.with_columns(file=i) for i, part in enumerate(parts)))
     _check_overlap(stacked, parts)
     rows = stacked.filter(pl.col("file") == pl.col("file").max().over("name", "day"))
@@ -92,7 +93,7 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
 
 def _read(source: Any, layout: ExportLayout) -> Rows:
     if isinstance(source, str | os.PathLike):
-        return read_rows(read_table(Path(source), layout.known), layout)
+        return read_rows(read_table(Path(source), layout.known, layout.amounts), layout)
     if hasattr(source, "select_dtypes"):  # As text, pandas's zoned times keep their own date.
         source = source.astype(dict.fromkeys(source.select_dtypes("datetimetz"), str))
     return read_rows(table_of(source, "report", layout.known), layout)
@@ -116,6 +117,18 @@ def _with_distinct_names(rows: pl.DataFrame) -> pl.DataFrame:
     name, parent = pl.col("name"), pl.col("parent")
     shared = (parent.drop_nulls().n_unique().over("name") > 1) & parent.is_not_null()
     return rows.with_columns(name=pl.when(shared).then(name + " (" + parent + ")").otherwise(name))
+
+
+def _check_ends(parts: list[Rows]) -> None:
+    """The campaigns of a stale export from another platform would seem to have stopped, and cost nothing."""
+    ends = [part.frame["day"].sort()[-1] for part in parts]
+    for i, part in enumerate(parts[:-1]):
+        later = pl.concat(other.frame["name"] for other in parts[i + 1 :])
+        if ends[i] < ends[-1] and not part.frame["name"].is_in(later.implode()).any():
+            raise InputError(
+                f"{part.source} ends on {ends[i]}, but the other campaigns run to {ends[-1]}; "
+                "export all of them up to the same day, or leave out those that have stopped"
+            )
 
 
 def _check_overlap(rows: pl.DataFrame, parts: list[Rows]) -> None:

@@ -21,7 +21,7 @@ NAMES = {
     "revenue": (
         *("Revenue", "Conv. value", "Conversion value", "Conversions value", "Total conv. value"),
         *("Purchases conversion value", "Purchase conversion value", "Website purchases conversion value"),
-        *("Sales", "Total sales", "Total revenue", "Purchase value", "All conv. value"),
+        *("Sales", "Total sales", "Total revenue", "Purchase value", "All conv. value", "Value"),
         *(name for days in _WINDOWS for name in (f"{days} Day Total Sales", f"sales{days}d")),
     ),
     "conversions": (
@@ -87,6 +87,15 @@ class ExportLayout:
         groups = (*LEVELS.values(), *NAMES.values(), *_OF_AD_SETS.values(), self.columns.values())
         return [name for names in groups for name in names] + ([self.by] if self.by else [])
 
+    @property
+    def amounts(self) -> list[str]:
+        """The headers whose cells may be read as plain numbers, if they all are."""
+        roles = ("spend", *GOALS, "budget") if self.decimal != "," else ()
+        return [name for role in roles for name in self.names(role)]
+
+    def names(self, role: str) -> tuple[str, ...]:
+        return (self.columns[role],) if role in self.columns else NAMES[role]
+
     def find(self, table: Table) -> tuple[str, dict[str, str]]:
         """The level to plan at, and the header for each role that the table fills."""
         for given in (self.by, *self.columns.values()):
@@ -95,7 +104,7 @@ class ExportLayout:
         level, level_names = self._level(table)
         # A campaign's budget and status say nothing of any other grouping.
         own = {"campaign": {}, "ad set": _OF_AD_SETS}.get(level, dict.fromkeys(_OF_AD_SETS, ()))
-        names = NAMES | own | {role: (name,) for role, name in self.columns.items()} | {"name": level_names}
+        names = NAMES | own | {role: self.names(role) for role in self.columns} | {"name": level_names}
         # Google repeats its currency column, and fills the two differently.
         headers = {role: found for role in names if (found := table.find(names[role], role != "currency"))}
         if missing := [role for role in ("date", "name", "spend", self.goal) if role not in headers]:

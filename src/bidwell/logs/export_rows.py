@@ -70,16 +70,14 @@ def _text(table: Table, header: str | None) -> pl.Series:
 
 def _is_summary(table: Table, headers: dict[str, str]) -> pl.Series:
     """Totals, footers and repeated headers: rows that are not about one campaign on one day."""
-    name, date, spend, last = (
-        _text(table, headers.get(role)) for role in ("name", "date", "spend", "last_date")
-    )
+    name, date, last = (_text(table, headers.get(role)) for role in ("name", "date", "last_date"))
+    spend = table.frame[headers["spend"]]
+    spend = spend.fill_nan(None) if spend.dtype.is_float() else _text(table, headers["spend"])
     undated = ~date.str.contains(r"\d").fill_null(False)
-    says_total = pl.DataFrame(
-        {
-            header: _text(table, header).str.contains(_TOTAL)
-            for header in {*table.headers[:3], headers["name"]}
-        }
-    ).select(pl.any_horizontal(pl.all()))
+    labels = (
+        table.frame.select(table.headers[:3]).select(pl.selectors.string()).with_columns(name.alias("\0name"))
+    )
+    says_total = labels.select(pl.any_horizontal(pl.all().str.strip_chars().str.contains(_TOTAL)))
     spans_days = (date != last) | date.str.contains(_DATE_RANGE)
     return (
         (says_total.to_series() & (undated | name.is_null() | spans_days))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from bidwell.planning.history import History
 from bidwell.planning.room import THIN_MOVE, Room
-from bidwell.problem.kernels import Floats
 
 SMALL_MOVE = 0.02
 
@@ -19,52 +18,49 @@ class Advice:
 NOT_SETTABLE = Advice("not settable", "An ad has no budget of its own.")
 
 
-def advise(i: int, history: History, room: Room, spend: Floats, target: Floats, probed: bool) -> Advice:
+def advise(i: int, history: History, room: Room, spend: float, target: float, probed: bool) -> Advice:
     """The advice for campaign `i`."""
-    today, proposed = history.today[i], float(spend[i])
+    today = history.today[i]
     if not today:
-        if proposed:
-            return Advice("review", "It is not running; start it to meet its minimum.", proposed)
+        if spend:
+            return Advice("review", "It is not running; start it to meet its minimum.", spend)
         return Advice("keep", "It is paused, or has stopped spending.")
-    move = proposed / today - 1
+    move = spend / today - 1
     if room.thin[i] and -SMALL_MOVE < move < THIN_MOVE + SMALL_MOVE:
         return Advice("too little data", "It has too few days or orders to judge; leave it as it is.")
     if room.poor[i]:
-        return _review(i, history, proposed)
-    if history.capped[i]:
-        return _by_budget(move, proposed, history.budget[i], probed)
-    # Bids act slowly and inexactly, so they follow the target even while tomorrow's money is short.
-    return _by_bids(move if abs(move) >= SMALL_MOVE else target[i] / today - 1, today, history.budget[i])
+        return _review(move, spend, history.capped[i])
+    if abs(move) < SMALL_MOVE:
+        waits = target > (1 + SMALL_MOVE) * spend
+        return Advice(
+            "keep", "Its raise waits for cuts elsewhere." if waits else "No move is clearly better."
+        )
+    why = (
+        "This is among the best places for more spend." if move > 0 else "Your limits favour less spend here."
+    )
+    if probed:
+        why = "This is a trial, to learn what another spend earns."
+    if not history.capped[i]:
+        return _by_bids(move, why, today / history.budget[i])
+    if move > 0 and spend <= history.budget[i]:
+        return Advice("raise bids", f"{why} Its budget already allows it.")
+    return Advice("set budget", why, spend)
 
 
-def _review(i: int, history: History, proposed: float) -> Advice:
+def _review(move: float, spend: float, capped: bool) -> Advice:
     reason = "It returns far less than the rest of the account. Check its targeting and tracking"
-    if proposed > (1 - SMALL_MOVE) * history.today[i]:
+    if move > -SMALL_MOVE:
         return Advice("review", f"{reason}.")
-    if history.capped[i]:
-        return Advice("review", f"{reason}, and lower its budget.", proposed)
+    if capped:
+        return Advice("review", f"{reason}, and lower its budget.", spend)
     return Advice("review", f"{reason}, and lower its bids.")
 
 
-def _by_budget(move: float, proposed: float, budget: float, probed: bool) -> Advice:
-    if abs(move) < SMALL_MOVE:
-        return Advice("keep", "No change is clearly better for tomorrow.")
-    if move > 0 and proposed <= budget:
-        return Advice("raise bids", "Its budget already allows the proposed spend.")
-    why = (
-        "More spend here pays" if move > 0 else "The last of its spend pays least, or your limits need a cut"
+def _by_bids(move: float, why: str, used: float) -> Advice:
+    """`used` is the share of its budget that it spends, or NaN."""
+    state = f"It spends only {used:.0%} of its budget" if used > 0 else "Its spend swings from day to day"
+    if move < 0:
+        return Advice("lower bids", f"{why} {state}, so a cap would cut off its busiest days.")
+    return Advice(
+        "raise bids", f"{why} {state}{'.' if used > 0 else '; raise its budget only if that runs out.'}"
     )
-    trial = "This is partly a trial, to learn what another budget earns."
-    return Advice("set budget", trial if probed else f"{why}.", proposed)
-
-
-def _by_bids(move: float, today: float, budget: float) -> Advice:
-    if abs(move) < SMALL_MOVE:
-        return Advice("keep", "No change is clearly better for tomorrow.")
-    state = (
-        f"It spends {today / budget:.0%} of its budget" if budget > 0 else "Its spend swings from day to day"
-    )
-    if move > 0:
-        unless = "" if budget > 0 else " Raise its budget only if that runs out."
-        return Advice("raise bids", f"{state}, and more spend here pays.{unless}")
-    return Advice("lower bids", f"{state}, so a cap would cut off its busiest days.")

@@ -12,6 +12,7 @@ from bidwell.problem.kernels import Floats
 
 MEMORY_DAYS = 180
 WEEK = 7
+IDLE_DAYS = 4  # Without spend for this long, a campaign has stopped.
 SPENT = 0.9  # A budget holds a campaign back if it spends this share of it.
 LITTLE_VARIATION = 0.15  # In the log of spend.
 
@@ -88,7 +89,8 @@ def history_of(export: Export, lag_days: int, daily_budget: float) -> History:
         which = f"last {spend.shape[1]} days" + f", once {lag_days} are left out" * (lag_days > 0)
         raise InputError(f"nothing was spent in the report's {which}; export days on which campaigns ran")
     today, days = _today(spend, daily_budget)
-    today = np.where(export.stopped, 0, np.fmin(today, export.budget))
+    stopped = export.stopped | ~spend[:, -IDLE_DAYS:].any(1)
+    today = np.where(stopped, 0, np.fmin(today, export.budget))
     return History(
         spend=spend,
         revenue=revenue,

@@ -49,6 +49,12 @@ def _on_limits(
             f"The target leaves {aims.budget - total.target_spend:,.2f} of the budget unspent: the history "
             f"and your limits do not support more yet{pays}."
         )
+    losing = (spend > 1.02 * history.today) & (splitter.curves.marginals(spend).mean(0) < 1)
+    if losing.any() and export.goal == "revenue" and export.settable:
+        yield (
+            f"In {losing.sum()} of the raised campaigns, the next unit of spend returns less than it costs. "
+            "To stop where it no longer pays, give --min-marginal-roi 1 or more."
+        )
     if (np.abs(spend - history.today) > (aims.max_step + 1e-6) * history.today).any():
         yield f"The budget, or a minimum or maximum, forces a step of more than {aims.max_step:.0%}."
 
@@ -78,7 +84,7 @@ def _on_evidence(export: Export, history: History, splitter: Splitter) -> Iterat
     running = history.today > 0
     flat = running & ~splitter.room.thin & (history.variation < LITTLE_VARIATION / 2)
     if not running.any():
-        yield "Nothing is running: every campaign is paused, or spent nothing in the last week."
+        yield "Nothing is running: every campaign is paused, or has stopped spending."
     if not history.earned.any():
         other = "conversions" if export.goal == "revenue" else "revenue"
         yield (

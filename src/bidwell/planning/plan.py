@@ -91,10 +91,12 @@ def _plan(export: Export, history: History, aims: Aims) -> Plan:
     splitter = Splitter(curves, room_for(history, curves, aims, export.goal == "revenue"), aims)
     best, floor = splitter.target()
     target = with_probes(best, history, splitter, export.last_day.toordinal())
-    spend = step_towards(target, history.today, curves.marginals(history.today).mean(0), aims)
+    spend = step_towards(target, history.today, splitter)
     probed = ~np.isclose(target, best, rtol=0.01, atol=0)
     advice = [
-        advise(i, history, splitter.room, spend, target, probed[i]) if export.settable else NOT_SETTABLE
+        advise(i, history, splitter.room, float(spend[i]), target[i], probed[i])
+        if export.settable
+        else NOT_SETTABLE
         for i in range(len(spend))
     ]
     expected, low, high = curves.forecast(spend, history.unsteadiness)

@@ -26,7 +26,7 @@ class Weights:
 
     @property
     def own_variance(self) -> Floats:
-        through_shared = np.sum(self.pull @ self.shared_cov * self.pull, axis=-1)
+        through_shared = np.sum(np.tensordot(self.pull, self.shared_cov, 1) * self.pull, axis=-1)
         return np.asarray(np.diagonal(self.own_cov, axis1=1, axis2=2) + through_shared)
 
     def draw(self, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
@@ -44,7 +44,7 @@ def regress(
     k = len(shared_prior) - daily.shape[1]
     weighted = np.swapaxes(own * precision[..., None], 1, 2)
     gram, moment = weighted @ own, (weighted @ y[..., None])[..., 0]
-    cross = np.concatenate([gram[..., :k], weighted @ daily], axis=-1)
+    cross = np.concatenate([gram[..., :k], np.tensordot(weighted, daily, 1)], axis=-1)
     own_cov = np.asarray(np.linalg.inv(gram + np.diag(1 / own_prior)))
     pull = own_cov @ cross
 

@@ -40,7 +40,7 @@ def room_for(history: History, curves: Curves, aims: Aims, in_money: bool) -> Ro
     trusted = least * (1 - BEYOND - np.minimum(history.variation, 0.35))
     reach = 1 + history.days / DAYS_TO_DOUBLE
     split = _todays_split(today, thin, aims.budget)
-    low = np.minimum(np.maximum(trusted, today / reach), (1 - BEYOND) * today)
+    low = np.minimum(np.maximum(trusted, ~poor * today / reach), (1 - BEYOND) * today)
     low *= np.divide(split, today, out=np.ones_like(today), where=split < today)
     high = np.clip(
         (1 + BEYOND + np.minimum(history.variation / 2, BEYOND)) * history.spend.max(1), today, today * reach

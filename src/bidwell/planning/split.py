@@ -12,7 +12,7 @@ from bidwell.planning.room import Room, cut_to
 from bidwell.problem.kernels import Floats
 from bidwell.strategies.joint_bid import best_joint_bid, undominated
 
-CANDIDATES = 81
+CANDIDATES = 61
 WORTH_LEAVING_ROOM = 1.02
 # free: met by the best split. binding: met by giving up revenue. behind: met from now on, but not over the
 # period. unproven: likely met, but not with confidence. impossible: not met by any spend that is supported.
@@ -27,7 +27,8 @@ class Splitter:
 
     def target(self) -> tuple[Floats, Floor]:
         room, aims = self.room, self.aims
-        best = self._best(room.low, floor=None)
+        spends, worth = self._candidates(room.low)
+        best = _best(spends, worth, aims.budget, 0, np.zeros_like(spends))
         if best is None:  # The minimums take the whole budget.
             best = room.low
         if not aims.min_roi or self.holds(best, aims.slack):
@@ -69,42 +70,47 @@ class Splitter:
 
     def _refined(self, low: Floats, start: Floats, slack: float) -> Floats | None:
         """Campaigns' errors partly cancel, by how much depends on the split; so solve, check and repeat."""
-        spend = start
+        spends, worth = self._candidates(low)
+        draws = self._vouched(spends)
+        mean, sd, spend = draws.mean(0) + slack / len(low), draws.std(0), start
+        best, budget = None, self.aims.budget
         for attempt in range(8):
             draws = self._vouched(spend)
             deviations = (draws.mean(0).sum() - self.assured(spend)) / (draws.std(0).sum() or 1)
-            found = self._best(low, floor=(deviations * (1.01 + 0.01 * attempt**2), slack))
+            safe = mean - deviations * (1.01 + 0.01 * attempt**2) * sd
+            found = _best(spends, worth, budget, self.aims.min_roi, safe)
             if found is None or not found.any():
-                return None
-            if self.holds(spend := found, slack):
-                return spend
-        return None
+                break
+            spend = found
+            if self.holds(spend, slack):
+                best = spend
+            if attempt and best is not None:
+                break
+            # The solver is sharpest near its budget, and the floor may stop spend far short of that.
+            budget = min(1.1 * spend.sum(), self.aims.budget)
+        return best
 
-    def _best(self, low: Floats, floor: tuple[float, float] | None) -> Floats | None:
-        """`floor` is the standard deviations to take off each campaign's revenue, and the slack."""
-        room, budget = self.room, self.aims.budget
+    def _candidates(self, low: Floats) -> tuple[Floats, Floats]:
+        """Spends to choose from, and what each gains over the usual split, less a charge for doubt."""
+        room = self.room
         spends = np.column_stack([np.linspace(low, room.high, CANDIDATES, axis=1), room.usual_split])
         gains = self.curves.draws(spends)
         gains -= gains[..., -1:]
-        worth = gains.mean(0) - room.caution[:, None] * gains.std(0)
-        safe, min_roi = np.zeros_like(spends), 0.0
-        if floor:
-            draws = self._vouched(spends)
-            safe, min_roi = (
-                draws.mean(0) - floor[0] * draws.std(0) + floor[1] / len(spends),
-                self.aims.min_roi,
-            )
-        bids = best_joint_bid(worth, spends, budget, min_roi, safe, _cells(len(spends)))
-        return None if bids is None else cut_to(budget, spends[np.arange(len(spends)), bids], low)
+        return spends, gains.mean(0) - room.caution[:, None] * gains.std(0)
 
-    def by_budget(self, count: int) -> Floats:
+    def by_budget(self, count: int, target: Floats) -> Floats:
         """The best split of each of about `count` budgets, in columns, whatever the floor."""
-        spends = np.linspace(self.room.low, self.room.high, CANDIDATES, axis=1)
+        spends = np.linspace(np.minimum(self.room.low, target), self.room.high, CANDIDATES, axis=1)
         joint = undominated(self.curves.draws(spends).mean(0), spends, np.inf, _cells(len(spends)))
         which = np.unique(np.linspace(0, len(joint.cost) - 1, count).astype(np.intp))
         return np.take_along_axis(spends, joint.bids(which).T, axis=1)
 
 
+def _best(spends: Floats, worth: Floats, budget: float, min_roi: float, revenue: Floats) -> Floats | None:
+    bids = best_joint_bid(worth, spends, budget, min_roi, revenue, _cells(len(spends)))
+    return None if bids is None else cut_to(budget, spends[np.arange(len(spends)), bids], spends[:, 0])
+
+
 def _cells(campaigns: int) -> int:
-    """Many campaigns make the total smooth, so a coarser search loses nothing."""
+    """Many campaigns make the total smooth, so a coarser search loses little."""
     return int(np.clip(200_000 // campaigns, 256, 2048))

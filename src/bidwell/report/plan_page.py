@@ -42,7 +42,8 @@ def write_plan_page(plan: Plan, source: str, path: str | os.PathLike[str]) -> No
 
 def _budget_chart(plan: Plan) -> Chart:
     total, goal = plan.total, plan.export.goal.capitalize()
-    splits = plan.splitter.by_budget(POINTS)
+    targets = {campaign.name: campaign.target_spend for campaign in plan.campaigns}
+    splits = plan.splitter.by_budget(POINTS, np.array([targets[name] for name in plan.export.names]))
     revenue = plan.splitter.curves.draws(splits).sum(1)
     low, high = np.quantile(revenue, [(1 - RANGE) / 2, (1 + RANGE) / 2], axis=0)
     traces = [
@@ -94,4 +95,4 @@ def _curve(name: str, x: Floats, mean: Floats, low: Floats, high: Floats) -> lis
 
 
 def _dots(name: str, x: ArrayLike, y: ArrayLike) -> dict[str, Any]:
-    return line(name, x, y) | {"mode": "markers", "marker": MARKERS[name]}
+    return line(name, x, y) | {"mode": "markers", "marker": MARKERS[name], "cliponaxis": False}
