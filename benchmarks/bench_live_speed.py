@@ -101,6 +101,8 @@ def serving(folder, campaigns):
 
 
 def bid_rate(folder, server):
+    for _ in range(400):  # Each campaign sets up its bidder at its first auction.
+        server.http.post("/openrtb", json=REQUEST)
     wrk(folder, f"{server.url}/openrtb", POST, seconds=2)
     rate = wrk(folder, f"{server.url}/openrtb", POST)[0]
     assert server.metric('requests_total{result="no_bid"}') == 0
@@ -130,7 +132,7 @@ def figures():
             yield Figure("bidwell serve, a held and signed bid on every request", rate, "/s")
             yield Figure("over FastAPI", rate / empty, "×", at_least=2)
             # Each connection waits 2 ms between requests; there are enough of them for half the load.
-            connections = round(rate / 2 * 0.0026)
+            connections = round(rate / 2 * 0.003)
             paced = POST + "function delay() return 2 end"
             load, slowest = wrk(folder, f"{server.url}/openrtb", paced, connections)
             yield Figure(f"p99 at {load:,.0f} requests a second", slowest, "ms", at_most=5)

@@ -9,14 +9,14 @@ import msgspec
 from bidwell.live import openrtb
 from bidwell.live.campaign import Campaign, Offer, Rules
 from bidwell.live.ledger import MOST_OPEN, Ledger
-from bidwell.live.markup import Markup
+from bidwell.live.markup import Placed
 from bidwell.live.matching import Index, host_of
 from bidwell.live.metrics import Metrics
 from bidwell.live.money import NANOS_PER_CPM, deficit, round_up
 from bidwell.live.openrtb import BidRequest, Deal, Imp
 from bidwell.live.results import Results
 from bidwell.live.settings import Creative, Settings
-from bidwell.live.tickets import Signer, Ticket
+from bidwell.live.tickets import Ticket
 
 # However many campaigns want an imp, a few take turns to compete for it. The highest offer is sent.
 CONTENDERS, MOST_ASKED = 3, 12
@@ -32,6 +32,8 @@ class Call(msgspec.Struct, gc=False):
     now: float
     deadline: float
     segment: str
+    creatives: int = 0  # Those that suit the request.
+    reason: str = ""  # Why there are none.
     currency: str | None = None  # Of the response, once it has a bid.
     whole: dict[str, Any] | None = None
 
@@ -42,16 +44,12 @@ class Bidding:
         settings: Settings,
         campaigns: Mapping[str, Campaign],
         ledger: Ledger,
-        signer: Signer,
         results: Results,
         metrics: Metrics,
     ) -> None:
         self._settings, self._exchange, self._campaigns = settings, settings.exchange, campaigns
         self._ledger, self._results, self._metrics = ledger, results, metrics
-        self._index, self._markup = (
-            Index(settings.campaigns, settings.exchange.seat),
-            Markup(settings, signer),
-        )
+        self._index = Index(settings.campaigns, settings.exchange.seat)
         self._rates = {(pair[4:], pair[:3]): 1 / rate for pair, rate in settings.rates.items()}
         self._rates |= {(pair[:3], pair[4:]): rate for pair, rate in settings.rates.items()}
         self._running = self._waiting_turn = 0
@@ -68,26 +66,28 @@ class Bidding:
                 self._running |= self._index.of_campaign[campaign.id]
         self._changes_at = min((each.changes_at for each in self._campaigns.values()), default=float("inf"))
 
-    def answer(self, request: BidRequest, body: bytes, now: float) -> openrtb.BidResponse | None:
+    def match(self, request: BidRequest, body: bytes, now: float) -> Call:
         self.keep_time(now)
         site = host_of(request.site.domain or request.site.page or "") if request.site else ""
         app = (request.app.bundle or "")[:300] if request.app else ""
         deadline = now + (request.tmax - self._exchange.network_ms) / 1000 if request.tmax else float("inf")
         call = Call(request, body, now, deadline, f"app:{app}" if app else site and f"site:{site}")
-        creatives, reason = self._candidates(call, site, app)
+        call.creatives, call.reason = self._candidates(call, site, app)
+        return call
+
+    def bid(self, call: Call) -> list[Placed]:
+        """Bid on a call that was matched just now."""
         bids = []
-        for place, imp in enumerate(request.imp):
-            outcome = self._bid(call, place, imp, creatives) if creatives else reason
+        for place, imp in enumerate(call.request.imp):
+            outcome = (
+                self._bid(call, place, imp, call.creatives & self._running) if call.creatives else call.reason
+            )
             if isinstance(outcome, str):
                 self._metrics.count("no_bids", outcome)
             else:
                 self._metrics.count("bids")
                 bids.append(outcome)
-        if not bids:
-            return None
-        return openrtb.BidResponse(
-            request.id, call.currency or "", [openrtb.SeatBid(bids, self._exchange.seat)]
-        )
+        return bids
 
     def _candidates(self, call: Call, site: str, app: str) -> tuple[int, str]:
         """The creatives that suit a request, and the reason if there are none."""
@@ -104,7 +104,7 @@ class Bidding:
             return 0, "targeting"
         return creatives & self._index.unblocked(call.request), "blocked"
 
-    def _bid(self, call: Call, place: int, imp: Imp, creatives: int) -> openrtb.Bid | str:
+    def _bid(self, call: Call, place: int, imp: Imp, creatives: int) -> Placed | str:
         """The bid for one imp, or the reason for none."""
         index = self._index
         if not (creatives := creatives & index.fitting(imp)):
@@ -124,7 +124,7 @@ class Bidding:
             name, creative = index.creatives[bit.bit_length() - 1]
             through = next(deal for deal, in_deal in deals if in_deal & bit) if in_any_deal & bit else None
             outcome = self._ask(call, place, self._campaigns[name], creative, through)
-            if isinstance(outcome, openrtb.Bid):
+            if isinstance(outcome, Placed):
                 return outcome
             if isinstance(outcome, str):
                 reason = outcome
@@ -149,7 +149,7 @@ class Bidding:
 
     def _ask(
         self, call: Call, place: int, campaign: Campaign, creative: Creative, deal: Deal | None
-    ) -> Offer | openrtb.Bid | str:
+    ) -> Offer | Placed | str:
         """A campaign's offer, its finished bid on a test request, or its reason for neither."""
         imp, value_cpm = call.request.imp[place], campaign.settings.value_cpm
         if isinstance(rules := self._rules(call, imp, campaign.settings.currency, creative, deal), str):
@@ -168,7 +168,7 @@ class Bidding:
                 return "floor"
             call.currency = rules.currency
             ticket = Ticket(0, 0, campaign.id, "", 0, 0, 0, price, 1.0, 1.0, 0, 0, 0)
-            return self._markup.bid(imp, rules, ticket)
+            return Placed(imp.id, rules, ticket)
         if call.request.test:
             return "shadow"
         offer = campaign.offer(value_cpm, rules, call.segment, call.now)
@@ -205,7 +205,8 @@ class Bidding:
         floor_nanos = round_up(floor * NANOS_PER_CPM) if floor > 0 else 0
         return Rules(creative, deal.id if deal else None, auction, floor_nanos, multiplier, currency, rate)
 
-    def _place(self, call: Call, imp: Imp, offer: Offer) -> openrtb.Bid | str:
+    def _place(self, call: Call, imp: Imp, offer: Offer) -> Placed | str:
+        offer.learner.hand_over(offer.bid)
         if self._settings.shadow:
             self._results.unknown(offer)
             return "shadow"
@@ -220,4 +221,4 @@ class Bidding:
         )  # fmt: skip
         ledger.reserve(lease, ticket, offer)
         call.currency = rules.currency
-        return self._markup.bid(imp, rules, ticket)
+        return Placed(imp.id, rules, ticket)

@@ -103,7 +103,7 @@ class Campaign:
         expected = round_down(value * learner.calibration * NANOS)
         cap = min(lease.cap(expected), highest)
         auction = "first" if rules.auction == "first" else "second"
-        bid = learner.bid(value, now, rules.floor * scale / NANOS, segment, auction, cap / NANOS)
+        bid = learner.bid(value, rules.floor * scale / NANOS, segment, auction, cap / NANOS)
         credited = round_down(min(bid.credited, LARGEST_VALUE) * NANOS)
         lease.traffic += 1
         if credited > lease.largest:

@@ -1,77 +1,87 @@
 """HTTP/1.1 connections on httptools' parser, with limits on size and time.
 
-An ASGI server spends a task on every request, which costs more than the bid does. Here a bid is
-answered within the read that brought it.
+An ASGI server spends a task on every request, which costs about as much as the bid does. Here the
+requests that arrive together go to the app as one batch.
 """
 
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable
 from http import HTTPStatus
 from typing import Protocol, cast
 
 import httptools
-from msgspec import Struct
+
+from bidwell.live.web import LARGEST_BODY, Request, Response, text
 
 LARGEST_HEAD = 64 * 1024
-LARGEST_BODY = 1024 * 1024
 REQUEST_SECONDS = 10.0
 IDLE_SECONDS = 120.0
+LARGEST_BATCH = 32
 _STATUS_LINES = {
     status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus
 }
 
 
-class Request(Struct, gc=False):
-    method: bytes
-    path: bytes
-    query: bytes
-    headers: dict[bytes, bytes]  # Names are in lower case.
-    body: bytes
-    time: float
-
-
-class Response(Struct, gc=False):
-    status: int
-    body: bytes = b""
-    headers: bytes = b""  # Whole lines.
-
-
-Answer = Response | asyncio.Future[Response]
-
-
 class App(Protocol):
-    def answer(self, request: Request) -> Answer: ...
+    def answer(self, requests: list[Request]) -> None: ...
 
     def largest_body(self, request: Request) -> int: ...
-
-
-def text(status: int, message: str, headers: bytes = b"") -> Response:
-    kind = b"content-type: text/plain; charset=utf-8\r\nx-content-type-options: nosniff\r\n"
-    return Response(status, message.encode(errors="replace") + b"\n", kind + headers)
 
 
 class _Refusal(Exception):  # noqa: N818
     pass
 
 
+class Listener:
+    """All of one worker's connections."""
+
+    def __init__(self, app: App) -> None:
+        self.app = app
+        self.connections: set[Connection] = set()
+        self._ready: list[Request] = []
+        self._loop = asyncio.get_running_loop()
+
+    def submit(self, request: Request) -> None:
+        if not self._ready:
+            self._loop.call_soon(self._flush)
+        self._ready.append(request)
+
+    def sweep(self, stopping: bool = False) -> bool:
+        """Close connections that are out of time or, when stopping, idle. Says whether any are left."""
+        now = time.time()
+        for connection in list(self.connections):
+            connection.close_if(now, stopping)
+        return bool(self.connections)
+
+    def _flush(self) -> None:
+        ready, self._ready = self._ready, []
+        for first in range(0, len(ready), LARGEST_BATCH):
+            self.app.answer(ready[first : first + LARGEST_BATCH])
+
+
 class Connection(asyncio.Protocol):
-    def __init__(self, app: App, everyone: set["Connection"]) -> None:
-        self._app, self._everyone = app, everyone
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
         self._parser = httptools.HttpRequestParser(self)
-        # Requests that wait for an earlier one's answer, each with whether to keep the connection.
-        self._queue: deque[tuple[Request | Response, bool]] = deque()
-        self._busy = self._congested = self._ending = self._in_request = False
+        # The first is being answered, and any others wait their turn. A refusal ends the queue.
+        self._queue: deque[Request | Response] = deque()
+        self._congested = self._ending = self._in_request = self._waiting = False
         self._head_size, self._expires = 0, time.time() + IDLE_SECONDS
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._everyone.add(self)
+        self._listener.connections.add(self)
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._everyone.discard(self)
+        self._listener.connections.discard(self)
         self._queue.clear()
+        del self._parser  # It refers back to the connection, which would then outlive its use.
+
+    def eof_received(self) -> bool:
+        """A client may stop sending and still await its answers."""
+        self._expires = min(self._expires, time.time() + REQUEST_SECONDS)
+        return bool(self._queue)
 
     def data_received(self, data: bytes) -> None:
         if self._ending:
@@ -83,12 +93,11 @@ class Connection(asyncio.Protocol):
             if self._head_size > LARGEST_HEAD:
                 raise _Refusal(431, "the headers are too large")
         except (_Refusal, httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
-            cause = error.__context__ or error
-            self._ending = True
-            self._take(text(*cause.args) if isinstance(cause, _Refusal) else text(400, "bad HTTP"), False)
+            cause, self._ending = error.__context__ or error, True
+            self._enqueue(text(*cause.args) if isinstance(cause, _Refusal) else text(400, "bad HTTP"))
 
     def on_message_begin(self) -> None:
-        self._url, self._size = b"", 0
+        self._url, self._size, self._limit = b"", 0, 0
         self._in_request = True
         self._headers: dict[bytes, bytes] = {}
         self._parts: list[bytes] = []
@@ -105,75 +114,65 @@ class Connection(asyncio.Protocol):
 
     def on_headers_complete(self) -> None:
         self._head_size = 0
-        path, _, query = self._url.partition(b"?")
-        self._request = Request(self._parser.get_method(), path, query, self._headers, b"", self._began)
         if (size := int(self._headers.get(b"content-length", 0))) > LARGEST_BODY:
             self._check_size(size)
-        if b"expect" in self._headers and not self._busy:
+        if b"expect" in self._headers and not self._queue:
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
     def on_body(self, part: bytes) -> None:
         self._parts.append(part)
-        self._head_size = 0
-        self._size += len(part)
+        self._head_size, self._size = 0, self._size + len(part)
         if self._size > LARGEST_BODY:
             self._check_size(self._size)
 
     def on_message_complete(self) -> None:
-        self._request.body = b"".join(self._parts)
-        self._in_request, self._head_size = False, 0
-        self._expires = self._began + IDLE_SECONDS
-        self._take(self._request, self._parser.should_keep_alive())
+        self._in_request, self._head_size, self._expires = False, 0, self._began + IDLE_SECONDS
+        self._enqueue(self._request())
+        self._parts.clear()
 
     def pause_writing(self) -> None:
         self._congested = True
 
     def resume_writing(self) -> None:
         self._congested = False
-        self._drain()
+        self._start_next()
 
     def close_if(self, now: float, stopping: bool) -> None:
         if now > self._expires:
             self._transport.abort()
-        elif stopping and not (self._busy or self._in_request):
+        elif stopping and not (self._queue or self._in_request):
             self._transport.close()
 
+    def _request(self) -> Request:
+        path, _, query = self._url.partition(b"?")
+        method, keep, body = (
+            self._parser.get_method(),
+            self._parser.should_keep_alive(),
+            b"".join(self._parts),
+        )
+        return Request(method, path, query, self._headers, body, self._began, keep, self._respond)
+
     def _check_size(self, size: int) -> None:
-        if size > (limit := self._app.largest_body(self._request)):
-            raise _Refusal(413, f"the body is larger than {limit:,} bytes")
+        self._limit = self._limit or self._listener.app.largest_body(self._request())
+        if size > self._limit:
+            raise _Refusal(413, f"the body is larger than {self._limit:,} bytes")
 
-    def _take(self, item: Request | Response, keep: bool) -> None:
-        if self._busy or self._congested:
-            self._queue.append((item, keep))
+    def _enqueue(self, item: Request | Response) -> None:
+        self._queue.append(item)
+        if len(self._queue) > 1:
             self._transport.pause_reading()
-        else:
-            self._start(item, keep)
+        self._start_next()
 
-    def _start(self, item: Request | Response, keep: bool) -> None:
-        if isinstance(item, Response):
-            return self._send(item, keep, b"")
-        answer = self._app.answer(item)
-        if isinstance(answer, Response):
-            return self._send(answer, keep, item.method)
+    def _start_next(self) -> None:
+        if self._queue and not (self._waiting or self._congested):
+            self._waiting, item = True, self._queue[0]
+            self._listener.submit(item) if type(item) is Request else self._respond(cast(Response, item))
 
-        def finish(done: asyncio.Future[Response]) -> None:
-            self._busy = False
-            if not done.cancelled():
-                self._send(done.result(), keep, item.method)
-                self._drain()
-
-        self._busy = True
-        return answer.add_done_callback(finish)
-
-    def _drain(self) -> None:
-        while self._queue and not (self._busy or self._congested):
-            self._start(*self._queue.popleft())
-            if not (self._queue or self._transport.is_closing()):
-                self._transport.resume_reading()
-
-    def _send(self, response: Response, keep: bool, method: bytes) -> None:
+    def _respond(self, response: Response) -> None:
         if self._transport.is_closing():
             return
+        item = self._queue.popleft()
+        keep, method = (item.keep_alive, item.method) if type(item) is Request else (False, b"")
         self._transport.write(
             b"%b%b%b%b\r\n%b"
             % (
@@ -184,22 +183,13 @@ class Connection(asyncio.Protocol):
                 b"" if method == b"HEAD" else response.body,
             )
         )
+        self._waiting = False
         if not keep:
             # Closing at once could reset a client that is still sending, before it reads the answer.
             self._ending, self._expires = True, time.time() + 2
             self._queue.clear()
             self._transport.write_eof()
-            self._transport.resume_reading()
-
-
-class Listener:
-    def __init__(self, app: App) -> None:
-        self._connections: set[Connection] = set()
-        self.connect: Callable[[], Connection] = lambda: Connection(app, self._connections)
-
-    def sweep(self, stopping: bool = False) -> bool:
-        """Close connections that are out of time or, when stopping, idle. Says whether any are left."""
-        now = time.time()
-        for connection in list(self._connections):
-            connection.close_if(now, stopping)
-        return bool(self._connections)
+        elif self._queue:
+            self._start_next()
+            return
+        self._transport.resume_reading()

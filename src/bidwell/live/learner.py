@@ -67,14 +67,15 @@ class Learner:
             bidder.update(budget=budget, min_roi=settings.min_roi, end=end)
         self.calibration = bidder.calibration
 
-    def bid(self, value: float, now: float, floor: float, segment: str, auction: str, cap: float) -> Bid:
-        bid = self.bidder.bid(value, time=now, floor=floor, segment=segment or None, auction=auction, cap=cap)
-        # The ledger has the hold. A second one in the bidder would slow saving and re-planning.
-        self.bidder.withdraw(bid)
-        bid.status = "open"
+    def bid(self, value: float, floor: float, segment: str, auction: str, cap: float) -> Bid:
         self.memory.auctions += 1
         self.unsaved = True
-        return bid
+        return self.bidder.bid(value, floor=floor, segment=segment or None, auction=auction, cap=cap)
+
+    def hand_over(self, bid: Bid) -> None:
+        """Leave a bid's hold to the ledger. Saving and re-pacing take longer with each one kept here."""
+        self.bidder.withdraw(bid)
+        bid.status = "open"
 
     def won(self, bid: Bid, cost: int | None, quantity: float, min_to_win: int | None) -> float:
         """Learn from a win notice or a bill. Returns the spend that the bidder counted."""

@@ -1,6 +1,8 @@
-"""A ticket and a creative, written out as an OpenRTB bid."""
+"""Tickets and creatives, written out as an OpenRTB response."""
 
 import math
+
+from msgspec import Struct
 
 from bidwell.live import openrtb
 from bidwell.live.campaign import Rules
@@ -12,13 +14,24 @@ from bidwell.live.tickets import Signer, Ticket
 MARKUP_TYPES = {"banner": 1, "video": 2}
 
 
+class Placed(Struct, gc=False):
+    imp: str
+    rules: Rules
+    ticket: Ticket
+
+
 class Markup:
     def __init__(self, settings: Settings, signer: Signer) -> None:
         self._base, self._write = settings.public_url, signer.write
+        self._seat = settings.exchange.seat
         self._wins_book = settings.exchange.book_on == "win"
         self._expiry = math.ceil(settings.exchange.bill_seconds)
 
-    def bid(self, imp: openrtb.Imp, rules: Rules, ticket: Ticket) -> openrtb.Bid:
+    def response(self, request_id: str, placed: list[Placed]) -> openrtb.BidResponse:
+        seat = openrtb.SeatBid([self._bid(each.imp, each.rules, each.ticket) for each in placed], self._seat)
+        return openrtb.BidResponse(request_id, placed[0].rules.currency, [seat])
+
+    def _bid(self, imp: str, rules: Rules, ticket: Ticket) -> openrtb.Bid:
         creative, base = rules.creative, self._base
         win, bill, loss, conversion = self._write(ticket)
         macros = PRICE_MACROS if rules.multiplier == 1 else PRICE_MACROS + QUANTITY_MACRO
@@ -29,8 +42,8 @@ class Markup:
                 "${BIDWELL_CONVERSION_URL}", conversion_url
             )
         return openrtb.Bid(
-            id=f"{ticket.worker:x}-{ticket.serial or imp.id}",
-            impid=imp.id,
+            id=f"{ticket.worker:x}-{ticket.serial or imp}",
+            impid=imp,
             price=ticket.price / NANOS_PER_CPM,
             adm=adm,
             crid=creative.id,

@@ -16,7 +16,7 @@ from typing import Any
 
 import uvloop
 
-from bidwell.live.http import Listener
+from bidwell.live import http
 from bidwell.live.learner import rehearse
 from bidwell.live.metrics import Metrics, shared_counters
 from bidwell.live.routes import Dashboard, Routes
@@ -159,9 +159,11 @@ async def _work(
     worker = Worker(settings, Metrics(counters, row))
     await worker.configure(settings)
     await worker.turn(full_round=True)
-    listener = Listener(Routes(worker, dashboard))
+    listener = http.Listener(Routes(worker, dashboard))
     gc.freeze()
-    server = await asyncio.get_running_loop().create_server(listener.connect, sock=listening, backlog=4096)
+    server = await asyncio.get_running_loop().create_server(
+        lambda: http.Connection(listener), sock=listening, backlog=4096
+    )
     if row == 0:
         log.warning(
             "%s at %s/openrtb",

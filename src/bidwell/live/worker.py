@@ -12,6 +12,7 @@ from bidwell.live.bidding import Bidding
 from bidwell.live.campaign import Campaign
 from bidwell.live.keeping import restore, save, save_stalest
 from bidwell.live.ledger import Hold, Ledger
+from bidwell.live.markup import Markup
 from bidwell.live.messages import Claim, Reply, Report
 from bidwell.live.metrics import Metrics
 from bidwell.live.notices import Notice
@@ -57,8 +58,10 @@ class Worker:
             if dropped.lease:
                 self.ledger.give_up(dropped.lease)
         self.settings, self.exposed, self.campaigns = settings, settings.exposed, campaigns
+        self.token = settings.token or self.store.token
         self.results.folder = settings.auction_log
-        self.bidding = Bidding(settings, campaigns, self.ledger, self.signer, self.results, self.metrics)
+        self.bidding = Bidding(settings, campaigns, self.ledger, self.results, self.metrics)
+        self.markup = Markup(settings, self.signer)
         self.bidding.keep_time(time.time())
 
     @property

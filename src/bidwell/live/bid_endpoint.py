@@ -1,0 +1,79 @@
+"""`POST /openrtb`."""
+
+import gzip
+import time
+
+import msgspec
+
+from bidwell.live.bidding import Call
+from bidwell.live.markup import Placed
+from bidwell.live.openrtb import read_request
+from bidwell.live.web import JSON, LARGEST_BODY, NEEDS_TOKEN, Request, Response, only
+from bidwell.live.worker import Worker
+
+VERSION = b"x-openrtb-version: 2.6\r\n"
+CORS = b"access-control-allow-origin: %b\r\naccess-control-allow-credentials: true\r\nvary: origin\r\n"
+PREFLIGHT = (
+    b"access-control-allow-methods: POST\r\naccess-control-max-age: 7200\r\n"
+    b"access-control-allow-headers: authorization, content-encoding, content-type, x-openrtb-version\r\n"
+)
+GZIP_FROM = 4096  # Bytes. A smaller answer is sent sooner than it is compressed.
+_encode = msgspec.json.Encoder().encode
+
+
+class BidEndpoint:
+    def __init__(self, worker: Worker) -> None:
+        self._worker, self._metrics = worker, worker.metrics
+
+    def answer(self, requests: list[Request]) -> None:
+        """Each stage runs over the whole batch, which keeps its code in the processor's caches."""
+        calls = [(request, call) for request in requests if (call := self._read(request))]
+        bids = [self._bid(call) for _, call in calls]
+        responses = [self._write(*pair, placed) for pair, placed in zip(calls, bids, strict=True)]
+        for (request, _), response in zip(calls, responses, strict=True):
+            request.respond(response)
+            self._metrics.time(time.time() - request.time)
+
+    def _read(self, request: Request) -> Call | None:
+        """The call to bid on; None for a request that this has answered."""
+        if request.method == b"OPTIONS":
+            response = Response(204, b"", self._headers(request) + PREFLIGHT)
+        elif request.method != b"POST":
+            response = only(b"POST")
+        elif self._worker.exposed and not request.has_token(self._worker.token):
+            response = NEEDS_TOKEN
+        else:
+            try:
+                body = request.inflated(LARGEST_BODY)
+                return self._worker.bidding.match(read_request(body), body, request.time)
+            except ValueError as error:
+                self._metrics.count("requests", "invalid")
+                # The specification asks for an empty 400, so the cause goes in a header.
+                cause = b"x-bidwell-error: %b\r\n" % str(error)[:200].encode("unicode_escape")
+                response = Response(getattr(error, "status", 400), b"", self._headers(request) + cause)
+        request.respond(response)
+        return None
+
+    def _bid(self, call: Call) -> list[Placed]:
+        try:
+            return self._worker.bidding.bid(call)
+        except Exception:
+            self._metrics.fault()
+            self._metrics.count("no_bids", "error")
+            return []
+
+    def _write(self, request: Request, call: Call, placed: list[Placed]) -> Response:
+        self._metrics.count("requests", "bid" if placed else "no_bid")
+        headers = self._headers(request)
+        if not placed:
+            return Response(204, b"", headers)
+        body = _encode(self._worker.markup.response(call.request.id, placed))
+        if len(body) >= GZIP_FROM and b"gzip" in request.headers.get(b"accept-encoding", b""):
+            return Response(200, gzip.compress(body, 1), headers + JSON + b"content-encoding: gzip\r\n")
+        return Response(200, body, headers + JSON)
+
+    def _headers(self, request: Request) -> bytes:
+        origin, allowed = request.headers.get(b"origin"), self._worker.settings.origins
+        if origin and (allowed is None or origin.decode("latin-1") in allowed):
+            return VERSION + CORS % origin
+        return VERSION
