@@ -62,7 +62,7 @@ def _document(words: list[str], where: str) -> tuple[float, str, NDArray[np.floa
         raise InputError(f"{where}: expected a label, a query and features, such as '2 qid:13 1:0.5 2:3'")
     if not (0 <= grade < np.inf and np.abs(values).max() <= np.finfo(np.float32).max):
         raise InputError(f"{where}: the label must be at least 0, and every number finite")
-    if not 1 <= places.min() <= places.max() <= MOST_FEATURES:
+    if not 1 <= places.min() <= places.max() <= MOST_FEATURES or (places % 1).any():
         raise InputError(f"{where}: features must be numbered from 1 to at most {MOST_FEATURES}")
     features = np.zeros(int(places.max()), np.float32)
     features[places.astype(int) - 1] = values
