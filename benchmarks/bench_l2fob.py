@@ -14,7 +14,7 @@ from bidwell.evaluation.rounds import D2, Subcampaigns
 from bidwell.experiments.l2fob.bandit import linear_l2fob
 from bidwell.experiments.l2fob.first_price import L2FOB, WANG
 from bidwell.experiments.l2fob.subcampaigns import CAUTIOUS, floor_kept
-from bidwell.markets.bandits import ARMS, FEATURES, simulated_ranking
+from bidwell.markets.bandits import FEATURES, simulated_ranking
 from bidwell.markets.subcampaigns import saturating
 from bidwell.strategies.subcampaigns import Gcb, JointL2fob
 
@@ -67,7 +67,7 @@ def subcampaigns():
 
 
 def race(rounds=2000):
-    """Each decides and learns from Python. Vowpal Wabbit's text is made in advance, and it learns no cost."""
+    """Each decides and learns from Python. Vowpal Wabbit learns no cost, and keeps no error widths."""
     features, reward, cost = simulated_ranking(0)
     shown = np.random.default_rng(0).integers(len(features), size=rounds).tolist()
     texts = [
@@ -80,24 +80,21 @@ def race(rounds=2000):
             action = learner.choose(features[i])
             learner.learn(features[i], action, reward[i, action], cost[i, action])
 
-    def theirs():
-        model, draws = (
-            vowpalwabbit.Workspace("--cb_explore_adf --quiet"),
-            np.random.default_rng(0).random(rounds),
-        )
-        for i, draw in zip(shown, draws, strict=True):
-            examples = model.parse(texts[i])
-            chances = model.predict(examples)
-            action = min(int(np.cumsum(chances).searchsorted(draw)), ARMS - 1)
-            examples[action].set_label_string(f"0:{-reward[i, action]}:{chances[action]}")
-            model.learn(examples)
-            model.finish_example(examples)
-        model.finish()
+    model = vowpalwabbit.Workspace("--cb_explore_adf --quiet")
+    # Any label costs the same to learn from, so these too are made in advance.
+    labelled = [[f"0:{-reward[i, 0]}:0.05 {text[0]}", *text[1:]] for i, text in enumerate(texts)]
 
-    our_rate, their_rate = (rounds / best_seconds(work) for work in (ours, theirs))
+    def their_rate(unlabelled, labelled):
+        return rounds / best_seconds(
+            lambda: [(model.predict(unlabelled[i]), model.learn(labelled[i])) for i in shown]
+        )
+
+    our_rate, from_text = rounds / best_seconds(ours), their_rate(texts, labelled)
+    parsed = their_rate(*([model.parse(text) for text in each] for each in (texts, labelled)))
     yield Figure("Linear L2FOB, 20 arms × 136 features: decide and learn", our_rate, "/s")
-    yield Figure("Vowpal Wabbit --cb_explore_adf, parsing each round once", their_rate, "/s")
-    yield Figure("Linear L2FOB over Vowpal Wabbit", our_rate / their_rate, "×", 2)
+    yield Figure("Vowpal Wabbit --cb_explore_adf, text ready", from_text, "/s")
+    yield Figure("Linear L2FOB over Vowpal Wabbit", our_rate / from_text, "×", 2)
+    yield Figure("The same, with every example parsed and labelled in advance", our_rate / parsed, "×")
 
 
 def figures():
