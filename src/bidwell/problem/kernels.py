@@ -56,14 +56,19 @@ def new_state(layout: np.dtype[Any], **values: Any) -> Records:
     return records
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, nogil: bool = True) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
     folder = _cache_folder(function.__module__.split(".")[1])
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     try:
-        return cast(Function, numba.njit(cache=bool(folder), nogil=True, **OPTIONS)(function))
+        return cast(Function, numba.njit(cache=bool(folder), nogil=nogil, **OPTIONS)(function))
     finally:
         numba.config.CACHE_DIR = users_folder
+
+
+def brief_kernel(function: Function) -> Function:
+    """A `kernel` so short that letting other threads run would take longer than it does."""
+    return kernel(function, nogil=False)
 
 
 def step(function: Function) -> Function:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bidwell.problem.auction import Auction, Result, segment_number
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_number
-from bidwell.problem.kernels import Records, kernel
+from bidwell.problem.kernels import Records, brief_kernel
 from bidwell.problem.terms import AUCTIONS, Time, to_seconds
 from bidwell.strategies.campaign import Campaign
 from bidwell.strategies.engine import keep_time, place, settle
@@ -83,8 +83,9 @@ class Bidder(Campaign):
             auction: "first" or "second", where this auction's rule is not the bidder's usual one.
             cap: The most to bid on this auction.
         """
-        value = _amount("value", value)
-        floor = 0.0 if floor == 0 else _amount("floor", floor)
+        if not (type(value) is float and 0.0 < value <= LARGEST_AMOUNT):
+            value = _amount("value", value)
+        floor = 0.0 if floor == 0.0 else _amount("floor", floor)
         cap = math.inf if cap is None else _amount("cap", cap)
         number = 0 if segment is None else segment_number(str(segment))
         first_price = self._first_price
@@ -104,7 +105,7 @@ class Bidder(Campaign):
             bid = Bid(
                 price, REASONS[reason], serial, value, credited, self._id, now, floor, number, first_price
             )
-            if price > 0:
+            if price > 0.0:
                 self._open[serial] = bid
         return bid
 
@@ -124,10 +125,11 @@ class Bidder(Campaign):
 
     def lost(self, bid: Bid, min_to_win: float | None = None) -> None:
         """Free what a bid held. Call it for a "no bid" too, so that the bidder can learn the price."""
-        self._check_own(bid)
+        if type(bid) is not Bid or bid.bidder_id is not self._id:
+            self._check_own(bid)
         price = math.nan if min_to_win is None else _amount("min_to_win", min_to_win)
         # A bid that was high enough lost for another reason, which says nothing of the price.
-        self._close(bid, "lost", 0.0, math.nan if price <= bid.price > 0 else price)
+        self._close(bid, "lost", 0.0, math.nan if price <= bid.price > 0.0 else price)
 
     def revealed(self, bid: Bid, min_to_win: float) -> None:
         """Learn the price of an auction whose result was reported earlier, without it."""
@@ -189,7 +191,7 @@ class Bidder(Campaign):
                     self._flights, self._states, bid.value, bid.floor, bid.segment, bid.first_price,
                     bid.credited, bid.price, held, status == "won", paid, price,
                 )  # fmt: skip
-            bid.status, bid.price_known = status, price >= 0
+            bid.status, bid.price_known = status, price >= 0.0
 
     def _revise(self, bid: Bid, had_won: bool, result: Result) -> None:
         auction = Auction(bid.credited, bid.value, bid.floor, bid.segment, bid.first_price)
@@ -210,11 +212,11 @@ class Bidder(Campaign):
 
 
 def _amount(name: str, given: Any) -> float:
-    usual = isinstance(given, float) and 0 < given <= LARGEST_AMOUNT
+    usual = isinstance(given, float) and 0.0 < given <= LARGEST_AMOUNT
     return float(given) if usual else check_number(name, given) + 0.0
 
 
-@kernel
+@brief_kernel
 def _place(
     flights: Records,
     states: Any,
@@ -253,7 +255,7 @@ def _place(
     return float(price), reason, float(credited)
 
 
-@kernel
+@brief_kernel
 def _settle(
     flights: Records,
     states: Any,
@@ -274,11 +276,11 @@ def _settle(
     settle(flights[0], states[0], auction, Result(bid, won, paid, price))
 
 
-@kernel
+@brief_kernel
 def _release(flights: Records, credited: float, bid: float) -> None:
     release(flights[0].account, credited, bid)
 
 
-@kernel
+@brief_kernel
 def _book_late_win(flights: Records, credited: float, value: float, paid: float) -> None:
     book(flights[0].account, credited, value, paid, True)
