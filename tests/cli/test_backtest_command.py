@@ -3,7 +3,7 @@ import json
 import polars as pl
 import pytest
 
-from bidwell.markets.simulated import display_market
+from bidwell.markets.simulated import DAY, NEW_YEAR, display_market, with_outcomes
 
 HOSTILE_NAME = "</script><img src=x onerror=alert(1)>[red]"
 
@@ -42,6 +42,8 @@ def test_json_is_all_that_is_printed_even_with_a_chatty_strategy(command, log, t
         (["log.csv", "--budget", 0], "budget must be"),
         (["missing.csv", "--budget", 1], "missing.csv: No such file"),
         (["log.csv", "--budget", 1, "--column", "value"], "KEY=VALUE"),
+        (["log.csv", "--budget", 1, "--delay", "3d=50"], "parts of 1"),
+        (["log.csv", "--budget", 1, "--exclude", "2027-01-01"], "START/END"),
         (["log.csv", "--budget", 1, "--report", "log.csv"], "also an input"),
     ],
 )
@@ -70,3 +72,34 @@ def test_the_report_draws_offline_and_keeps_names_as_text(command, log, tmp_path
     assert page.locator("h2").inner_text() == f"Campaign {HOSTILE_NAME}"
     assert page.locator("img").count() == 0
     assert [url for url in page.requested if not url.startswith(("file:", "data:"))] == []
+
+
+@pytest.fixture
+def week(tmp_path):
+    """Values twice too high, late conversions, and no tracking on the 4th and 5th of January."""
+    market = with_outcomes(display_market(70_000, days=7), size=0.03, bias=2, delay=3600)
+    tracked = ~(pl.col("time") - NEW_YEAR).is_between(3 * DAY, 5 * DAY)
+    frame = pl.DataFrame(market.columns()).with_columns(pl.col("outcome") * tracked)
+    frame.write_csv(tmp_path / "week.csv")
+    frame.head(9000).with_columns(pl.col("time") - 7 * DAY).write_csv(tmp_path / "past.csv")
+    return ["week.csv", "--budget", 8, "--min-roi", 2, "--period", "day", "--strategy", "frontier"]
+
+
+def test_an_outage_is_pointed_out_until_it_is_excluded(command, week):
+    assert "--exclude START/END" in command("backtest", *week).stdout
+    options = ["--exclude", "2027-01-04/2027-01-06", "--history", "past.csv", "--delay", "1h=0.7"]
+    document = json.loads(command("backtest", *week, *options, "--json").stdout)
+    assert (document["notes"], document["periods"], document["roi_on"]) == ([], 7, "realised")
+    assert document["bias"]["calibration"] == pytest.approx(0.5, rel=0.05)
+
+
+def test_the_report_follows_days_and_outcomes(command, week, tmp_path, page):
+    done = command("backtest", *week, "--timezone", "Asia/Tokyo", "--report", "report.html")
+    for words in ("calibrated optimum", "Still expected", "90% interval", "8 days in Asia/Tokyo"):
+        assert words in done.stdout
+    page.goto((tmp_path / "report.html").as_uri())
+    page.wait_for_function("document.querySelectorAll('.chart .scatterlayer').length == 6")
+    pace, by_budget = (page.locator(".chart").nth(i).evaluate("chart => chart.data") for i in (0, 4))
+    assert (pace[-1]["x"][0][:13], pace[-1]["y"][-1]) == ("2027-01-01 09", 8 * 8)
+    curve, yours = by_budget
+    assert curve["y"][curve["x"].index(8)] == pytest.approx(yours["y"][0])

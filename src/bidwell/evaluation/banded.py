@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bidwell.evaluation.optimum import Optimum, Supply, best_purchase
+from bidwell.logs.disk import pieces, sample
 from bidwell.oracles.log_grid import log_bin
+from bidwell.problem.errors import LARGEST_AMOUNT
 from bidwell.problem.kernels import Floats, kernel
 from bidwell.problem.terms import Terms
 
@@ -20,21 +22,25 @@ BITS = 8
 LEVELS = 32 << BITS
 
 
-def banded_optimum(value: Floats, price: Floats, terms: Terms) -> Optimum:
-    sample = np.sort(value[:: -(-len(value) // EXACT_UP_TO)])
-    edges = sample[-(-np.arange(1, BANDS) * len(sample) // BANDS) - 1]
-    if len(value) <= EXACT_UP_TO:
-        prices, ranks = np.unique(price, return_inverse=True)
-        level, levels = ranks.astype(np.uint16), len(prices)
-    else:
-        level, levels = _price_levels(price, min(float(price.max()), terms.highest_bid)), LEVELS
-    totals = np.zeros((BANDS, levels, 3))
-    _total_cells(value, price, terms.highest_bid, edges, level, totals)
+def banded_optimum(value: Floats, price: Floats, terms: Terms, calibration: float = 1.0) -> Optimum:
+    """The yardstick at values × `calibration`. The columns may be on disk."""
+    values = np.sort(sample(value, EXACT_UP_TO))
+    edges = values[-(-np.arange(1, BANDS) * len(values) // BANDS) - 1]
+    highest = min(max(_highest(p) for (p,) in pieces(price)), terms.highest_bid)
+    exact = np.unique(np.asarray(price)) if len(value) <= EXACT_UP_TO else None
+    totals = np.zeros((BANDS, LEVELS if exact is None else len(exact), 3))
+    for v, p in pieces(value, price):
+        level = _price_levels(p, highest) if exact is None else exact.searchsorted(p).astype(np.uint16)
+        _total_cells(v, p, highest, edges, level, totals)
 
-    lots = np.zeros((min(len(value), BANDS * levels), 2))
-    lots = lots[: _efficient_steps(totals, lots)]
-    lots = lots[np.argsort(lots[:, 1] / lots[:, 0], kind="stable")]
-    return best_purchase(Supply(lots[:, 0], lots[:, 1]), terms)
+    lots = np.zeros((min(len(value), BANDS * totals.shape[1]), 2))
+    return best_purchase(Supply.of(lots[: _efficient_steps(totals, lots)] * (calibration, 1.0)), terms)
+
+
+def _highest(price: Floats) -> float:
+    """Leaving out those that stand for an auction that cannot be won."""
+    highest = price.max()
+    return float(highest if highest < LARGEST_AMOUNT else price.max(where=price < highest, initial=0.0))
 
 
 @kernel

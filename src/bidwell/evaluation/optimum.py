@@ -2,22 +2,25 @@
 
 It is the linear programme max Σ xᵢ rewardᵢ over 0 <= xᵢ <= 1 under both limits, which is solved by
 taking auctions in order of price / value until a limit binds. Sorting a long log is slow, so a
-first pass totals it in buckets of that ratio, and only the bucket where the limit binds is sorted.
+first pass totals it in buckets of that ratio, and a second sorts only the bucket where the limit binds.
 """
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bidwell.logs.disk import pieces
 from bidwell.oracles.log_grid import log_bin
 from bidwell.problem.kernels import Floats, hot_step, kernel
 from bidwell.problem.terms import Terms
 
 BITS = 5
 BUCKETS = 128 << BITS
+BLOCK = 2048
+# Past this many lots in one bucket, neighbours are joined. They differ by millionths in price / value.
+MOST_LOTS = 1 << 21
 
 
 class Purchase(NamedTuple):
@@ -33,6 +36,15 @@ class Supply:
 
     value: Floats
     spend: Floats
+
+    @classmethod
+    def of(cls, lots: Floats) -> "Supply":
+        """From rows of value and spend, in any order."""
+        order = np.argsort(lots[:, 1] / lots[:, 0])
+        return cls(lots[order, 0], lots[order, 1])
+
+    def joined(self, starts: Any) -> "Supply":
+        return Supply(np.add.reduceat(self.value, starts), np.add.reduceat(self.spend, starts))
 
     def buy(self, budget: float, min_roi: float, surplus: bool) -> Purchase:
         value, spend = np.cumsum(np.append(0.0, self.value)), np.cumsum(np.append(0.0, self.spend))
@@ -59,6 +71,8 @@ class Optimum:
     spend: float
     limit: str
     supply: Supply = field(repr=False, compare=False)
+    # With budget periods, what each offered (an even sample, if there are many).
+    periods: tuple[Supply, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def roi(self) -> float | None:
@@ -70,25 +84,33 @@ def best_purchase(supply: Supply, terms: Terms) -> Optimum:
     return Optimum(bought.value - terms.surplus * bought.spend, bought.spend, bought.limit, supply)
 
 
-def hindsight_optimum(value: Floats, price: Floats, terms: Terms) -> Optimum:
+def hindsight_optimum(value: Floats, price: Floats, terms: Terms, calibration: float = 1.0) -> Optimum:
+    """The optimum at values × `calibration`. The columns may be on disk."""
     totals = np.zeros((BUCKETS + 1, 2))
-    buckets = np.empty(len(value), np.uint16)
-    _total_buckets(value, price, terms.highest_bid, totals, buckets)
+    for v, p in pieces(value, price):
+        _total_buckets(v, p, terms.highest_bid, totals)
     filled = np.flatnonzero(totals[:BUCKETS, 0])
-    coarse = Supply(totals[filled, 0], totals[filled, 1])
+    coarse = Supply(calibration * totals[filled, 0], totals[filled, 1])
     k = coarse.buy(terms.budget, terms.min_roi, terms.surplus).lots
     if k == len(filled):
         return best_purchase(coarse, terms)
 
-    rows = np.flatnonzero(buckets == filled[k])
-    edge_value, edge_price = value[rows], price[rows]
-    order = np.argsort(edge_price / edge_value)
-    edge = Supply(edge_value[order], edge_price[order])
+    edge = Supply.of(_lots_in(int(filled[k]), value, price, terms) * (calibration, 1.0))
     bought = _spliced(coarse, k, edge).buy(terms.budget, terms.min_roi, terms.surplus).lots - k
     # Keep the lot where the limit binds as it is, and the rest of its bucket as two lots around it.
-    cuts = np.unique(np.clip([0, bought, bought + 1], 0, len(rows) - 1))
-    exact = _spliced(coarse, k, Supply(np.add.reduceat(edge.value, cuts), np.add.reduceat(edge.spend, cuts)))
-    return best_purchase(exact, terms)
+    cuts = sorted({min(max(cut, 0), len(edge.value) - 1) for cut in (0, bought, bought + 1)})
+    return best_purchase(_spliced(coarse, k, edge.joined(cuts)), terms)
+
+
+def _lots_in(bucket: int, value: Floats, price: Floats, terms: Terms) -> Floats:
+    found: list[Floats] = []
+    for v, p in pieces(value, price):
+        lots = np.empty((len(v), 2))
+        found.append(lots[: _gather(v, p, terms.highest_bid, bucket, lots)].copy())
+        if (count := sum(map(len, found))) > MOST_LOTS:
+            fewer = Supply.of(np.vstack(found)).joined(np.arange(0, count, 16))
+            found = [np.column_stack([fewer.value, fewer.spend])]
+    return np.vstack(found)
 
 
 def _spliced(supply: Supply, k: int, parts: Supply) -> Supply:
@@ -106,14 +128,30 @@ def _bucket(value: float, price: float, max_bid: float) -> int:
 
 
 @kernel
-def _total_buckets(
-    value: Floats, price: Floats, max_bid: float, totals: Floats, buckets: NDArray[np.uint16]
-) -> None:
+def _total_buckets(value: Floats, price: Floats, max_bid: float, totals: Floats) -> None:
     # Two loops over blocks that fit the cache: the first, with the division, runs in vector registers.
-    for start in range(0, len(value), 2048):
-        v, p, block = value[start : start + 2048], price[start : start + 2048], buckets[start : start + 2048]
+    block = np.empty(BLOCK, np.uint16)
+    for start in range(0, len(value), BLOCK):
+        v, p = value[start : start + BLOCK], price[start : start + BLOCK]
         for i in range(len(v)):
             block[i] = _bucket(v[i], p[i], max_bid)
         for i in range(len(v)):
             totals[block[i], 0] += v[i]
             totals[block[i], 1] += p[i]
+
+
+@kernel
+def _gather(value: Floats, price: Floats, max_bid: float, bucket: int, lots: Floats) -> int:
+    """Fill `lots` with the value and price of each auction in one bucket, and count them."""
+    inside, count = np.zeros(BLOCK, np.bool_), 0
+    eights = inside.view(np.uint64)  # Few are inside, so most are passed over eight at a time.
+    for start in range(0, len(value), BLOCK):
+        v, p = value[start : start + BLOCK], price[start : start + BLOCK]
+        for i in range(len(v)):
+            inside[i] = _bucket(v[i], p[i], max_bid) == bucket
+        for j in range(len(eights)):
+            if eights[j]:
+                for i in range(8 * j, min(8 * j + 8, len(v))):
+                    lots[count, 0], lots[count, 1] = v[i], p[i]
+                    count += inside[i]
+    return count

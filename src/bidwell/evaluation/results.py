@@ -1,5 +1,6 @@
 """What a backtest found."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -35,12 +36,60 @@ class StrategyResult:
     limit: str  # What held it back: "budget", "roi", "max_bid", "supply", "own bids" or "mixed".
     guard: str
     bids_cut: int  # Bids that the guard lowered or refused.
+    # With outcomes: the reward at values scaled to the log's true total, as in `calibrated_optimum`.
+    calibrated_reward: float | None = None
+    # Where prices are modelled: the reward from wins that the log does not prove; and the least and
+    # most reward, over replays with every such price at its upper bound, as modelled, and at its lower.
+    modelled_reward: float | None = None
+    reward_range: tuple[float, float] | None = None
     trace: Trace | None = field(default=None, repr=False)
     bids: Floats | None = field(default=None, repr=False)
 
     @property
     def roi(self) -> float | None:
         return self.reward / self.spend if self.spend else None
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """What goes with each point of a trace."""
+
+    time: Floats  # Seconds; empty if the flight is not timed.
+    pace: Floats  # Spend, if each period's budget were spread evenly over its auctions.
+
+
+@dataclass(frozen=True)
+class Bias:
+    """A whole log's outcomes beside its values, outside any excluded times."""
+
+    value: float
+    outcome: float
+    squares: float
+
+    @property
+    def calibration(self) -> float:
+        return self.outcome / self.value
+
+    @property
+    def error(self) -> float:
+        return math.sqrt(self.squares) / self.value
+
+    @property
+    def shown(self) -> bool:
+        """Whether the values are off by more than chance explains, and by enough to matter."""
+        return abs(self.calibration - 1) > max(2 * self.error, 0.02)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prices:
+    """How much a log of a bidder's own results says of the prices, in counts of auctions."""
+
+    known: int
+    capped: int  # Won, at a price no higher than the bid.
+    unobserved: int  # Lost or without a result: the price has no upper bound.
+    observed_up_to: float  # The highest price known, or bid that won.
+    wins_only: bool  # The auctions that were lost are missing, so the optimum is not the market's.
+    optimum_range: tuple[float, float]  # Its reward with open prices at their upper and lower bounds.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +104,12 @@ class Backtest:
     strategies: dict[str, StrategyResult]
     # With outcomes, the optimum at values scaled to the log's true total, and so on realised ROI.
     calibrated_optimum: Optimum | None = None
+    bias: Bias | None = None
+    roi_on: str = "predicted"
+    as_logged: StrategyResult | None = None  # What the log's own bidder did, if the log says.
+    prices: Prices | None = None
     periods: int = 1
+    timeline: Timeline | None = field(default=None, repr=False)
     notes: tuple[str, ...] = ()
     campaigns: dict[str, "Backtest"] = field(default_factory=dict, repr=False)
 
@@ -63,12 +117,18 @@ class Backtest:
         """The document that `--json` prints."""
         document: dict[str, Any] = {"auctions": self.auctions, "feedback": self.feedback}
         document |= _pick(self.terms, "budget", "min_roi", "auction", "objective")
-        document["periods"] = self.periods
+        document |= _pick(self, "periods", "roi_on")
         for name in ("optimum", "clairvoyant", "calibrated_optimum"):
             if (bound := getattr(self, name)) is not None:
                 document[name] = _pick(bound, "reward", "spend", "roi", "limit")
         shown = [name for name in StrategyResult.__dataclass_fields__ if name not in ("trace", "bids")]
         document["strategies"] = [_pick(result, *shown, "roi") for result in self.strategies.values()]
+        if self.as_logged:
+            document["as_logged"] = _pick(self.as_logged, *shown, "roi")
+        if self.prices:
+            document |= _pick(self, "prices")
+        if self.bias:
+            document["bias"] = _pick(self.bias, "calibration", "error", "shown")
         document["notes"] = list(self.notes)
         if self.campaigns:
             document["campaigns"] = [{"name": name} | each.to_dict() for name, each in self.campaigns.items()]
@@ -77,4 +137,6 @@ class Backtest:
 
 def _pick(source: object, *names: str) -> dict[str, Any]:
     picked = {name: getattr(source, name) for name in names}
-    return {name: asdict(part) if isinstance(part, Outcomes) else part for name, part in picked.items()}
+    return {
+        name: asdict(part) if isinstance(part, Outcomes | Prices) else part for name, part in picked.items()
+    }

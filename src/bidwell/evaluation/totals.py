@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bidwell.evaluation.optimum import Optimum, Supply
-from bidwell.evaluation.results import Backtest, StrategyResult
+from bidwell.evaluation.results import Backtest, Bias, Prices, StrategyResult
 from bidwell.strategies.outcomes import Outcomes
 
 
@@ -17,6 +17,8 @@ def add_up(campaigns: dict[str, Backtest]) -> Backtest:
     optimum = _add_bounds([part.optimum for part in parts])
     bounds = [part.clairvoyant for part in parts if part.clairvoyant]
     calibrated = [part.calibrated_optimum for part in parts if part.calibrated_optimum]
+    biases = [dataclasses.astuple(part.bias) for part in parts if part.bias]
+    logged = [part.as_logged for part in parts if part.as_logged]
     return Backtest(
         auctions=sum(part.auctions for part in parts),
         terms=dataclasses.replace(
@@ -28,6 +30,10 @@ def add_up(campaigns: dict[str, Backtest]) -> Backtest:
         optimum=optimum,
         clairvoyant=_add_bounds(bounds) if bounds else None,
         calibrated_optimum=_add_bounds(calibrated) if calibrated else None,
+        bias=Bias(*np.sum(biases, axis=0).tolist()) if biases else None,
+        roi_on=parts[0].roi_on,
+        as_logged=_add_results(logged, optimum) if logged else None,
+        prices=_add_prices([part.prices for part in parts if part.prices]) if logged else None,
         periods=max(part.periods for part in parts),
         strategies={
             name: _add_results([part.strategies[name] for part in parts], optimum)
@@ -51,16 +57,37 @@ def _add_bounds(bounds: Sequence[Optimum]) -> Optimum:
 def _add_results(results: Sequence[StrategyResult], optimum: Optimum) -> StrategyResult:
     summed = ("reward", "credited", "spend", "wins", "overspend", "bids_cut")
     totals: dict[str, Any] = {name: sum(getattr(result, name) for result in results) for name in summed}
+    for name in ("calibrated_reward", "modelled_reward"):
+        if given := [amount for result in results if (amount := getattr(result, name)) is not None]:
+            totals[name] = math.fsum(given)
+    if any(result.reward_range for result in results):
+        totals["reward_range"] = _add_ranges([each.reward_range or (each.reward,) * 2 for each in results])
     if outcomes := [result.outcomes for result in results if result.outcomes]:
         totals["realised"] = math.fsum(result.realised or 0.0 for result in results)
         totals["outcomes"] = _add_outcomes(outcomes)
+    comparable = optimum.reward > 0 and any(result.share_of_optimum is not None for result in results)
     return StrategyResult(
         name=results[0].name,
         guard=results[0].guard,
-        share_of_optimum=totals["reward"] / optimum.reward if optimum.reward > 0 else None,
+        share_of_optimum=totals["reward"] / optimum.reward if comparable else None,
         worst_roi_shortfall=max(result.worst_roi_shortfall for result in results),
         limit=_common(result.limit for result in results),
         **totals,
+    )
+
+
+def _add_ranges(ranges: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    return math.fsum(low for low, _ in ranges), math.fsum(high for _, high in ranges)
+
+
+def _add_prices(parts: Sequence[Prices]) -> Prices:
+    return Prices(
+        known=sum(part.known for part in parts),
+        capped=sum(part.capped for part in parts),
+        unobserved=sum(part.unobserved for part in parts),
+        observed_up_to=max(part.observed_up_to for part in parts),
+        wins_only=any(part.wins_only for part in parts),
+        optimum_range=_add_ranges([part.optimum_range for part in parts]),
     )
 
 

@@ -1,5 +1,6 @@
 """One strategy's run over one campaign's log."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -34,11 +35,23 @@ class Learning:
     excluded: Sequence[tuple[float, float]] = ()
 
 
+def trace_marks(auctions: int, points: int) -> NDArray[np.int64]:
+    """After how many auctions a trace notes the totals."""
+    points = min(points, auctions)
+    return np.arange(points + 1) * auctions // points
+
+
 class Trial:
     """A replay in progress. The log may come in any number of consecutive pieces."""
 
     def __init__(
-        self, terms: Terms, choice: Choice, auctions: int, feedback: str, learning: Learning
+        self,
+        terms: Terms,
+        choice: Choice,
+        auctions: int,
+        feedback: str,
+        learning: Learning,
+        points: int = TRACE_POINTS,
     ) -> None:
         self.terms, self.choice, self.feedback, self.learning = terms, choice, feedback, learning
         self.flights, self.states = new_flight(terms, choice.guard), choice.start(terms)
@@ -48,8 +61,8 @@ class Trial:
             learn_from_history(self.flights, self.states, terms, learning.history)
         if learning.delays is not None:
             state_delays(self.flights, learning.delays)
-        points = min(TRACE_POINTS, auctions)
-        self.marks, self.totals = np.arange(points + 1) * auctions // points, np.zeros((points + 1, 4))
+        self.marks = trace_marks(auctions, points)
+        self.totals = np.zeros((len(self.marks), 4))
         self.pending = Pending(np.zeros((0, 3)), np.zeros(1, np.int64))
         self.played, self.has_outcomes = 0, False
 
@@ -127,11 +140,24 @@ def run_trial(
     learning: Learning | None = None,
     keep_bids: bool = False,
     advance: Callable[[int], None] = lambda auctions: None,
+    points: int = TRACE_POINTS,
 ) -> StrategyResult:
-    trial = Trial(terms, choice, len(log), feedback, learning or Learning())
-    bids = np.zeros(len(log) if keep_bids else 0)
-    trial.play(log, bids, advance)
-    return trial.result(optimum, bids if keep_bids else None)
+    trial = Trial(terms, choice, len(log), feedback, learning or Learning(), points)
+    kept, modelled = [], 0.0
+    for piece in log.pieces():
+        bids = np.zeros(len(piece) if keep_bids or len(log.highest) else 0)
+        trial.play(piece, bids, advance)
+        kept += [bids] * keep_bids
+        modelled += _modelled_reward(piece, bids, terms) if len(log.highest) else 0.0
+    result = trial.result(optimum, np.concatenate(kept) if keep_bids else None)
+    return dataclasses.replace(result, modelled_reward=modelled) if len(log.highest) else result
+
+
+def _modelled_reward(log: Log, bids: Floats, terms: Terms) -> float:
+    """The reward from wins that the log does not prove."""
+    unproved = (bids > 0) & (bids >= log.price) & (bids < log.highest)
+    paid = bids if terms.auction == "first" else log.price
+    return float((log.value - terms.surplus * paid)[unproved].sum())
 
 
 def _limit(account: Record, optimum: Optimum, terms: Terms) -> str:

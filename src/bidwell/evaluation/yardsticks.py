@@ -1,19 +1,22 @@
 """Which optimum a campaign is measured against, given its auction, budget periods and outcomes."""
 
+import bisect
 import dataclasses
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
 from bidwell.evaluation.optimum import Optimum, Supply, best_purchase
+from bidwell.evaluation.results import Bias
 from bidwell.logs.log import Log
 from bidwell.problem.kernels import Floats
 from bidwell.problem.periods import day_bounds
 from bidwell.problem.terms import Terms
 
-Solver: TypeAlias = Callable[[Floats, Floats, Terms], Optimum]
+Solver: TypeAlias = Callable[[Floats, Floats, Terms, float], Optimum]
+KEPT_PERIODS = 100
 
 
 def period_edges(log: Log, terms: Terms) -> list[int]:
@@ -22,22 +25,36 @@ def period_edges(log: Log, terms: Terms) -> list[int]:
         return [*range(0, len(log), int(terms.period or len(log))), len(log)]
     edges = [0]
     while edges[-1] < len(log):
-        edges.append(int(np.searchsorted(log.time, day_bounds(log.time[edges[-1]], terms.timezone)[1])))
+        edges.append(bisect.bisect_left(log.time, day_bounds(log.time[edges[-1]], terms.timezone)[1]))
     return edges
 
 
 def yardstick(solve: Solver, log: Log, terms: Terms, calibration: float = 1.0) -> Optimum:
     """The optimum under each period's budget and the flight's floor, at values × `calibration`."""
-    value = log.value if calibration == 1 else calibration * log.value
     if terms.period is None:
-        return solve(value, log.price, terms)
-    # What each period's budget affords is on offer; the floor then takes the best of all that.
+        return solve(log.value, log.price, terms, calibration)
     unfloored = dataclasses.replace(terms, min_roi=0.0)
     periods = [slice(*edges) for edges in itertools.pairwise(period_edges(log, terms))]
-    best = [solve(value[rows], log.price[rows], unfloored) for rows in periods]
-    lots = np.hstack([_affordable(each) for each in best])
-    lots = lots[:, np.argsort(lots[1] / lots[0], kind="stable")]
-    optimum = best_purchase(Supply(*lots), dataclasses.replace(terms, budget=2 * terms.budget * len(periods)))
+    supplies = [solve(log.value[rows], log.price[rows], unfloored, calibration).supply for rows in periods]
+    kept = tuple(supplies[:: -(-len(supplies) // KEPT_PERIODS)])
+    return dataclasses.replace(_best_over(supplies, terms), periods=kept)
+
+
+def reward_under(optimum: Optimum, terms: Terms, budget: float, min_roi: float) -> float:
+    """Roughly what an optimum found under `terms` would have been under other limits."""
+    other = dataclasses.replace(terms, budget=budget, min_roi=min_roi)
+    if not optimum.periods:
+        return best_purchase(optimum.supply, other).reward
+    sampled = _best_over(optimum.periods, terms).reward
+    return _best_over(optimum.periods, other).reward * (optimum.reward / sampled if sampled > 0 else 1.0)
+
+
+def _best_over(periods: Sequence[Supply], terms: Terms) -> Optimum:
+    # What each period's budget affords is on offer; the floor then takes the best of all that.
+    unfloored = dataclasses.replace(terms, min_roi=0.0)
+    best = [best_purchase(supply, unfloored) for supply in periods]
+    supply = Supply.of(np.vstack([_affordable(each) for each in best]))
+    optimum = best_purchase(supply, dataclasses.replace(terms, budget=2 * terms.budget * len(periods)))
     if optimum.limit == "supply" and any(each.limit == "budget" for each in best):
         return dataclasses.replace(optimum, limit="budget")
     return optimum
@@ -46,6 +63,17 @@ def yardstick(solve: Solver, log: Log, terms: Terms, calibration: float = 1.0) -
 def _affordable(best: Optimum) -> Floats:
     """The value and spend of the lots, or parts of lots, that an optimum buys."""
     value, spend = best.supply.value, best.supply.spend
-    room = best.spend - (np.cumsum(spend) - spend)
+    room = best.spend - np.cumsum(np.append(0.0, spend[:-1]))[: len(spend)]
     share = np.divide(np.clip(room, 0, spend), spend, out=np.ones(len(spend)), where=spend > 0)
-    return np.array([value * share, spend * share])[:, share > 1e-12]
+    return np.column_stack([value * share, spend * share]).compress(share > 1e-12, axis=0)
+
+
+def measure_bias(log: Log, excluded: Sequence[tuple[float, float]]) -> Bias | None:
+    totals = np.zeros(3)
+    for piece in log.pieces() if len(log.outcome) else ():
+        counted = np.ones(len(piece), bool)
+        for start, end in excluded if len(piece.time) else ():
+            counted[slice(*piece.time.searchsorted([start, end]))] = False
+        outcome = piece.outcome[counted]
+        totals += piece.value[counted].sum(), outcome.sum(), (outcome**2).sum()
+    return Bias(*totals.tolist()) if totals.all() else None

@@ -1,29 +1,39 @@
-"""An auction log in memory: checked columns, in the order of replay."""
+"""An auction log: checked columns, in the order of replay."""
 
+import bisect
 import dataclasses
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bidwell.logs import disk
+from bidwell.logs.disk import ColumnFile, DiskColumn, frozen
 from bidwell.problem.kernels import Floats
+
+MOST_BYTES_IN_MEMORY = 100e6  # Of a log read from files.
+_NO_FLOATS, _NO_INTEGERS = frozen(np.empty(0)), frozen(np.empty(0, np.int64))
 
 
 def _no_floats() -> Floats:
-    return np.empty(0)
+    return _NO_FLOATS
 
 
 def _no_integers() -> NDArray[np.int64]:
-    return np.empty(0, np.int64)
+    return _NO_INTEGERS
 
 
 @dataclass(frozen=True)
 class Log:
-    """One entry for each auction in every column. A column that the log lacks is empty."""
+    """One entry for each auction in every column. A column that the log lacks is empty.
+
+    A log too long for memory has a `DiskColumn` in place of each array, and is used through `pieces`.
+    """
 
     value: Floats
-    price: Floats  # The bid to beat, which is at least the floor.
+    price: Floats  # The bid to beat, which is at least the floor. NaN while it is unknown.
     time: Floats = field(default_factory=_no_floats)  # Seconds.
     floor: Floats = field(default_factory=_no_floats)
     segment: NDArray[np.int64] = field(default_factory=_no_integers)
@@ -32,35 +42,90 @@ class Log:
     campaign: NDArray[np.int64] = field(default_factory=_no_integers)  # A place in `campaign_names`.
     row: NDArray[np.int64] = field(default_factory=_no_integers)  # Places in the input, if reordered.
     campaign_names: tuple[str, ...] = ()
+    # What the log's own bidder did; NaN where the log does not say.
+    bid: Floats = field(default_factory=_no_floats)
+    won: Floats = field(default_factory=_no_floats)  # 1 or 0.
+    paid: Floats = field(default_factory=_no_floats)
+    # What its results prove of each price. Where these differ, `price` is modelled.
+    lowest: Floats = field(default_factory=_no_floats)
+    highest: Floats = field(default_factory=_no_floats)
 
     def __post_init__(self) -> None:
-        # Numba compiles a kernel again for each mix of writable and read-only arrays.
         for name, column in self.columns().items():
-            frozen = np.ascontiguousarray(column).view()
-            frozen.flags.writeable = False
-            object.__setattr__(self, name, frozen)
+            if isinstance(column, np.ndarray) and (column.flags.writeable or not column.flags.c_contiguous):
+                object.__setattr__(self, name, frozen(column))
 
     def __len__(self) -> int:
         return len(self.value)
 
     def columns(self) -> dict[str, Any]:
-        return {name: column for name, column in vars(self).items() if isinstance(column, np.ndarray)}
+        """The columns that it has."""
+        return {
+            name: column
+            for name, column in vars(self).items()
+            if name != "campaign_names" and (len(column) or name in ("value", "price"))
+        }
 
     def take(self, rows: NDArray[np.int64] | slice) -> Self:
-        taken = {name: column[rows] for name, column in self.columns().items() if len(column)}
+        """Some of the rows, which remember their places."""
+        taken = {name: column[rows] for name, column in self.columns().items()}
         if not len(self.row):
             taken["row"] = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
         return dataclasses.replace(self, **taken)
+
+    def span(self, first: int, last: int) -> Self:
+        return dataclasses.replace(self, **{name: part[first:last] for name, part in self.columns().items()})
+
+    def in_memory(self) -> Self:
+        if not isinstance(self.value, DiskColumn):
+            return self
+        return dataclasses.replace(self, **{name: np.asarray(part) for name, part in self.columns().items()})
+
+    def pieces(self) -> Iterator[Self]:
+        for first in range(0, len(self), disk.PIECE):
+            yield (self if len(self) <= disk.PIECE else self.span(first, first + disk.PIECE)).in_memory()
 
     def in_time_order(self) -> Self:
         if (self.time[1:] >= self.time[:-1]).all():
             return self
         return self.take(np.argsort(self.time, kind="stable"))
 
+    def grouped(self) -> Self:
+        """With each campaign's rows together, and in time order."""
+        log = self.in_time_order()
+        if (log.campaign[1:] >= log.campaign[:-1]).all():
+            return log
+        # NumPy sorts 16-bit numbers in linear time.
+        narrow = log.campaign.astype(np.min_scalar_type(log.campaign.max()))
+        return log.take(np.argsort(narrow, kind="stable"))
+
     def by_campaign(self) -> dict[str, Self]:
-        if not self.campaign_names:
-            return {}
-        grouped = self.take(np.argsort(self.campaign, kind="stable"))
-        edges = np.searchsorted(grouped.campaign, np.arange(len(self.campaign_names) + 1))
-        spans = zip(self.campaign_names, edges[:-1], edges[1:], strict=True)
-        return {name: grouped.take(slice(first, last)) for name, first, last in spans if last > first}
+        """Each campaign's rows. A log on disk must be in order already."""
+        log = self if isinstance(self.value, DiskColumn) or not self.campaign_names else self.grouped()
+        campaigns, first = {}, 0
+        while log.campaign_names and first < len(log):
+            last = bisect.bisect_right(log.campaign, log.campaign[first], first)
+            campaigns[log.campaign_names[log.campaign[first]]] = log.span(first, last)
+            first = last
+        return campaigns
+
+
+def join(logs: Iterable[Log], spill: bool = False) -> Log:
+    """Logs with the same columns, end to end. With `spill`, a long result is kept on disk."""
+    held: list[Log] = []
+    files: dict[str, ColumnFile] = {}
+    size = 0
+    for log in logs:
+        held.append(log)
+        size += sum(column.nbytes for column in log.columns().values())
+        if spill and size > MOST_BYTES_IN_MEMORY:
+            files = files or {name: ColumnFile(column.dtype) for name, column in log.columns().items()}
+            while held:
+                for name, column in held.pop(0).columns().items():
+                    files[name].append(column)
+    if len(held) == 1:
+        return log
+    columns: dict[str, Any] = {name: DiskColumn(file, range(file.rows)) for name, file in files.items()} or {
+        name: np.concatenate([getattr(each, name) for each in held]) for name in log.columns()
+    }
+    return dataclasses.replace(log, **columns)

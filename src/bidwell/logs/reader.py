@@ -1,104 +1,134 @@
-"""From files, frames and arrays to a checked `Log`."""
+"""From files, folders, frames and arrays to a checked `Log`."""
 
+import dataclasses
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from bidwell.logs.log import Log
-from bidwell.logs.numbers import read_numbers
-from bidwell.logs.table import Table, plain, read_table, table_of
-from bidwell.logs.times import read_times
-from bidwell.problem.auction import segment_number
-from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_number
-from bidwell.problem.kernels import Floats
-from bidwell.problem.terms import LATEST_TIME
+from bidwell.logs.cells import to_log
+from bidwell.logs.censored import auction_rule, has_results, is_wins_only, with_modelled_prices
+from bidwell.logs.layout import AMOUNTS, NAMES
+from bidwell.logs.layout import Layout as Layout
+from bidwell.logs.log import Log, join
+from bidwell.logs.numbers import UnclearNumberError
+from bidwell.logs.order import in_order
+from bidwell.logs.table import SUFFIXES, Table, read_tables, table_of
+from bidwell.logs.times import UnclearDateError
+from bidwell.problem.errors import InputError
 
-# Each column's usual names: Bidwell's own, then AuctionNet's and iPinYou's.
-NAMES = {
-    "value": ("value", "value_cpm", "pValue", "pCTR"),
-    "price": ("price", "price_cpm", "leastWinningCost", "market_price", "payprice"),
-    "floor": ("floor", "floor_cpm", "slotprice"),
-    "time": ("time", "timestamp"),
-    "campaign": ("campaign", "campaign_id", "advertiserNumber"),
-    "segment": ("segment",),
-    "outcome": ("outcome",),
-    "outcome_delay": ("outcome_delay",),
-}
-AMOUNTS = ("value", "price", "floor", "outcome", "outcome_delay")
-REQUIRED = ("value", "price")
 IPINYOU = ("click", "price", "value", "column_4")
+WITNESSES = 200  # Rows from each part of a long file, to settle how its dates and numbers are written.
+NO_RESULTS = (
+    "has no price and no win (a log from shadow mode has none), so nothing tells what a bid would have won; "
+    "give it as the history, or add a min_to_win or price column"
+)
+WINS_ONLY = "holds only wins, which would teach too little traffic and too low prices"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Layout:
-    """How to read a log: other names for its columns, and their units."""
+def open_log(source: Any, layout: Layout, name: str = "log") -> Log:
+    """A path, a frame or a mapping of arrays, or a list of them, in order of campaign and time.
 
-    columns: Mapping[str, str] = field(default_factory=dict)
-    cpm: bool = False  # Prices are per thousand impressions.
-    value_per_click: float = 1.0
-
-    def __post_init__(self) -> None:
-        for role in self.columns:
-            check_choice("the role of a column", role, NAMES)
-        check_number("value_per_click", self.value_per_click, above=True)
-
-    def names(self, role: str) -> tuple[str, ...]:
-        if role in self.columns:
-            return (self.columns[role],)
-        taken = {plain(name) for name in self.columns.values()}
-        return tuple(name for name in NAMES[role] if plain(name) not in taken)
-
-    def unit(self, role: str, header: str) -> float:
-        """What to multiply a column by for money per impression."""
-        per_thousand = plain(header) == f"{role}cpm" or (self.cpm and role in ("price", "floor"))
-        in_clicks = role == "value" or (role == "outcome" and plain(header) in ("click", "clicks"))
-        return (self.value_per_click if in_clicks else 1.0) / (1000 if per_thousand else 1)
+    Long files are kept on disk. Prices that the log does not state are NaN.
+    """
+    if isinstance(source, Log):
+        return source.grouped() if source.campaign_names else source
+    sources = list(source) if isinstance(source, list | tuple) else [source]
+    if not sources:
+        raise InputError(f"{name} is an empty list; give at least one file")
+    campaigns: dict[str, int] = {}
+    from_files = any(isinstance(part, str | os.PathLike) for part in sources)
+    log = join(_parts(sources, layout, name, campaigns), spill=from_files)
+    return in_order(dataclasses.replace(log, campaign_names=tuple(campaigns)))
 
 
 def read_log(source: Any, layout: Layout | None = None, name: str = "log") -> Log:
-    """Read a path, a frame or a mapping of arrays; or a list of them, as one log."""
+    """The same in memory and in time order, with a modelled price wherever the log proves none."""
     if isinstance(source, Log):
         return source
     layout = layout or Layout()
-    tables = [
-        _table(part, layout, name) for part in (source if isinstance(source, list | tuple) else [source])
+    log = open_log(source, layout, name).in_memory()
+    if name != "history" and not has_results(log):
+        raise InputError(f"the {name} {NO_RESULTS}")
+    if name == "history" and is_wins_only(log):
+        raise InputError(f"the history {WINS_ONLY}; add the auctions that were lost, or leave it out")
+    if len(log.won):
+        rule = auction_rule(log, layout.auction)
+        log = join(with_modelled_prices(part, rule) for part in log.by_campaign().values() or [log])
+    return log.in_time_order() if len(log.time) or not len(log.row) else log.take(log.row.argsort())
+
+
+def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, int]) -> Iterator[Log]:
+    first: tuple[str, set[str]] | None = None
+    rows = 0
+    for source in (each for part in sources for each in _files_in(part)):
+        tables = partial(_tables, source, layout, name)
+        witnesses = cache(partial(_witnesses, tables))
+        for table in tables():
+            roles = set(layout.find(table))
+            first = first or (table.source, roles)
+            if differing := roles ^ first[1]:
+                raise InputError(
+                    f"only one of {first[0]} and {table.source} has a {min(differing)} column; "
+                    "give both the same columns"
+                )
+            if table.frame.height:
+                rows += table.frame.height
+                yield _settled(table, layout, campaigns, witnesses)
+    if first and not rows:
+        raise InputError(f"{first[0]}: there are no auctions under the header; export the log again")
+
+
+def _files_in(source: Any) -> list[Any]:
+    """The logs in a folder and those below it, with part-2 before part-10. Anything else is itself."""
+    if not isinstance(source, str | os.PathLike) or not Path(source).is_dir():
+        return [source]
+    files = [
+        path
+        for path in Path(source).rglob("*")
+        if path.suffix.lower() in SUFFIXES
+        and path.is_file()
+        and not any(part.startswith((".", "_", "~")) for part in path.relative_to(source).parts)
     ]
-    if not tables:
-        raise InputError(f"{name} is an empty list; give at least one file")
-    parts = [_columns(table, layout) for table in tables]
-    for table, part in zip(tables, parts, strict=True):
-        if differing := part.keys() ^ parts[0].keys():
-            raise InputError(
-                f"only one of {tables[0].source} and {table.source} has a {min(differing)} column; "
-                "give both the same columns"
-            )
-    return _assemble({role: pl.concat([part[role] for part in parts]) for role in parts[0]})
+    if not files:
+        raise InputError(f"{source}: the folder holds no file that ends in {', '.join(SUFFIXES)}")
+    return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(path)))
 
 
-def _table(source: Any, layout: Layout, name: str) -> Table:
+def _tables(source: Any, layout: Layout, name: str) -> Iterator[Table]:
     known = [header for role in NAMES for header in layout.names(role)]
     if not isinstance(source, str | os.PathLike):
-        return table_of(source, name, known)
-    table = read_table(Path(source), known, [header for role in AMOUNTS for header in layout.names(role)])
-    return _name_unknown_columns(table) if table.headers[:1] == ["column_1"] else table
+        yield table_of(source, name, known)
+        return
+    numeric = [header for role in AMOUNTS for header in layout.names(role)]
+    episodes = None
+    for table in read_tables(Path(source), known, numeric):
+        if table.headers[:1] == ["column_1"]:
+            table, episodes = _as_ipinyou(table, episodes)
+        # A folder such as campaign=shoes stands for a column of the files in it.
+        folders = dict(part.split("=", 1) for part in Path(source).parent.parts if "=" in part)
+        named = {key: pl.lit(text) for key, text in folders.items() if key in known and not table.find([key])}
+        yield dataclasses.replace(table, frame=table.frame.with_columns(**named)) if named else table
 
 
-def _name_unknown_columns(table: Table) -> Table:
-    """A file with no known header is iPinYou's `click price pCTR`, or has names of its own."""
+def _as_ipinyou(table: Table, episodes: bool | None) -> tuple[Table, bool]:
+    """A file with no known header is iPinYou's `click price pCTR`, or has names of its own.
+
+    Files of `episodes` open with a line of sizes, and number each episode on a line of its own.
+    """
     frame, headers = table.frame, table.headers
     if len(headers) in (3, 4) and table.separator in "\t ":
-        # Files of episodes open with a line of sizes, and number each episode on a line of its own.
-        if frame["column_3"][0] is None and frame["column_2"][0] is not None and frame.height > 2:
-            frame = frame.slice(1).filter(pl.col("column_2").is_not_null())
+        if episodes is None:
+            episodes = frame["column_3"][0] is None and frame["column_2"][0] is not None and frame.height > 2
+            frame = frame.slice(int(episodes))
+        frame = frame.filter(pl.col("column_2").is_not_null()) if episodes else frame
         if frame["column_1"].head(1000).is_in(["0", "1"]).all():
-            return Table(
-                frame.rename(dict(zip(headers, IPINYOU, strict=False))), table.source, table.separator
-            )
+            renamed = frame.rename(dict(zip(headers, IPINYOU, strict=False)))
+            return dataclasses.replace(table, frame=renamed), episodes
     first_row = ", ".join(str(cell) for cell in frame.select(headers).row(0) if cell)[:200]
     raise InputError(
         f"{table.source}: no header names a value or price column (the first row is: {first_row!r}); "
@@ -106,80 +136,27 @@ def _name_unknown_columns(table: Table) -> Table:
     )
 
 
-def _columns(table: Table, layout: Layout) -> dict[str, pl.Series]:
-    headers = {role: header for role in NAMES if (header := table.find(layout.names(role))) is not None}
-    for role in (*REQUIRED, *layout.columns):
-        if role not in headers:
-            raise InputError(
-                f"{table.source}: no column {layout.columns.get(role, role)!r} among {table.headers[:30]}; "
-                f"name the right one with --column {role}=NAME (columns= in Python)"
-            )
-    if table.frame.is_empty():
-        raise InputError(f"{table.source}: there are no auctions under the header; export the log again")
-
-    amounts = {role: headers.pop(role) for role in AMOUNTS if role in headers}
-    numbers = read_numbers(table, list(amounts.values()))
-    columns = {}
-    for role, header in amounts.items():
-        column = _check_amounts(
-            table, header, numbers[header].fill_null(0.0) if role not in REQUIRED else numbers[header]
-        )
-        unit = layout.unit(role, header)
-        columns[role] = column if unit == 1 else column / 1000 if unit == 1e-3 else column * unit
-    if "outcome_delay" in columns and not ("time" in headers and "outcome" in columns):
-        raise InputError(f"{table.source}: outcome_delay needs an outcome and a time column beside it")
-    if "time" in headers:
-        times = columns["time"] = read_times(table, headers["time"])
-        _require(table, headers["time"], (times.abs() <= LATEST_TIME).fill_null(False), "a time")
-    for role in ("campaign", "segment"):
-        if role in headers:
-            columns[role] = _names(table.frame[headers[role]])
-    if "campaign" in headers:
-        _require(table, headers["campaign"], columns["campaign"] != "", "a name")
-    return columns
+def _settled(
+    table: Table, layout: Layout, campaigns: dict[str, int], witnesses: Callable[[], pl.DataFrame]
+) -> Log:
+    """Part of a file, read beside rows from all over it if alone it could be read two ways."""
+    try:
+        log = to_log(table, layout, campaigns)
+        # A time such as 45000 is seconds or a spreadsheet's day, depending on the others.
+        time = layout.find(table).get("time")
+        if (
+            table.whole
+            or not time
+            or not re.fullmatch(r"4\d{4}([.,]\d*)?", str(table.frame[time][0]).strip())
+        ):
+            return log
+    except (UnclearDateError, UnclearNumberError):
+        if table.whole:
+            raise
+    both = pl.concat([table.frame, witnesses()], how="vertical_relaxed")
+    return to_log(dataclasses.replace(table, frame=both), layout, campaigns).span(0, table.frame.height)
 
 
-def _names(column: pl.Series) -> pl.Series:
-    text = column.cast(pl.String).fill_null("")
-    spellings = text.unique()
-    tidy = spellings.str.normalize("NFC").str.replace_all(r"[\s\x00]+", " ").str.strip_chars()
-    return text if tidy.equals(spellings) else text.replace_strict(spellings, tidy)
-
-
-def _check_amounts(table: Table, header: str, column: pl.Series) -> pl.Series:
-    # Taken as integers, NaN and negative floats are larger than any amount, so one pass finds them all.
-    amounts: Floats = column.to_numpy()
-    if amounts.view(np.uint64).max() <= np.float64(LARGEST_AMOUNT).view(np.uint64):
-        return column
-    valid = pl.Series((amounts >= 0) & (amounts <= LARGEST_AMOUNT))
-    _require(table, header, valid, "a finite number of at least 0")
-    return column.abs()  # It held a negative zero.
-
-
-def _require(table: Table, header: str, valid: pl.Series, wanted: str) -> None:
-    if not valid.all():
-        row = int((~valid).arg_true()[0])
-        cell = table.frame[header][row]
-        cut_off = (
-            " (is the file cut off?)" if cell is None and row == len(valid) - 1 and table.separator else ""
-        )
-        found = "empty" if cell in (None, "") else repr(cell)
-        raise table.error(
-            row, f"{header} is {found}{cut_off} but must be {wanted}; correct or remove the row"
-        )
-
-
-def _assemble(columns: dict[str, pl.Series]) -> Log:
-    arrays: dict[str, Any] = {
-        role: column.to_numpy() for role, column in columns.items() if column.dtype.is_float()
-    }
-    if "floor" in arrays:
-        arrays["price"] = np.maximum(arrays["price"], arrays["floor"])
-    if "segment" in columns:
-        numbers = {name: segment_number(name) if name else 0 for name in columns["segment"].unique()}
-        arrays["segment"] = columns["segment"].replace_strict(numbers, return_dtype=pl.Int64).to_numpy()
-    if "campaign" in columns:
-        names = columns["campaign"].unique(maintain_order=True)
-        arrays["campaign"] = columns["campaign"].cast(pl.Enum(names)).to_physical().cast(pl.Int64).to_numpy()
-        arrays["campaign_names"] = tuple(names)
-    return Log(**arrays).in_time_order()
+def _witnesses(tables: Callable[[], Iterator[Table]]) -> pl.DataFrame:
+    frames = (table.frame.gather_every(table.frame.height // WITNESSES + 1) for table in tables())
+    return pl.concat(frames, how="vertical_relaxed")

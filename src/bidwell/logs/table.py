@@ -1,28 +1,26 @@
 """A table as people save it: CSV, TSV, gzip, Parquet or xlsx, with a title above the header or not."""
 
 import csv
-import gzip
-import io
-import itertools
 import re
 import unicodedata
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
-import charset_normalizer
 import fastexcel
 import numpy as np
 import polars as pl
 
+from bidwell.logs.text import HEADER_WITHIN, TextFile
 from bidwell.problem.errors import InputError
 
-SEPARATORS = ",\t;| "
-HEADER_WITHIN = 50  # Lines.
-HEAD_BYTES = 1 << 18
+PARQUET, SHEETS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *PARQUET, *SHEETS)
+PARQUET_ROWS = 1 << 20  # Read at a time.
 LINE = "\0line"  # The column that holds each row's number in its file.
 # A currency that ends a header, as in "Amount spent (USD)" or "cost_eur". "(CPM)" is a unit.
 HEADER_CURRENCY = re.compile(r"(?i)\((?!cpm|all)([a-z]{3})\)\s*$|[ _](usd|eur|gbp|inr|jpy|cad|aud)\s*$")
@@ -35,6 +33,8 @@ class Table:
     frame: pl.DataFrame
     source: str
     separator: str = ""
+    whole: bool = True  # Or one of several parts of a long file.
+    rows_before: int = 0
 
     @property
     def headers(self) -> list[str]:
@@ -59,14 +59,19 @@ class Table:
 
     def filter(self, keep: pl.Series) -> "Table":
         """Some of the rows, which remember where they came from."""
-        frame = self.frame if LINE in self.frame.columns else self.frame.with_row_index(LINE, 1)
+        frame = (
+            self.frame
+            if LINE in self.frame.columns
+            else self.frame.with_row_index(LINE, self.rows_before + 1)
+        )
         return Table(frame.filter(keep), self.source, self.separator)
 
     def error(self, row: int, message: str, kind: type[InputError] = InputError) -> InputError:
-        line = self.frame[LINE][row] if LINE in self.frame.columns else row + 1
+        line = self.frame[LINE][row] if LINE in self.frame.columns else self.rows_before + row + 1
         return kind(f"{self.source}, row {line}: {message}")
 
 
+@lru_cache(maxsize=4096)
 def plain(header: str) -> str:
     header = unicodedata.normalize("NFKC", header)
     return re.sub(r"[\W_]+", "", HEADER_CURRENCY.sub("", header).casefold())
@@ -100,24 +105,39 @@ def table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:
     return Table(pl.DataFrame(series), source)
 
 
-def read_table(path: Path, known: Collection[str], numeric: Collection[str] = ()) -> Table:
-    """Read a file whose header is the line that holds most of the `known` names.
+def read_table(path: Path, known: Collection[str]) -> Table:
+    """A whole file, as `read_tables` reads it."""
+    parts = list(read_tables(path, known))
+    return replace(parts[0], frame=pl.concat(part.frame for part in parts), whole=True)
+
+
+def read_tables(path: Path, known: Collection[str], numeric: Collection[str] = ()) -> Iterator[Table]:
+    """A file in consecutive parts. Its header is the line that holds most of the `known` names.
 
     Columns named in `numeric` come back as floats if every cell is a plain number. Other cells of a
     text file or spreadsheet stay text. With no known name in sight, columns are named by position.
     """
     names = {plain(name) for name in known}
     with _explained(path):
-        if path.suffix.lower() in (".parquet", ".pq"):
-            headers = list(pl.read_parquet_schema(path))
-            wanted = [header for header in headers if plain(header) in names]
-            others = [pl.lit(None).alias(header) for header in headers if header not in wanted]
-            return Table(
-                pl.read_parquet(path, columns=wanted or None, glob=False).with_columns(others), str(path)
-            )
-        if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
-            return _read_sheet(path, names)
-        return _read_text(path, names, {plain(name) for name in numeric})
+        if path.suffix.lower() in PARQUET:
+            yield from _read_parquet(path, names)
+        elif path.suffix.lower() in SHEETS:
+            yield _read_sheet(path, names)
+        else:
+            file = TextFile.sniff(path, partial(_header_score, names=names))
+            floats = [header for header in file.headers if plain(header) in map(plain, numeric)]
+            for frame, first_row, whole in file.frames(floats):
+                yield Table(_without_empty_rows(frame, first_row), str(path), file.separator, whole)
+
+
+def _read_parquet(path: Path, names: set[str]) -> Iterator[Table]:
+    headers = list(pl.read_parquet_schema(path))
+    file = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    rows = file.select(pl.len()).collect().item()
+    file = file.with_columns(pl.lit(None).alias(header) for header in headers if plain(header) not in names)
+    for first in range(0, max(rows, 1), PARQUET_ROWS):
+        frame = file.slice(first, PARQUET_ROWS).collect()
+        yield Table(frame, str(path), whole=rows <= PARQUET_ROWS, rows_before=first)
 
 
 @contextmanager
@@ -154,97 +174,13 @@ def _read_sheet(path: Path, names: set[str]) -> Table:
     return Table(_without_empty_rows(frame, header + 2), str(path))
 
 
-def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
-
-
-def _read_text(path: Path, names: set[str], numeric: set[str]) -> Table:
-    with _open(path) as file:
-        head = file.read(HEAD_BYTES)
-        rest_of_line = file.readline(HEAD_BYTES)
-    head += rest_of_line[: len(rest_of_line) & ~1]
-    matches = charset_normalizer.from_bytes(head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
-    # Valid UTF-8 is UTF-8, even where cp1252 would look more like a language.
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None:
-        raise InputError(f"{path}: this is not a text file; save it as CSV, Parquet or xlsx")
-    lines = [
-        line.rstrip("\r\n") for line in itertools.islice(io.StringIO(str(match), newline=""), HEADER_WITHIN)
-    ]
-    if not any(line.strip() for line in lines):
-        raise InputError(f"{path}: the file is empty; export it again")
-
-    rows = [
-        (i, sep, next(csv.reader([line], delimiter=sep, skipinitialspace=sep != " ")))
-        for sep in SEPARATORS
-        for i, line in enumerate(lines)
-    ]
-    # Spaces are the last resort: they also part the words of headers and titles.
-    likely = [row for row in rows if row[1] != " " and _header_score(row[2], names) > 1] or rows
-    header, separator, cells = max(likely, key=lambda row: (_header_score(row[2], names), row[1] != " "))
-    if not _header_score(cells, names):
-        # The widest line sets the columns: some files mix in shorter lines of their own.
-        _, separator, cells = max(rows, key=lambda row: (len(row[2]) > 1 and row[1] != " ", len(row[2])))
-        header, cells = -1, [f"column_{i + 1}" for i in range(len(cells))]
-
-    content: Path | bytes = path
-    if path.suffix.lower() == ".gz" or match.encoding != "utf_8":
-        with _open(path) as file:
-            content = file.read().decode(match.encoding).encode()
-    if separator != " " and any(f'{separator} "' in line for line in lines):
-        content = _without_padding(path, match.encoding, separator)
-    headers = [cell.strip() + f"_duplicated_{i}" * (cell in cells[:i]) for i, cell in enumerate(cells)]
-    options: dict[str, Any] = {
-        "has_header": False,
-        "separator": separator,
-        "skip_lines": header + 1,
-        "eol_char": "\n" if "\n" in str(match) else "\r",
-        "raise_if_empty": False,
-        "missing_columns": "insert",
-        "glob": False,
-    }
-    # Where semicolons part the columns, 1.234 may be over a thousand, so no cell is a plain number.
-    floats = {name: pl.Float64 for name in headers if plain(name) in numeric and separator != ";"}
-    for types in [floats, {}] if floats else [{}]:
-        try:
-            frame = pl.read_csv(content, schema=dict.fromkeys(headers, pl.String) | types, **options)
-        except pl.exceptions.PolarsError:
-            if not types:
-                _reject_long_rows(path, match.encoding, separator, header, len(headers))
-                raise
-        else:
-            break
-    return Table(_without_empty_rows(frame, header + 2), str(path), separator)
-
-
-def _without_padding(path: Path, encoding: str, separator: str) -> bytes:
-    """Polars cannot read a quoted cell after a space, as in `a, "b, c"`."""
-    tidy = io.StringIO()
-    with _open(path) as file:
-        text = io.TextIOWrapper(file, encoding, newline="")
-        rows = csv.reader(text, delimiter=separator, skipinitialspace=True)
-        csv.writer(tidy, delimiter=separator).writerows(rows)
-    return tidy.getvalue().encode()
-
-
-def _reject_long_rows(path: Path, encoding: str, separator: str, header: int, width: int) -> None:
-    with _open(path) as file:
-        reader = csv.reader(io.TextIOWrapper(file, encoding, newline=""), delimiter=separator)
-        for row in reader:
-            if reader.line_num > header + 1 and len(row) > width:
-                raise InputError(
-                    f"{path}, row {reader.line_num}: {len(row)} cells under {width} headers; "
-                    f"put quotes around any cell that holds {separator!r}"
-                )
-
-
 def _without_empty_rows(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
     filled = [
         pl.nth(i).str.strip_chars().fill_null("") != "" if kind == pl.String else pl.nth(i).is_not_null()
         for i, kind in enumerate(frame.dtypes)
     ]
     frame = frame.with_columns(
-        pl.int_range(first_line, first_line + frame.height, dtype=pl.UInt32).alias(LINE)
+        pl.int_range(first_line, first_line + frame.height, dtype=pl.Int64).alias(LINE)
     )
     if any(column.dtype == pl.Float64 and not column.has_nulls() for column in frame):
         return frame

@@ -1,83 +1,138 @@
 """The HTML report of a backtest."""
 
+import math
 import os
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 
-from bidwell.evaluation.results import Backtest, Trace
+from bidwell.evaluation.results import Backtest, Timeline, Trace
+from bidwell.evaluation.yardsticks import reward_under
+from bidwell.problem.errors import LARGEST_AMOUNT
 from bidwell.problem.kernels import Floats
-from bidwell.report.backtest_table import campaign_grid, largest_campaigns, remarks, setting, strategy_grid
+from bidwell.problem.periods import find_zone
+from bidwell.report.backtest_table import grids, largest_campaigns, with_logged, yardstick_of
+from bidwell.report.backtest_words import is_calibrated, per_period, remarks, setting
 from bidwell.report.page import GUIDE, Chart, Section, colour, line, write_page
 
 LISTED_CAMPAIGNS, CHARTED_CAMPAIGNS = 1000, 12
-PLAYED = "Share of auctions played"
-AS_PERCENT = {"xaxis": {"tickformat": ".0%"}}
+MOST_LINES = 120  # Over all campaigns, for each kind of chart. With the above, this bounds the page's size.
+WHAT_IF_POINTS = 40
 
 
 def write_backtest_page(result: Backtest, source: str, path: str | os.PathLike[str]) -> None:
     paragraphs = [setting(result, source), *remarks(result, LISTED_CAMPAIGNS)]
-    if not result.campaigns:
-        sections = [Section("", paragraphs, [strategy_grid(result)], _charts(result))]
-    else:
-        sections = [Section("", paragraphs, [strategy_grid(result), campaign_grid(result, LISTED_CAMPAIGNS)])]
-        for name, part in largest_campaigns(result, CHARTED_CAMPAIGNS):
-            sections.append(Section(f"Campaign {name}", part.notes, [strategy_grid(part)], _charts(part)))
+    sections = [Section("", paragraphs, grids(result, LISTED_CAMPAIGNS), _charts(result))]
+    charted = min(CHARTED_CAMPAIGNS, MOST_LINES // (len(result.strategies) + 1))
+    for name, part in largest_campaigns(result, charted):
+        sections.append(Section(f"Campaign {name}", remarks(part, 0), grids(part, 0), _charts(part)))
     write_page("Bidwell backtest", sections, path)
 
 
 def _charts(result: Backtest) -> list[Chart]:
-    terms, best = result.terms, result.optimum.reward
-    pace = line("even pace", [0, 1], [0, terms.budget], dash="dash")
-    floor = [line("floor", [0, 1], [terms.min_roi] * 2, dash="dash")] if terms.min_roi else []
-    optimum = line(
-        "best possible" if not result.clairvoyant else "best fixed bids", [0, 1], [best] * 2, dash="dash"
-    )
-    running = {
-        ("Spend against pace", "Spend"): [*_lines(result, lambda trace: trace.spend), pace],
-        ("Running ROI against the floor", "ROI"): _lines(result, _roi) + floor,
-        ("Reward against the optimum", "Reward"): [*_lines(result, lambda trace: trace.reward), optimum],
-    }
-    charts = [Chart(title, PLAYED, y, traces, layout=AS_PERCENT) for (title, y), traces in running.items()]
-    return charts + _what_if_charts(result)
+    if not result.timeline:
+        return []
+    return _running_charts(result, result.timeline) + _what_if_charts(result)
 
 
-def _lines(result: Backtest, measure: Callable[[Trace], Floats]) -> list[dict[str, Any]]:
-    return [
-        line(each.name, each.trace.elapsed, measure(each.trace), colour(i))
-        for i, each in enumerate(result.strategies.values())
-        if each.trace
+def _running_charts(result: Backtest, timeline: Timeline) -> list[Chart]:
+    terms, points = result.terms, len(timeline.pace)
+    scale = result.bias.calibration if result.bias and is_calibrated(result) else 1.0
+    x_title, x, axis = _x_axis(result, timeline)
+
+    def chart(
+        title: str, y_title: str, measure: Callable[[Trace], Floats], guide: str, y: Any, caption: str = ""
+    ) -> Chart:
+        lines = [
+            line(each.name, [], measure(each.trace), colour(i))
+            for i, each in enumerate(with_logged(result))
+            if each.trace
+        ]
+        if np.any(y):
+            lines.append(line(guide, [], np.broadcast_to(y, points), dash="dash"))
+        return Chart(title, x_title, y_title, [each | {"x": x} for each in lines], caption, {"xaxis": axis})
+
+    def reward(trace: Trace) -> Floats:
+        return scale * (trace.reward + terms.surplus * trace.spend) - terms.surplus * trace.spend
+
+    def credited(trace: Trace) -> Floats:
+        return _per_spend(trace.credited, trace)
+
+    def reported(trace: Trace) -> Floats:
+        return _per_spend(trace.reported, trace) - terms.surplus
+
+    pace = f"The pace spreads {'each period’s' if terms.period else 'the'} budget evenly over its auctions."
+    credit = "At the values credited when it bid." if result.roi_on == "realised" else ""
+    best = "best fixed bids" if result.clairvoyant else "best possible"
+    calibrated = f"At values × {scale:.3g}, as the outcomes show." if scale != 1 else ""
+    charts = [
+        chart("Spend against pace", "Spend", lambda trace: trace.spend, "even pace", timeline.pace, pace),
+        chart("Running ROI against the floor", "ROI", credited, "floor", terms.min_roi, credit),
+        chart("Reward against the optimum", "Reward", reward, best, yardstick_of(result).reward, calibrated),
     ]
+    if any(each.outcomes for each in result.strategies.values()):
+        late = "From the conversions reported by then, so it reads low while some are still to come."
+        charts.append(chart("Realised ROI so far", "ROI", reported, "floor", terms.min_roi, late))
+    return charts
 
 
-def _roi(trace: Trace) -> Floats:
+def _x_axis(result: Backtest, timeline: Timeline) -> tuple[str, list[Any], dict[str, Any]]:
+    if not len(timeline.time):
+        return (
+            "Share of auctions played",
+            np.linspace(0, 1, len(timeline.pace)).round(4).tolist(),
+            {"tickformat": ".0%"},
+        )
+    if timeline.time[0] < 365 * 86_400:  # Seconds from a start of the log's own.
+        return "Hours", (timeline.time / 3600).round(6).tolist(), {}
+    zone = find_zone(result.terms.timezone)
+    times = [f"{datetime.fromtimestamp(time, zone):%Y-%m-%d %H:%M:%S.%f}"[:-3] for time in timeline.time]
+    return f"Time ({zone})", times, {"type": "date"}
+
+
+def _per_spend(reward: Floats, trace: Trace) -> Floats:
     # The first few wins can have any ROI at all, and would flatten the rest of the chart.
-    settled = np.where(trace.spend > 0.02 * trace.spend[-1], trace.spend, np.nan)
-    return trace.credited / settled
+    return reward / np.where(trace.spend > 0.02 * trace.spend[-1], trace.spend, np.nan)
 
 
 def _what_if_charts(result: Backtest) -> list[Chart]:
-    terms = result.terms
+    terms, optimum = result.terms, yardstick_of(result)
+    if result.prices and result.prices.wins_only:  # What more money would have bought is not in the log.
+        return []
+    caption = "The best reward in hindsight, with the other limit as it is."
+    if result.prices and result.prices.known < result.auctions:
+        caption += " It rests on modelled prices."
 
-    def best(budget: float, min_roi: float) -> float:
-        bought = result.optimum.supply.buy(budget, min_roi, terms.surplus)
-        return bought.value - terms.surplus * bought.spend
-
-    def yours(x: float) -> dict[str, Any]:
-        return line("your limits", [x], [result.optimum.reward], GUIDE) | {
+    def chart(title: str, x_title: str, yours: float, top: float, reward: Callable[[float], float]) -> Chart:
+        x = np.union1d(np.linspace(0, top, WHAT_IF_POINTS), [yours])
+        mark = line("your limits", [yours], [optimum.reward], GUIDE) | {
             "mode": "markers",
             "marker": {"size": 10},
         }
+        return Chart(
+            title, x_title, "Reward", [line("best reward", x, [*map(reward, x)], colour(0)), mark], caption
+        )
 
-    caption = "The best reward in hindsight, with the other limit as it is."
-    budgets = np.linspace(0, 3 * terms.budget, 61)
-    by_budget = [best(budget, terms.min_roi) for budget in budgets]
-    traces = [line("best reward", budgets, by_budget, colour(0)), yours(terms.budget)]
-    charts = [Chart("What more budget would have earned", "Budget", "Reward", traces, caption)]
-    if top := 1.5 * max(terms.min_roi, result.optimum.roi or 0.0):
-        floors = np.linspace(0, top, 61)
-        by_floor = [best(terms.budget, floor) for floor in floors]
-        traces = [line("best reward", floors, by_floor, colour(0)), yours(terms.min_roi)]
-        charts.append(Chart("What another floor would have earned", "ROI floor", "Reward", traces, caption))
+    def by_budget(budget: float) -> float:
+        return reward_under(optimum, terms, budget, terms.min_roi) if budget else math.nan
+
+    def by_floor(floor: float) -> float:
+        return reward_under(optimum, terms, terms.budget, floor)
+
+    budget = f"Budget {per_period(terms)}".strip()
+    charts = [
+        chart(
+            "What more budget would have earned",
+            budget,
+            terms.budget,
+            min(3 * terms.budget, LARGEST_AMOUNT),
+            by_budget,
+        )
+    ]
+    if top := min(1.5 * max(terms.min_roi, optimum.roi or 0.0), LARGEST_AMOUNT):
+        charts.append(
+            chart("What another floor would have earned", "ROI floor", terms.min_roi, top, by_floor)
+        )
     return charts

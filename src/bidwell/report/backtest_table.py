@@ -1,74 +1,130 @@
-"""A backtest in words and tables."""
+"""A backtest in tables."""
 
 from bidwell.evaluation.optimum import Optimum
 from bidwell.evaluation.results import Backtest, StrategyResult
+from bidwell.report.backtest_words import is_calibrated, remarks, setting
 from bidwell.report.text import Grid, amount, percent, print_parts
 
 LIMITS = {"roi": "ROI floor", "max_bid": "max bid", "supply": "thin traffic"}
-MOST_CAMPAIGNS, MOST_NOTES = 40, 5
+MOST_CAMPAIGNS = 40
 
 
 def print_backtest(result: Backtest, source: str) -> None:
-    tables = [campaign_grid(result, MOST_CAMPAIGNS)] if result.campaigns else []
-    print_parts(setting(result, source), strategy_grid(result), *tables, *remarks(result, MOST_CAMPAIGNS))
+    print_parts(setting(result, source), *grids(result, MOST_CAMPAIGNS), *remarks(result, MOST_CAMPAIGNS))
 
 
-def setting(result: Backtest, source: str) -> str:
-    terms = result.terms
-    campaigns = f" over {len(result.campaigns):,} campaigns" if result.campaigns else ""
-    floor = f"ROI floor {amount(terms.min_roi)}" if terms.min_roi else "no ROI floor"
-    return (
-        f"{result.auctions:,} {terms.auction}-price auctions from {source}, with {result.feedback} feedback. "
-        f"Reward is {terms.objective}; budget {amount(terms.budget)}{campaigns}; {floor}."
-    )
+def grids(result: Backtest, most_campaigns: int) -> list[Grid]:
+    tables = [strategy_grid(result)]
+    if any(each.reward_range for each in result.strategies.values()):
+        tables.append(bounds_grid(result))
+    if any(each.outcomes for each in result.strategies.values()):
+        tables.append(outcome_grid(result))
+    return [*tables, campaign_grid(result, most_campaigns)] if result.campaigns else tables
 
 
 def strategy_grid(result: Backtest) -> Grid:
-    ranked = sorted(result.strategies.values(), key=lambda each: -each.reward)
-    rows = [_row(each.name, each, result, _limits_kept(each)) for each in ranked]
-    bounds = {"optimum": result.optimum}
-    if result.clairvoyant:
-        bounds = {"best fixed bids": result.optimum, "clairvoyant": result.clairvoyant}
-    rows += [_row(name, bound, result, "") for name, bound in bounds.items()]
-    return Grid(["Strategy", "Reward", "Of best", "Spend", "ROI", "Limits", "Held back by"], rows, (0, 5, 6))
-
-
-def _row(name: str, row: StrategyResult | Optimum, result: Backtest, limits: str) -> list[str]:
-    share = row.reward / result.optimum.reward if result.optimum.reward > 0 else None
-    return [
-        name,
-        amount(row.reward),
-        percent(share),
-        amount(row.spend),
-        amount(row.roi),
-        limits,
-        _held_back(row),
+    rows = [
+        _row(each.name, each, _reward(each, result), result, _limits_kept(each)) for each in _ranked(result)
     ]
+    name = "best fixed bids" if result.clairvoyant else "optimum"
+    if result.prices and result.prices.wins_only:
+        name = "best of these wins"
+    best = yardstick_of(result)
+    rows.append(_row(f"calibrated {name}" if is_calibrated(result) else name, best, best.reward, result))
+    if result.clairvoyant and not is_calibrated(result):
+        rows.append(_row("clairvoyant", result.clairvoyant, result.clairvoyant.reward, result))
+    reward = "Calibrated reward" if is_calibrated(result) else "Reward"
+    return Grid(["Strategy", reward, "Of best", "Spend", "ROI", "Limits", "Held back by"], rows, (0, 5, 6))
+
+
+def yardstick_of(result: Backtest) -> Optimum:
+    return (
+        result.calibrated_optimum if result.calibrated_optimum and is_calibrated(result) else result.optimum
+    )
+
+
+def _ranked(result: Backtest) -> list[StrategyResult]:
+    ranked = sorted(result.strategies.values(), key=lambda each: -_reward(each, result))
+    return [*ranked, result.as_logged] if result.as_logged else ranked
+
+
+def _reward(row: StrategyResult, result: Backtest) -> float:
+    return (row.calibrated_reward or 0.0) if is_calibrated(result) else row.reward
+
+
+def _share(reward: float, result: Backtest) -> str:
+    best = yardstick_of(result).reward
+    return percent(reward / best if best > 0 and not (result.prices and result.prices.wins_only) else None)
+
+
+def _row(
+    name: str, row: StrategyResult | Optimum, reward: float, result: Backtest, limits: str = ""
+) -> list[str]:
+    roi, held_back = (
+        reward / row.spend if row.spend else None,
+        "" if row is result.as_logged else _held_back(row),
+    )
+    return [name, amount(reward), _share(reward, result), amount(row.spend), amount(roi), limits, held_back]
+
+
+def bounds_grid(result: Backtest) -> Grid:
+    rows = []
+    for each in _ranked(result):
+        low, high = each.reward_range or (each.reward, each.reward)
+        modelled = (each.modelled_reward or 0.0) / each.reward if each.reward > 0 else None
+        rows.append([each.name, amount(low), amount(each.reward), amount(high), percent(modelled)])
+    if result.prices:
+        low, high = result.prices.optimum_range
+        rows.append(["yardstick", amount(low), amount(result.optimum.reward), amount(high), ""])
+    return Grid(["Reward", "Worst case", "Estimate", "Best case", "Rests on the model"], rows)
+
+
+def outcome_grid(result: Backtest) -> Grid:
+    """Value as it stood when the flight ended, and the ROI once every conversion was in."""
+    rows = []
+    for each in _ranked(result):
+        known = ["–"] * 5
+        if seen := each.outcomes:
+            low, high = amount(seen.expected_low), amount(seen.expected_high)
+            known = [
+                amount(seen.predicted),
+                amount(seen.realised),
+                f"{seen.conversions:,}",
+                amount(seen.expected),
+            ]
+            known.append(f"{low} to {high}")
+        elif each.realised is not None:
+            known[0] = amount(each.reward + result.terms.surplus * each.spend)
+        final = each.realised / each.spend if each.spend and each.realised is not None else None
+        rows.append([each.name, *known, amount(final)])
+    headers = [
+        "Value won",
+        "Predicted",
+        "Realised",
+        "Conversions",
+        "Still expected",
+        "90% interval",
+        "Final ROI",
+    ]
+    return Grid(headers, rows)
 
 
 def campaign_grid(result: Backtest, most: int) -> Grid:
     rows = [
-        [name, f"{part.auctions:,}", amount(part.optimum.reward), _held_back(part.optimum)]
-        + [percent(each.share_of_optimum) for each in part.strategies.values()]
+        [name, f"{part.auctions:,}", amount(yardstick_of(part).reward), _held_back(yardstick_of(part))]
+        + [_share(_reward(each, part), part) for each in with_logged(part)]
         for name, part in largest_campaigns(result, most)
     ]
-    return Grid(["Campaign", "Auctions", "Best reward", "Held back by", *result.strategies], rows, (0, 3))
+    names = [each.name for each in with_logged(result)]
+    return Grid(["Campaign", "Auctions", "Best reward", "Held back by", *names], rows, (0, 3))
+
+
+def with_logged(result: Backtest) -> list[StrategyResult]:
+    return [*result.strategies.values(), *filter(None, [result.as_logged])]
 
 
 def largest_campaigns(result: Backtest, most: int) -> list[tuple[str, Backtest]]:
     return sorted(result.campaigns.items(), key=lambda item: -item[1].optimum.reward)[:most]
-
-
-def remarks(result: Backtest, most_campaigns: int) -> list[str]:
-    lines = list(result.notes[:MOST_NOTES])
-    if result.clairvoyant:
-        lines.append(
-            "At first price, the yardstick is the best fixed bid for each of 20 bands of value, chosen in "
-            "hindsight; a bidder that adapts can beat it. The clairvoyant pays exactly each price."
-        )
-    if len(result.campaigns) > most_campaigns or len(result.notes) > MOST_NOTES:
-        lines.append("Only the largest campaigns and the first notes are listed; --json has them all.")
-    return lines
 
 
 def _limits_kept(result: StrategyResult) -> str:

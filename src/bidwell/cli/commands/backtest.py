@@ -1,6 +1,9 @@
 """`bidwell backtest` and `bidwell demo`."""
 
+import os
+import re
 import sys
+from collections import defaultdict
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,18 +12,28 @@ import typer
 from typer import Option
 
 from bidwell.cli.common import AsJson, MaxCpa, MinRoi, Report, check_output, pairs, print_json, progress_bar
+from bidwell.problem.errors import InputError
 
 USUAL_STRATEGIES = ["frontier", "dual", "pid", "linear"]
+SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+MOST_THREADS = 4  # Each holds a piece of the log.
 
 
 def backtest(
     logs: Annotated[
-        list[Path], typer.Argument(metavar="LOG...", help="CSV, TSV, gzip, xlsx or Parquet files.")
+        list[Path],
+        typer.Argument(metavar="LOG...", help="CSV, TSV, gzip, xlsx or Parquet files, or folders of them."),
     ],
-    budget: Annotated[float, Option(help="The most to spend, for each campaign.")],
+    budget: Annotated[float | None, Option(help="The most to spend, for each campaign and period.")] = None,
     min_roi: MinRoi = 0.0,
     max_cpa: MaxCpa = None,
-    auction: Annotated[str, Option(metavar="second|first", help="What a win pays.")] = "second",
+    budgets: Annotated[
+        Path | None, Option(metavar="TABLE", help="Each campaign's own budget, and min_roi or max_cpa.")
+    ] = None,
+    auction: Annotated[
+        str | None,
+        Option(metavar="second|first", help="What a win pays: second, unless the log's payments show first."),
+    ] = None,
     objective: Annotated[str, Option(metavar="value|surplus", help="What counts as reward.")] = "value",
     feedback: Annotated[str, Option(metavar="censored|full", help="Which prices are revealed.")] = "censored",
     strategy: Annotated[
@@ -36,6 +49,24 @@ def backtest(
         str | None, Option(metavar="TIME", help="The flight's start, if before the log's.")
     ] = None,
     end: Annotated[str | None, Option(metavar="TIME", help="The flight's end, if after the log's.")] = None,
+    history: Annotated[
+        list[Path] | None, Option(metavar="LOG", help="Earlier traffic to learn from; may be repeated.")
+    ] = None,
+    period: Annotated[
+        str | None, Option(metavar="day|N", help="Renew the budget daily, or every N auctions.")
+    ] = None,
+    timezone: Annotated[str, Option(metavar="ZONE", help="Where days begin, such as Europe/Paris.")] = "UTC",
+    roi_on: Annotated[
+        str,
+        Option(metavar="auto|predicted|realised", help="Which ROI to steer: realised if there are outcomes."),
+    ] = "auto",
+    delay: Annotated[
+        list[str] | None,
+        Option(metavar="DELAY=SHARE", help="A share of value known to be reported late, such as 3d=0.5."),
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="START/END", help="A time to learn nothing from, such as an outage.")
+    ] = None,
     column: Annotated[list[str] | None, Option(metavar="ROLE=NAME", help="Such as value=pctr.")] = None,
     cpm: Annotated[bool, Option("--cpm", help="The log's prices are per thousand impressions.")] = False,
     value_per_click: Annotated[float, Option(help="Turns values that are probabilities into money.")] = 1.0,
@@ -43,15 +74,16 @@ def backtest(
     as_json: AsJson = False,
 ) -> None:
     """Replay an auction log, and compare strategies with the best possible."""
-    check_output(report, logs)
+    check_output(report, [*logs, *(history or []), *filter(None, [budgets])])
     _run(
         logs,
-        ", ".join(log.name for log in logs),
+        ", ".join(log.resolve().name for log in logs) if len(logs) < 4 else f"{len(logs):,} files",
         report,
         as_json,
         budget=budget,
         min_roi=min_roi,
         max_cpa=max_cpa,
+        budgets=budgets,
         auction=auction,
         objective=objective,
         feedback=feedback,
@@ -59,6 +91,12 @@ def backtest(
         max_bid=max_bid,
         start=_time(start),
         end=_time(end),
+        history=history or None,
+        period=int(period) if period and period.isdecimal() else period,
+        timezone=timezone,
+        roi_on=roi_on,
+        delays=_delays(delay) if delay else None,
+        exclude=[_range(text) for text in exclude or []],
         columns=pairs("--column", column or []),
         cpm=cpm,
         value_per_click=value_per_click,
@@ -85,13 +123,34 @@ def _time(text: str | None) -> float | str | None:
     return float(text) if text and text.replace(".", "", 1).isdecimal() else text
 
 
+def _range(text: str) -> list[float | str | None]:
+    if text.count("/") != 1:
+        raise InputError(f"--exclude takes START/END, such as 2027-01-03/2027-01-05T12:00, not {text!r}")
+    return [_time(part.strip()) for part in text.split("/")]
+
+
+def _delays(texts: list[str]) -> dict[float, float]:
+    """Shares by delay in seconds. Whatever they leave of the whole is reported at once."""
+    delays: defaultdict[float, float] = defaultdict(float)
+    for text in texts:
+        if not (match := re.fullmatch(r"(\d*\.?\d+)([smhd]?)=(\d*\.?\d+)", text.replace(" ", "").lower())):
+            raise InputError(f"--delay takes DELAY=SHARE, such as 3d=0.5 (or s, m or h), not {text!r}")
+        delays[float(match[1]) * SECONDS[match[2]]] += float(match[3])
+    if (total := sum(delays.values())) > 1.001:
+        raise InputError(
+            f"the shares of --delay add up to {total:g}; give them as parts of 1, such as 3d=0.5"
+        )
+    delays[0.0] += max(1 - total, 0.0)
+    return delays
+
+
 def _run(log: Any, source: str, report: Path | None, as_json: bool, **settings: Any) -> None:
     from bidwell.evaluation.backtest import backtest
     from bidwell.report.backtest_table import print_backtest
 
     # Whatever a user's strategy prints must not spoil the JSON.
     with redirect_stdout(sys.stderr), progress_bar("Replaying") as progress:
-        result = backtest(log, progress=progress, **settings)
+        result = backtest(log, threads=min(os.cpu_count() or 1, MOST_THREADS), progress=progress, **settings)
     if as_json:
         print_json(result.to_dict())
     else:

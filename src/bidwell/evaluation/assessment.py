@@ -1,0 +1,119 @@
+"""One campaign's backtest: its yardsticks, each strategy's replay, and what to beware of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bidwell.evaluation.banded import banded_optimum
+from bidwell.evaluation.crew import Crew
+from bidwell.evaluation.logged import as_logged, count_prices
+from bidwell.evaluation.optimum import Optimum, hindsight_optimum
+from bidwell.evaluation.results import Backtest, Bias, StrategyResult, Timeline
+from bidwell.evaluation.trial import Learning, run_trial, trace_marks
+from bidwell.evaluation.yardsticks import measure_bias, period_edges, yardstick
+from bidwell.logs.log import Log
+from bidwell.problem.terms import Terms
+from bidwell.strategies.registry import Choice
+
+OUTAGE = 15  # So many conversions do not fail to come by chance.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    log: Log
+    terms: Terms
+    choices: Sequence[Choice]
+    feedback: str
+    learning: Learning
+    keep_bids: bool
+    points: int  # In each trace.
+    crew: Crew
+
+    def run(self) -> Backtest:
+        log, terms = self.log, self.terms
+        prices = count_prices(log) if len(log.won) else None
+        modelled = prices is not None and prices.known < len(log)
+        # The replays that give the bounds: every open price as high, and as low, as the log allows.
+        extremes = [
+            replace(log, price=bound, highest=bound[:0]) for bound in (log.highest, log.lowest) if modelled
+        ]
+        optimum, bias = self._optimum(log), measure_bias(log, self.learning.excluded)
+        clairvoyant = yardstick(hindsight_optimum, log, terms) if terms.auction == "first" else None
+        results = self.crew.map(lambda choice: self._replay(choice, optimum, extremes), self.choices)
+
+        edges, marks = period_edges(log, terms), trace_marks(len(log), self.points)
+        if prices:
+            rewards = [optimum.reward, *(self._optimum(each).reward for each in extremes)]
+            prices = replace(prices, optimum_range=(min(rewards), max(rewards)))
+            results.append(as_logged(log, terms, edges, marks, optimum.reward))
+        if prices and prices.wins_only:
+            results = [replace(result, share_of_optimum=None) for result in results]
+        if bias:
+            results = [_calibrated(result, bias, terms) for result in results]
+        time = [] if terms.horizon else [terms.start, *(log.time[mark - 1] for mark in marks[1:].tolist())]
+        return Backtest(
+            auctions=len(log),
+            terms=terms,
+            feedback=self.feedback,
+            optimum=optimum,
+            clairvoyant=clairvoyant,
+            calibrated_optimum=self._optimum(log, bias.calibration) if bias else None,
+            bias=bias,
+            roi_on="realised" if len(log.outcome) and self.learning.from_outcomes else "predicted",
+            strategies={result.name: result for result in results[: len(self.choices)]},
+            as_logged=results[-1] if prices else None,
+            prices=prices,
+            periods=len(edges) - 1,
+            timeline=Timeline(np.array(time), np.interp(marks, edges, terms.budget * np.arange(len(edges)))),
+            notes=(*_unit_notes(terms, clairvoyant or optimum), *_outage_notes(results)),
+        )
+
+    def _optimum(self, log: Log, calibration: float = 1.0) -> Optimum:
+        solve = banded_optimum if self.terms.auction == "first" else hindsight_optimum
+        return yardstick(solve, log, self.terms, calibration)
+
+    def _replay(self, choice: Choice, optimum: Optimum, extremes: list[Log]) -> StrategyResult:
+        result, *others = (
+            run_trial(
+                log,
+                self.terms,
+                choice,
+                optimum,
+                feedback=self.feedback,
+                learning=self.learning,
+                keep_bids=self.keep_bids and log is self.log,
+                advance=lambda auctions: self.crew.advance(auctions / (1 + len(extremes))),
+                points=self.points,
+            )
+            for log in (self.log, *extremes)
+        )
+        rewards = [each.reward for each in (result, *others)]
+        return replace(result, reward_range=(min(rewards), max(rewards))) if others else result
+
+
+def _calibrated(result: StrategyResult, bias: Bias, terms: Terms) -> StrategyResult:
+    cost = terms.surplus * result.spend
+    return replace(result, calibrated_reward=bias.calibration * (result.reward + cost) - cost)
+
+
+def _unit_notes(terms: Terms, optimum: Optimum) -> list[str]:
+    """A floor that leaves almost nothing to buy usually means values and prices in different units."""
+    value, spend = float(optimum.supply.value.sum()), float(optimum.supply.spend.sum())
+    if optimum.limit == "budget" or optimum.spend >= 0.01 * min(terms.budget, spend):
+        return []
+    return [
+        f"Almost nothing meets the ROI floor: the whole log offers {value / spend:.3g} of value for each "
+        "unit of price. If prices are per thousand impressions, add --cpm. If values are probabilities "
+        "rather than money, add --value-per-click or use --max-cpa."
+    ]
+
+
+def _outage_notes(results: Sequence[StrategyResult]) -> list[str]:
+    silence = max((result.outcomes.longest_silence for result in results if result.outcomes), default=0.0)
+    if silence <= OUTAGE:
+        return []
+    return [
+        f"No conversion was reported over a stretch in which about {silence:,.0f} were expected. If tracking "
+        "was down, mark that time with --exclude START/END, so that nothing is learned from it."
+    ]

@@ -1,0 +1,49 @@
+"""A table that gives each campaign its own budget and floor."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bidwell.logs.cells import tidy_names
+from bidwell.logs.layout import NAMES
+from bidwell.logs.numbers import read_numbers
+from bidwell.logs.table import read_table, table_of
+from bidwell.problem.errors import InputError, check_number
+
+
+class Limits(NamedTuple):
+    budget: float
+    min_roi: float | None = None
+    max_cpa: float | None = None
+
+
+def read_budgets(source: Any) -> dict[str, Limits]:
+    known = (*NAMES["campaign"], *Limits._fields)
+    is_path = isinstance(source, str | os.PathLike)
+    table = read_table(Path(source), known) if is_path else table_of(source, "budgets", known)
+    campaign = table.find(NAMES["campaign"])
+    headers = {role: header for role in Limits._fields if (header := table.find([role]))}
+    if campaign is None or "budget" not in headers or table.frame.is_empty():
+        raise InputError(
+            f"{table.source}: give rows under campaign, budget, and optionally min_roi or max_cpa"
+        )
+    numbers = read_numbers(table, list(headers.values()))
+    columns = {role: numbers[header].fill_nan(None).to_list() for role, header in headers.items()}
+    budgets = {}
+    for row, name in enumerate(tidy_names(table.frame[campaign])):
+        if not name or name in budgets:
+            raise table.error(
+                row, f"campaign {name!r} is {'listed twice' if name else 'empty'}; name each once"
+            )
+        given = {
+            role: cells[row] for role, cells in columns.items() if cells[row] is not None or role == "budget"
+        }
+        if len(given) == len(Limits._fields):
+            raise table.error(row, "there is both a min_roi and a max_cpa; leave one empty")
+        try:
+            budgets[name] = Limits(
+                **{role: check_number(role, cell, above=role != "min_roi") for role, cell in given.items()}
+            )
+        except InputError as error:
+            raise table.error(row, str(error)) from None
+    return budgets

@@ -1,0 +1,142 @@
+"""From the cells of a table to the checked columns of a `Log`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from bidwell.logs.layout import AMOUNTS, PRICES, Layout
+from bidwell.logs.log import Log
+from bidwell.logs.numbers import MISSING, read_numbers
+from bidwell.logs.table import Table
+from bidwell.logs.times import read_times
+from bidwell.problem.auction import segment_number
+from bidwell.problem.errors import LARGEST_AMOUNT
+from bidwell.problem.kernels import Floats
+from bidwell.problem.terms import LATEST_TIME
+
+WON = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "won", "win"), 1.0)
+WON |= dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n", "lost", "loss"), 0.0)
+WON |= dict.fromkeys(MISSING, np.nan)
+ROUNDING = 0.01  # A payment may differ from its bid by this share, and still be the bid.
+_ISO = r"^\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z?)$"
+
+
+def to_log(table: Table, layout: Layout, campaigns: dict[str, int]) -> Log:
+    """A table's rows as they stand. `campaigns` numbers each name, and gains the new ones."""
+    headers = layout.find(table)
+    has_results = bool({"bid", "won", "paid", "min_to_win"} & headers.keys())
+    numbers = read_numbers(table, [headers[role] for role in AMOUNTS if role in headers])
+    columns: dict[str, Any] = {}
+    for role, header in headers.items():
+        if role in AMOUNTS:
+            unknown = np.nan if role in PRICES and role != "floor" else 0.0
+            required = role == "value" or (role == "price" and not has_results)
+            amounts = _amounts(table, header, numbers[header], None if required else unknown)
+            unit = layout.unit(role, header)
+            columns[role] = amounts if unit == 1 else amounts / 1000 if unit == 1e-3 else amounts * unit
+        elif role == "time":
+            columns[role] = _times(table, header)
+        else:
+            columns[role] = _labels(table, header, role, campaigns)
+    if has_results:
+        columns |= _results(table, headers, columns)
+        columns.pop("min_to_win", None)
+    if "floor" in columns:
+        columns["price"] = np.maximum(columns["price"], columns["floor"])
+    return Log(**columns)
+
+
+def _amounts(table: Table, header: str, column: pl.Series, if_empty: float | None) -> Floats:
+    # Taken as integers, NaN and negative floats are larger than any amount, so one pass finds them all.
+    amounts: Floats = column.to_numpy()
+    if amounts.view(np.uint64).max() <= np.float64(LARGEST_AMOUNT).view(np.uint64):
+        return amounts
+    if if_empty is not None:  # pandas marks an empty cell with NaN.
+        amounts = np.where(np.isnan(amounts), if_empty, amounts)
+    wrong = (amounts < 0) | (amounts > LARGEST_AMOUNT) | (np.isnan(amounts) & (if_empty is None))
+    _refuse(table, header, wrong, "a finite number of at least 0")
+    return np.abs(amounts)  # It may hold a negative zero.
+
+
+def _times(table: Table, header: str) -> Floats:
+    column = table.frame[header]
+    if column.dtype == pl.String:
+        # The spellings that machines write have quick parsers.
+        first = column.head(1).fill_null("")
+        between, zone = first.str.extract_groups(_ISO).struct.unnest().row(0)
+        quick = column
+        if between:
+            quick = column.str.to_datetime(f"%Y-%m-%d{between}%H:%M:%S%.f{zone}", strict=False, cache=False)
+        elif table.separator != ";" and not (first[0].startswith("20") and first[0].isdigit()):
+            quick = column.cast(pl.Float64, strict=False)
+        column = column if quick.has_nulls() else quick
+    elif column.dtype.is_integer() and not str(column[0]).startswith("20"):
+        column = column.cast(pl.Float64)
+    read = replace(table, frame=table.frame.with_columns(column))
+    times: Floats = read_times(read, header).to_numpy()
+    _refuse(table, header, ~(np.abs(times) <= LATEST_TIME), "a time")
+    return times
+
+
+def _labels(table: Table, header: str, role: str, campaigns: dict[str, int]) -> NDArray[Any]:
+    """A column of few spellings as numbers. Each spelling is looked at once."""
+    column = table.frame[header]
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+        raise table.error(0, f"{header} holds {column.dtype}, not text; convert the column")
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    if not column.dtype.is_integer() or column.has_nulls():
+        column = column.cast(pl.String).fill_null("")
+    spellings = column.unique(maintain_order=True)
+    names = tidy_names(spellings)
+    meanings: list[Any]
+    if role == "campaign":
+        meanings = [campaigns.setdefault(name, len(campaigns)) if name else -1 for name in names]
+    elif role == "segment":
+        meanings = [segment_number(name) if name else 0 for name in names]
+    else:
+        meanings = [WON.get(name.lower(), -1.0) for name in names]
+    numbers = column.replace_strict(spellings, pl.Series(meanings)).to_numpy()
+    _refuse(table, header, numbers < 0, "1 or 0 (true or false)" if role == "won" else "a name")
+    return numbers
+
+
+def tidy_names(column: pl.Series) -> list[str]:
+    text = column.cast(pl.String).fill_null("").str.normalize("NFC")
+    return text.str.replace_all(r"[\s\x00]+", " ").str.strip_chars().to_list()
+
+
+def _results(table: Table, headers: dict[str, str], columns: dict[str, Floats]) -> dict[str, Floats]:
+    """The logged bidder's `bid`, `won` and `paid`, and each `price` that is stated outright."""
+    unknown = np.full(table.frame.height, np.nan)
+    bid, won, paid, price, to_win = (
+        columns.get(role, unknown) for role in ("bid", "won", "paid", "price", "min_to_win")
+    )
+    price = np.where(np.isnan(price), to_win, price)
+    if "paid" in headers:
+        _refuse(table, headers["paid"], paid > bid * (1 + ROUNDING), "at most the bid, in the same unit")
+        wanted = "empty or 0 where the bid lost (a price told on a loss belongs under min_to_win)"
+        _refuse(table, headers["paid"], (won == 0) & (paid > 0), wanted)
+        won = np.where(paid > 0, 1.0, won) if "won" in headers else (paid > 0).astype(float)
+    if not {"bid", "won", "paid"} & headers.keys():
+        _refuse(table, headers["min_to_win"], np.isnan(price), "given, since the log has no bid and won")
+        return {"price": price}
+    settled = np.isnan(won) & ~np.isnan(bid + price)
+    won = np.where(settled, (bid > 0) & (bid >= np.maximum(price, columns.get("floor", 0.0))), won)
+    return {"price": price, "bid": bid, "won": won, "paid": paid}
+
+
+def _refuse(table: Table, header: str, wrong: NDArray[np.bool_], wanted: str) -> None:
+    if wrong.any():
+        row = int(wrong.argmax())
+        cell = table.frame[header][row]
+        last = cell is None and row == len(wrong) - 1 and table.separator
+        found = "empty" if cell in (None, "") else f"{cell!r:.60}"
+        raise table.error(
+            row,
+            f"{header} is {found}{' (is the file cut off?)' if last else ''} but must be {wanted}; "
+            "correct or remove the row",
+        )

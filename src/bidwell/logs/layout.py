@@ -1,0 +1,70 @@
+"""Which column of an auction log holds what, and in which unit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bidwell.logs.table import Table, plain
+from bidwell.problem.errors import InputError, check_choice, check_number
+
+# Each column's usual names: Bidwell's own, then those of AuctionNet, iPinYou and the exchanges.
+NAMES = {
+    "value": ("value", "value_cpm", "pValue", "pCTR"),
+    "price": ("price", "price_cpm", "leastWinningCost", "market_price", "payprice"),
+    "floor": ("floor", "floor_cpm", "slotprice"),
+    "time": ("time", "timestamp"),
+    "campaign": ("campaign", "campaign_id", "advertiserNumber"),
+    "segment": ("segment",),
+    "outcome": ("outcome",),
+    "outcome_delay": ("outcome_delay",),
+    "bid": ("bid", "bid_cpm"),
+    "won": ("won",),
+    "paid": ("paid", "paid_cpm"),
+    "min_to_win": ("min_to_win", "min_to_win_cpm", "minimum_bid_to_win"),
+}
+PRICES = ("price", "floor", "bid", "paid", "min_to_win")
+AMOUNTS = ("value", *PRICES, "outcome", "outcome_delay")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    """How to read a log: other names for its columns, and their units."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    cpm: bool = False  # Prices are per thousand impressions.
+    value_per_click: float = 1.0
+    auction: str | None = None  # The rule that `paid` follows. By default, what the payments show.
+
+    def __post_init__(self) -> None:
+        for role in self.columns:
+            check_choice("the role of a column", role, NAMES)
+        check_number("value_per_click", self.value_per_click, above=True)
+
+    def names(self, role: str) -> tuple[str, ...]:
+        if role in self.columns:
+            return (self.columns[role],)
+        taken = {plain(name) for name in self.columns.values()}
+        return tuple(name for name in NAMES[role] if plain(name) not in taken)
+
+    def unit(self, role: str, header: str) -> float:
+        """What to multiply a column by for money per impression."""
+        per_thousand = plain(header) == plain(f"{role}_cpm") or (self.cpm and role in PRICES)
+        in_clicks = role == "value" or (role == "outcome" and plain(header) in ("click", "clicks"))
+        return (self.value_per_click if in_clicks else 1.0) / (1000 if per_thousand else 1)
+
+    def find(self, table: Table) -> dict[str, str]:
+        """The header for each role that the table fills."""
+        headers = {role: header for role in NAMES if (header := table.find(self.names(role))) is not None}
+        has_results = {"paid", "min_to_win"} & headers.keys() or {"bid", "won"} <= headers.keys()
+        for role in ("value", *(() if has_results else ("price",)), *self.columns):
+            if role not in headers:
+                other = ", or give your own bid, won and paid" if role == "price" else ""
+                raise InputError(
+                    f"{table.source}: no column {self.columns.get(role, role)!r} among {table.headers[:30]}; "
+                    f"name the right one with --column {role}=NAME (columns= in Python){other}"
+                )
+        if "outcome_delay" in headers and not {"time", "outcome"} <= headers.keys():
+            raise InputError(f"{table.source}: outcome_delay needs an outcome and a time column beside it")
+        # What was paid is not the price to beat, whatever the user calls it.
+        if plain(headers.get("price", "")) in map(plain, NAMES["paid"]):
+            headers["paid"] = headers.pop("price")
+        return headers

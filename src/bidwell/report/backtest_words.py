@@ -1,0 +1,115 @@
+"""A backtest in words: what was asked, and what to know before trusting its tables."""
+
+from bidwell.evaluation.results import Backtest, Prices, StrategyResult
+from bidwell.problem.terms import Terms
+from bidwell.report.text import amount, percent
+
+MOST_NOTES = 5
+ALIKE = 0.05  # Spends this close can be compared.
+
+
+def is_calibrated(result: Backtest) -> bool:
+    """Whether to judge at calibrated values. The plain optimum would keep its floor on biased ones."""
+    return bool(result.bias and result.bias.shown and result.roi_on == "realised")
+
+
+def per_period(terms: Terms) -> str:
+    return "a day" if terms.daily else f"for each {terms.period:,} auctions" if terms.period else ""
+
+
+def setting(result: Backtest, source: str) -> str:
+    terms = result.terms
+    budget = f"budget {amount(terms.budget)} {per_period(terms)}".strip()
+    if terms.period:
+        budget += f" ({result.periods:,} {f'days in {terms.timezone}' if terms.daily else 'periods'})"
+    if result.campaigns:
+        budget += f" over {len(result.campaigns):,} campaigns"
+    highest = max((part.terms.min_roi for part in result.campaigns.values()), default=terms.min_roi)
+    floor = f"ROI floor {amount(terms.min_roi)}" if highest else "no ROI floor"
+    if highest > terms.min_roi:
+        floor += f" to {amount(highest)}"
+    if highest and result.roi_on == "realised":
+        floor += " on realised value"
+    return (
+        f"{result.auctions:,} {terms.auction}-price auctions from {source}, with {result.feedback} feedback. "
+        f"Reward is {terms.objective}; {budget}; {floor}."
+    )
+
+
+def remarks(result: Backtest, most_campaigns: int) -> list[str]:
+    lines = list(result.notes[:MOST_NOTES])
+    if result.prices and result.as_logged:
+        lines += _on_logged_bids(result, result.prices, result.as_logged)
+    if result.bias and result.bias.shown:
+        low, high = (result.bias.calibration + side * 1.645 * result.bias.error for side in (-1, 1))
+        judged = (
+            "The first table scales every value by that, and so does its yardstick."
+            if is_calibrated(result)
+            else "The floor was kept on the predictions all the same, as asked."
+        )
+        lines.append(
+            f"Outcomes come to {result.bias.calibration:.3g} × the values given "
+            f"(90% interval {max(low, 0):.3g} to {high:.3g}). {judged}"
+        )
+    if any(each.outcomes for each in result.strategies.values()):
+        lines.append(
+            "Realised and still expected are as of the flight's end; final ROI counts every late conversion."
+        )
+    if result.clairvoyant:
+        lines.append(
+            "At first price, the yardstick is the best fixed bid for each of 20 bands of value, chosen in "
+            "hindsight; a bidder that adapts can beat it. The clairvoyant pays exactly each price."
+        )
+    if len(result.campaigns) > most_campaigns or len(result.notes) > MOST_NOTES:
+        lines.append("Only the largest campaigns and the first notes are listed; --json has them all.")
+    return lines
+
+
+def _on_logged_bids(result: Backtest, prices: Prices, logged: StrategyResult) -> list[str]:
+    lines = []
+    if prices.known < result.auctions:
+        known, capped, unobserved = (
+            percent(n / result.auctions) for n in (prices.known, prices.capped, prices.unobserved)
+        )
+        lines.append(
+            f"The logged bidder won {percent(logged.wins / result.auctions)} of the auctions. The log gives "
+            f"{known} of the prices, an upper bound for {capped}, and at most a lower bound for "
+            f"{unobserved}; above {amount(prices.observed_up_to)} prices are unobserved. A model fills the "
+            "gaps for the estimate. The worst and best cases put each open price at a bound."
+        )
+        if logged.realised is not None:
+            lines.append("If only its wins show outcomes, those of the other auctions are modelled on them.")
+    if prices.wins_only:
+        where = " for one campaign or more" if result.campaigns else ""
+        lines.append(
+            f"The log holds only wins{where}, so it cannot show whether a strategy beats the logged bidder: "
+            "at its own spend any bidder looks perfect on the auctions that it won. Add those that it lost."
+        )
+    elif result.strategies:
+        lines.append(_verdict(result, logged))
+    return lines
+
+
+def _verdict(result: Backtest, logged: StrategyResult) -> str:
+    best = max(result.strategies.values(), key=lambda each: each.reward)
+    low, high = best.reward_range or (best.reward, best.reward)
+    ahead = best.reward > logged.reward
+    if (best.spend > (1 + ALIKE) * logged.spend) if ahead else logged.overspend > ALIKE * logged.spend:
+        own = amount(logged.spend / result.periods)
+        return (
+            f"The logged bidder spent {own} {per_period(result.terms)}".strip()
+            + ": give that budget to compare like with like."
+        )
+    if (
+        not ahead
+        and logged.spend
+        and (logged.roi or 0.0) < result.terms.min_roi
+        and result.roi_on == "predicted"
+    ):
+        return "The logged bidder earned more, but ended under the ROI floor that the strategies kept."
+    versus = f"{best.name} earns {amount(best.reward)} against the logged bidder's {amount(logged.reward)}"
+    if low == high:
+        return f"{versus}."
+    if low > logged.reward or high < logged.reward:
+        return f"{versus}, and is {'ahead even in the worst' if ahead else 'behind even in the best'} case."
+    return f"By the estimate, {versus}. The log alone does not settle which is ahead."

@@ -1,0 +1,158 @@
+"""Logs of a bidder's own results, made by censoring a full log, so that the truth is known."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from bidwell import Bidder, InputError, backtest
+from bidwell.logs.reader import read_log
+from bidwell.markets.simulated import display_market, with_outcomes
+from bidwell.report.backtest_words import remarks
+from tests.helpers import only
+
+FULL = display_market(30_000, seed=3)
+
+
+def censor(log, bid, auction="second"):
+    bid = np.broadcast_to(bid, len(log))
+    won = bid >= log.price
+    paid = np.where(won, bid if auction == "first" else log.price, np.nan)
+    return pl.DataFrame({"value": log.value, "bid": bid, "won": won, "paid": paid}).fill_nan(None)
+
+
+def varied_bids(log):
+    return 0.5 * log.value * np.random.default_rng(1).lognormal(0, 0.5, len(log))
+
+
+def words(result):
+    return " ".join(remarks(result, 10))
+
+
+def test_as_logged_by_hand():
+    log = {"value": [4, 1, 3, 2], "bid": [3, 3, 2, 0], "won": [1, 1, 0, 0], "paid": [1, 2.5, None, None]}
+    result = backtest(log, budget=3, min_roi=2)
+    logged, prices = result.as_logged, result.prices
+    assert (logged.reward, logged.spend, logged.wins, logged.overspend) == (5, 3.5, 2, 0.5)
+    assert logged.worst_roi_shortfall == 2
+    assert (prices.known, prices.capped, prices.unobserved, prices.observed_up_to) == (2, 0, 2, 2.5)
+    # At worst only the two wins are on offer. At best the third costs 2, and the fourth nothing.
+    assert prices.optimum_range == pytest.approx((4.5, 9))
+    assert result.to_dict()["as_logged"]["name"] == "as logged"
+    assert backtest(log, budget=2, period=1).as_logged.overspend == 0.5
+
+
+@pytest.mark.parametrize("auction", ["second", "first"])
+def test_the_truth_lies_within_the_bounds_and_near_the_estimate(auction):
+    log = censor(FULL, varied_bids(FULL), auction)
+    limits = {"budget": log["paid"].sum(), "auction": auction}
+    truth, result = backtest(FULL, **limits), backtest(log, **limits)
+    low, high = only(result).reward_range
+    assert low < only(truth).reward < high
+    assert result.prices.optimum_range[0] < truth.optimum.reward < result.prices.optimum_range[1]
+    assert only(result).reward == pytest.approx(only(truth).reward, rel=0.03)
+    assert 0 < only(result).modelled_reward < only(result).reward
+    assert result.as_logged.reward == pytest.approx(log.filter("won")["value"].sum())
+
+
+def test_with_every_min_to_win_nothing_is_modelled():
+    log = censor(FULL, varied_bids(FULL), "first").with_columns(min_to_win=FULL.price)
+    result = backtest(log, budget=10)
+    assert only(result).reward == only(backtest(FULL, budget=10, auction="first")).reward
+    assert (only(result).reward_range, only(result).modelled_reward) == (None, 0)
+
+
+def test_wins_alone_give_no_score():
+    wins = censor(FULL, 0.002).filter("won")  # A poor bidder: it ignores value.
+    result = backtest(wins, budget=wins["paid"].sum())
+    assert result.as_logged.reward == pytest.approx(result.optimum.reward)
+    assert (result.as_logged.share_of_optimum, only(result).share_of_optimum) == (None, None)
+    assert "cannot show whether a strategy beats" in words(result)
+    assert "against the logged" not in words(result)
+
+
+def test_at_first_price_the_payment_is_not_the_price():
+    log = censor(FULL, 2 * FULL.value, "first")
+    result = backtest(log, budget=10)
+    assert (result.terms.auction, result.prices.known) == ("first", 0)
+    truth = only(backtest(FULL, budget=10, auction="first")).reward
+    assert only(result).reward_range[0] < truth < only(result).reward_range[1]
+    assert only(result).modelled_reward > 0.9 * only(result).reward
+    with pytest.raises(InputError, match="not the price to beat"):
+        backtest(log, budget=10, auction="second")
+    misnamed = backtest(log.drop("bid"), budget=10, auction="first", columns={"price": "paid"})
+    assert misnamed.prices.known == 0
+
+
+def test_field_case_11_prices_seen_only_on_wins():
+    price = np.random.default_rng(0).uniform(0, 10, 20_000)
+    won = price <= 4
+    log = {"value": np.full(20_000, 8.0), "bid": np.full(20_000, 4.0), "won": won, "paid": price * won}
+    estimated = read_log(log).price
+    assert (estimated <= 4).mean() == pytest.approx(0.4, abs=0.01)
+    assert (estimated[~won] > 4).all()
+    assert estimated.mean() > 4  # Although the average paid is 2.
+    result = backtest(log, budget=30_000)
+    assert result.prices.unobserved == (~won).sum()
+    assert "above 4.000 prices are unobserved" in words(result)
+
+
+def test_lost_auctions_do_not_count_as_failures_to_convert():
+    full = with_outcomes(FULL, size=0.05)
+    log = censor(full, 0.4 * full.value).with_columns(outcome=pl.when("won").then(pl.Series(full.outcome)))
+    assert backtest(log, budget=10).bias.calibration == pytest.approx(1, abs=0.1)
+
+
+def test_a_censored_history_teaches_nearly_as_much_as_a_full_one():
+    today = display_market(2000, seed=4)
+    past = display_market(2000, seed=5)
+    full, censored = (
+        only(backtest(today, budget=0.3, history=history)).reward
+        for history in (past, censor(past, varied_bids(past)))
+    )
+    assert censored == pytest.approx(full, rel=0.02)
+
+
+def test_a_history_of_wins_alone_is_not_learned_from():
+    wins = censor(FULL, 0.002).filter("won")
+    result = backtest(FULL, budget=10, history=wins)
+    assert only(result).reward == only(backtest(FULL, budget=10)).reward
+    assert "only wins" in result.notes[0]
+    with pytest.raises(InputError, match="only wins"):
+        Bidder(budget=10, horizon=1000, history=wins)
+
+
+def test_the_servers_log(tmp_path):
+    header = "time,campaign,value,bid,won,paid,min_to_win,floor,segment,auction\n"
+    (tmp_path / "2027-01-01-0.csv").write_text(
+        header + "1798761602.5,shoes,0.006,0.004,1,0.002,,0.0,site,second\n"
+        "1798761601.5,shoes,0.006,0.004,0,,0.005,0.0,,second\n"
+        "1798761603.5,shoes,0.006,0.003,1,,,0.001,,second\n"
+    )
+    (tmp_path / "2027-01-01-1.csv").write_text(header + "1798761600.5,hats,0.006,0.004,,,,0.0,,second\n")
+    result = backtest(tmp_path, budget=1)
+    assert (result.auctions, result.prices.known, result.prices.capped) == (3, 2, 1)
+    assert 0.003 <= result.as_logged.spend <= 0.005
+    assert result.notes == ("Left out hats: it has no price and no win.",)
+
+
+@pytest.mark.parametrize("auction", ["second", "first"])
+def test_a_shadow_log_is_a_history_but_no_backtest(auction):
+    past, today = (display_market(5000, seed=seed, days=1) for seed in (1, 2))
+    shadow = {"time": past.time - 86_400, "value": past.value, "bid": past.value, "won": [None] * 5000}
+    with pytest.raises(InputError, match="shadow mode"):
+        backtest(shadow, budget=1)
+    helped, alone = (only(backtest(today, budget=1, auction=auction, history=h)) for h in (shadow, None))
+    assert helped.reward > 0.98 * alone.reward
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"paid": [3.0]}, "at most the bid"),
+        ({"won": [0]}, "where the bid lost"),
+        ({"won": ["maybe"]}, "1 or 0"),
+    ],
+)
+def test_results_that_cannot_be(row, message):
+    with pytest.raises(InputError, match=f"row 1: .*{message}"):
+        backtest({"value": [1.0], "bid": [2.0], "won": [1], "paid": [1.0]} | row, budget=1)
