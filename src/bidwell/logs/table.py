@@ -105,9 +105,11 @@ def table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:
     return Table(pl.DataFrame(series), source)
 
 
-def read_table(path: Path, known: Collection[str]) -> Table:
+def read_table(path: Path, known: Collection[str], numeric: Collection[str] = ()) -> Table:
     """A whole file, as `read_tables` reads it."""
-    parts = list(read_tables(path, known))
+    parts = list(read_tables(path, known, numeric))
+    if any(part.frame.schema != parts[0].frame.schema for part in parts):
+        parts = list(read_tables(path, known))
     return replace(parts[0], frame=pl.concat(part.frame for part in parts), whole=True)
 
 
