@@ -11,7 +11,7 @@ from benchmarks.shell import timed_command
 from bidwell.markets.simulated import display_market
 
 # Campaigns, the auctions of each, and seeds.
-SHAPES = {"4 long campaigns": (4, 250_000, 10), "1,000 short campaigns": (1000, 1000, 1)}
+SHAPES = {"4 long campaigns": (4, 500_000, 20), "1,000 short campaigns": (1000, 1000, 1)}
 
 
 def figures():

@@ -18,8 +18,8 @@ Answer = TypeVar("Answer")
 Workers: TypeAlias = int | Executor | None
 
 BATCHES = 200  # Jobs travel in batches, which share one copy of their markets.
-# More jobs than this are probably short ones, spent mostly in Python, and repay the start of processes.
-MOST_FOR_THREADS = 10_000
+# Even a compiled job spends about a millisecond in Python, so this many repay the start of processes.
+MOST_FOR_THREADS = 3000
 
 
 def run_jobs(
@@ -72,6 +72,7 @@ def _processes(cores: int) -> Executor:
 
 def _start_process() -> None:
     sys.stdout = sys.stderr  # Whatever a strategy prints must not spoil a command's JSON.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # The other cores have processes of their own.
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, and quietly.
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -31,8 +31,10 @@ CAUTIONS = {"cold, V = T^0.5": 0.5, "cold, V = T^0.75": 0.75, "cold, V = T^0.9":
 NOTES = [
     "These settings are a reconstruction, as the slides and poster that we worked from give none: one site, "
     "exponential returns and prices with means 11 and 10, a budget of 300 a round, and 150 sample paths. "
-    "The cap of 100 on a purchase and the values of K and V that are compared are our guesses. Plain `cold` "
+    "The cap of 100 on a purchase and the values of K and V that are compared are our guesses. Plain cold "
     "has V = T^0.99, and α = max(T, V√T) throughout. Rows named K = … play that benchmark's point.",
+    "Those sources give Figure 1's caption but not its curves, so its claims are our reading of the caption "
+    "and the theorem.",
     "A quantity is taken to tend to 0 if it is clearly nearer to 0 at the longest horizon than at the "
     "shortest. A negative residual is budget left unspent: every method starts from buying nothing.",
 ]

@@ -20,13 +20,18 @@ METHODS = {
     "yu-neely-wei": YuNeelyWei(),
     "neely-yu": NeelyYu(),
     "sun": Sun(),
+    "sun, G = 2": Sun(G=2.0),
 }
 SECOND_HAND = (
     "The four rivals and Mannor's instance are built from second-hand descriptions, with the step sizes of "
     "their theorems, so a poor result here is no evidence against their papers. Yu–Neely–Wei and Neely–Yu "
     "are one iteration under different assumptions. Yuan–Lamperski is meant for fixed prices only. The "
     "markets of 5 sites, and their adversarial prices, are ours; they are rescaled to prices and purchases "
-    "of about 1, which the rivals' steps assume. On them and on Mannor's, `cold` has V = T^0.75, for K = √T."
+    "of about 1, which the rivals' steps assume. On them and on Mannor's, cold has V = T^0.75, for K = √T."
+)
+TYPICAL_G = (
+    "Exponential prices make the largest gradient G far above the usual one, and Sun et al.'s step too small "
+    "for these horizons, so that method also runs with a usual G of 2."
 )
 PACERS = ["cold", "dual", "min", "sequential", "adaptive", "mirror", "lucier", "pid"]
 
@@ -56,7 +61,7 @@ def table(options: Options) -> Findings:
         comparisons=[ads, impossible],
         claims=_mannor_claims(impossible),
         figures=figures,
-        notes=[SECOND_HAND],
+        notes=[SECOND_HAND, TYPICAL_G],
     )
 
 
@@ -86,7 +91,7 @@ def pacers(options: Options) -> Findings:
     plain = {name: f"{name}:shade=false" for name in PACERS}
     result = options.compare(plain | {"l2fob": "l2fob", "frontier": "frontier"}, ["paper"])
     note = (
-        "The rows for the market `paper` put both papers' methods, and the usual pacers, on L2FOB's "
+        "The rows for the market “paper” put both papers' methods, and the usual pacers, on L2FOB's "
         "experiment D.1, behind the guard. The pacers bid a multiple of value, as published, which on this "
         "market earns them more than shading does. COLD as a pacer is our adaptation. Adaptive pacing and "
         "mirror descent are built from second-hand descriptions."
@@ -104,13 +109,14 @@ BOUNDS = {
     "yu-neely-wei": (YuNeelyWei(), "stochastic", 1.0, 0.5, 0.5),
     "neely-yu": (NeelyYu(), "adversarial", 0.0, 0.5, 0.5),
     "sun": (Sun(), "adversarial", 0.0, 0.5, 0.75),
+    "sun, G = 2": (Sun(G=2.0), "adversarial", 0.0, 0.5, 0.75),
     "cold": (Cold(exponent=0.75), "adversarial", 0.5, 0.75, 0.875),
 }
 RATES_NOTE = (
     "Each row of COLD's table runs on rescaled ad placement at one site, with the prices and benchmark "
     "that its theorem assumes; the rivals are second-hand. COLD has K = T^0.5 and V = T^0.75, and "
     "Yuan–Lamperski V = √T. The poster gives COLD's residual there as T^0.75, but its own bound √(VT) is "
-    "T^0.875, which is used here."
+    "T^0.875, which is used here. " + TYPICAL_G
 )
 
 

@@ -11,6 +11,7 @@ from bidwell.report.curves import chart_of
 from bidwell.report.page import Section, write_page
 from bidwell.report.text import Grid, amount, print_parts
 
+PRINTED = ("strategy", "market", "reward", "roi", "residual")
 HOW_TO_READ = (
     "Every verdict is computed from the runs on this page. Strategies meet the same draws. Rewards in tables "
     "are means per round; bands and intervals are 95%, over seeds. The camera above a figure saves it as SVG."
@@ -20,7 +21,7 @@ HOW_TO_READ = (
 def print_reproduction(found: Reproduction) -> None:
     for experiment, findings in found.items():
         brief = [
-            {key: row.get(key) for key in ("strategy", "market", "reward", "roi")} for row in findings.rows
+            {key: row.get(key) for key in PRINTED} for row in findings.rows
         ]
         verdicts = [f"{_verdict(claim.held)}: {claim.text} {claim.evidence}" for claim in findings.claims]
         print_parts(f"{experiment.name}: {experiment.title}", _grid(brief), *verdicts, "")
