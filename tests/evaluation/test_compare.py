@@ -69,6 +69,7 @@ def test_results_do_not_depend_on_the_cores(strategies, market):
         ((["dual", "dual"], [SMALL], 2), "lists 'dual' 2 times"),
         (([], [SMALL], 2), "strategies is empty"),
         ((["dual"], ["log.csv"], 2), "unknown market"),
+        ((["wang"], [SMALL], 2), "give it full feedback"),
         ((["dull"], [SMALL], 2), "unknown strategy"),
         ((["dual"], [SMALL], 0), "seeds must be"),
         ((["dual"], [SMALL], [-1]), "a seed must be"),

@@ -20,6 +20,7 @@ from bidwell.logs.reader import Layout, read_log
 from bidwell.markets.simulated import display_market, paper_market
 from bidwell.problem.errors import InputError
 from bidwell.problem.kernels import Floats
+from bidwell.strategies.registry import choose
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +77,7 @@ class Auctions:
         self.name, self.draw, self.settings = name, log, settings
 
     def play(self, strategy: Any, seed: int) -> Run:
+        choose(strategy).check_feedback(self.settings.get("feedback", "censored"))
         whole = backtest(self.draw(seed=seed), strategies=[strategy], **self.settings)
         (result,) = whole.strategies.values()
         traces = {}

@@ -20,10 +20,11 @@ from bidwell.evaluation.market import Auctions, Resampled, Run
 from bidwell.evaluation.workers import Workers
 from bidwell.logs.log import Log
 from bidwell.logs.reader import Layout, read_log
-from bidwell.problem.errors import check_count, check_number
+from bidwell.problem.errors import check_choice, check_count, check_number
 from bidwell.strategies.registry import choose
 
 GRID = ("campaign", "budget", "min_roi")
+SETTINGS = ("auction", "objective", "feedback", "max_bid", "period", "timezone", "roi_on", "start", "end")
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,13 @@ def sweep(
     progress: Callable[[int, int], None] | None = None,
     **settings: Any,
 ) -> Sweep:
-    """Backtest each campaign under every budget and floor. `settings` go to `backtest`.
+    """Backtest each campaign at every budget and floor. `settings` are those of `backtest` in `SETTINGS`.
 
     Seed 0 is the log as it is, and other seeds resample it. With a `journal` file, a sweep repeats no
     run whose log, settings and strategy are unchanged.
     """
+    for name in settings:
+        check_choice("a setting of sweep", name, SETTINGS)
     budgets = sorted({check_number("budget", budget, above=True) for budget in budgets})
     floors = sorted({check_number("min_roi", floor) for floor in floors})
     chosen = {name: _strategy_digest(name) for name in strategies}

@@ -20,9 +20,7 @@ HOW_TO_READ = (
 
 def print_reproduction(found: Reproduction) -> None:
     for experiment, findings in found.items():
-        brief = [
-            {key: row.get(key) for key in PRINTED} for row in findings.rows
-        ]
+        brief = [{key: row.get(key) for key in PRINTED} for row in findings.rows]
         verdicts = [f"{_verdict(claim.held)}: {claim.text} {claim.evidence}" for claim in findings.claims]
         print_parts(f"{experiment.name}: {experiment.title}", _grid(brief), *verdicts, "")
 

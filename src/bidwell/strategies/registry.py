@@ -18,6 +18,7 @@ from bidwell.strategies.linear import Linear
 from bidwell.strategies.lucier import Lucier
 from bidwell.strategies.pid import Pid
 from bidwell.strategies.protocol import BuiltIn, Strategy
+from bidwell.strategies.wang import Wang
 
 BUILT_IN: dict[str, type[BuiltIn]] = {
     "frontier": Frontier,
@@ -32,6 +33,9 @@ BUILT_IN: dict[str, type[BuiltIn]] = {
     "lucier": Lucier,
     "cold": ColdPacer,
 }
+# These learn only from the prices of auctions that they lose, and never bid without them.
+NEED_PRICES: dict[str, type[BuiltIn]] = {"wang": Wang}
+NAMED = BUILT_IN | NEED_PRICES
 GUARDS = ("on", "budget", "off")
 
 StrategyLike: TypeAlias = "str | BuiltIn | Strategy | type[Any] | Choice"
@@ -56,6 +60,11 @@ class Choice:
             strategy = copy.deepcopy(self.source)
         return strategy.start(terms) if isinstance(strategy, BuiltIn) else (strategy,)
 
+    def check_feedback(self, feedback: str) -> None:
+        kind = self.source if inspect.isclass(self.source) else type(self.source)
+        if feedback != "full" and kind in NEED_PRICES.values():
+            raise InputError(f"{self.name} learns from the prices of lost auctions: give it full feedback")
+
 
 def choose(strategy: StrategyLike) -> Choice:
     if isinstance(strategy, Choice):
@@ -64,7 +73,7 @@ def choose(strategy: StrategyLike) -> Choice:
         choice = _parse(strategy)
     else:
         kind = strategy if inspect.isclass(strategy) else type(strategy)
-        name = next((name for name, known in BUILT_IN.items() if known is kind), kind.__name__)
+        name = next((name for name, known in NAMED.items() if known is kind), kind.__name__)
         choice = Choice(name, strategy, {})
     if inspect.isclass(choice.source):
         _check_settings(choice)
@@ -95,10 +104,10 @@ def _parse_value(text: str) -> Any:
 
 
 def _find(name: str) -> Any:
-    if name.lower() in BUILT_IN:
-        return BUILT_IN[name.lower()]
+    if name.lower() in NAMED:
+        return NAMED[name.lower()]
     if "." not in name:
-        raise InputError(f"unknown strategy {name!r}: use {', '.join(BUILT_IN)}, or my_module.MyStrategy")
+        raise InputError(f"unknown strategy {name!r}: use {', '.join(NAMED)}, or my_module.MyStrategy")
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
