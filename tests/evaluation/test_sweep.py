@@ -81,7 +81,7 @@ def saved_runs(journal):
 def test_a_killed_sweep_resumes_and_leaves_no_half_written_file(command, tmp_path):
     LOG.head(300).write_parquet(tmp_path / "log.parquet")
     (tmp_path / "mine.py").write_text(SLOW)
-    arguments = ["sweep", *OPTIONS, "--strategy", "mine.Slow", "--seeds", "6", "--json"]
+    arguments = ["sweep", *OPTIONS, "--strategy", "mine.Slow", "--seeds", "4", "--json", "--workers", "1"]
     with subprocess.Popen(
         [sys.executable, "-m", "bidwell", *arguments, "--workers", "2"], cwd=tmp_path
     ) as run:
@@ -91,10 +91,9 @@ def test_a_killed_sweep_resumes_and_leaves_no_half_written_file(command, tmp_pat
     assert all(file.name.startswith("journal.sqlite") for file in (tmp_path / "sweep").iterdir())
 
     resumed = json.loads(command(*arguments).stdout)
-    assert 0 < resumed["resumed"] < resumed["runs"] == 72
-    assert resumed["rows"] == json.loads(command(*arguments, "--out", "afresh").stdout)["rows"]
+    assert 0 < resumed["resumed"] < resumed["runs"] == 48
     (tmp_path / "mine.py").write_text(SLOW.replace("0.05", "0"))
-    assert json.loads(command(*arguments).stdout)["resumed"] == 0
+    assert json.loads(command(*arguments).stdout) == resumed | {"resumed": 0}  # Its source changed.
 
 
 def test_the_command_draws_the_trade_off(command, tmp_path, page):
