@@ -88,7 +88,9 @@ def predictions(path, fewest_days=3):
     """
     export, rows = read_export(path), []
     for day in range(fewest_days, export.days):
-        earlier = replace(export, spend=export.spend[:, :day], revenue=export.revenue[:, :day])
+        earlier = replace(
+            export, **{name: getattr(export, name)[:, :day] for name in ("spend", "revenue", "budgets")}
+        )
         spend, spent = export.spend[:, day], earlier.spend.sum(1)
         ours = np.array(fit_curves(history_of(earlier, 0, np.inf)).forecast(spend))[:, :-1]
         same_roi = spend * earlier.revenue.sum(1) / np.maximum(spent, 1e-9)

@@ -132,6 +132,14 @@ def test_budgets_are_set_only_where_they_are_spent():
     assert unspent.campaigns[0].target_spend <= 130
 
 
+def test_a_budget_that_was_just_raised_and_is_spent_counts_as_spent():
+    spend = np.tile([[60.0, 140], [140, 60], [100, 100], [200, 50]], (5, 1))
+    report = ROOTS.report(spend, ROOTS.revenue(spend)).with_columns(budget=pl.col("spend"))
+    result = plan(report, budget=275)
+    assert column(result, "today_spend").tolist() == [200, 50]
+    assert result.campaigns[0].action == "set budget"
+
+
 def test_a_paused_campaign_gets_nothing():
     status = pl.when(pl.col("campaign") == FIRST).then(pl.lit("Paused")).otherwise(pl.lit("Enabled"))
     result = plan(history().with_columns(status=status), budget=120)

@@ -27,7 +27,7 @@ class Export:
     first_day: date
     spend: NDArray[np.float64]
     revenue: NDArray[np.float64]  # Conversions, if they are the goal.
-    budget: NDArray[np.float64]  # The latest daily budget of each; NaN if the export does not say.
+    budgets: NDArray[np.float64]  # NaN where the export gives no daily budget.
     stopped: NDArray[np.bool_]
     level: str  # "campaign", "ad set", "ad", or "group" for any other column.
     goal: str
@@ -40,6 +40,12 @@ class Export:
     @property
     def days(self) -> int:
         return int(self.spend.shape[1])
+
+    @property
+    def budget(self) -> NDArray[np.float64]:
+        """The latest that is given for each."""
+        latest = self.days - 1 - np.argmax(~np.isnan(self.budgets[:, ::-1]), axis=1)
+        return np.take_along_axis(self.budgets, latest[:, None], axis=1)[:, 0]
 
     @property
     def settable(self) -> bool:
@@ -154,7 +160,7 @@ def _check_overlap(rows: pl.DataFrame, parts: list[Rows]) -> None:
 
 def _by_day(rows: pl.DataFrame, goal: str) -> dict[str, Any]:
     last_rows = rows.filter(pl.col("day") == pl.col("day").max().over("name"))
-    latest = last_rows.group_by("name").agg(pl.col("budget").max(), pl.col("stopped").all()).sort("name")
+    latest = last_rows.group_by("name").agg(pl.col("stopped").all()).sort("name")
     first_day, last_day = rows["day"].sort().gather([0, -1])
     count, days = latest.height, (last_day - first_day).days + 1
     if count > MOST_CAMPAIGNS or days > MOST_DAYS:
@@ -169,11 +175,13 @@ def _by_day(rows: pl.DataFrame, goal: str) -> dict[str, Any]:
         np.bincount(cell, rows[role].to_numpy(), count * days).reshape(count, days)
         for role in ("spend", goal)
     )
+    budgets = np.full(count * days, np.nan)
+    np.fmax.at(budgets, cell, rows["budget"].replace(0.0, None).to_numpy())
     return {
         "names": tuple(latest["name"]),
         "first_day": first_day,
         "spend": spend,
         "revenue": revenue,
-        "budget": latest["budget"].replace(0.0, None).to_numpy(),
+        "budgets": budgets.reshape(count, days),
         "stopped": latest["stopped"].to_numpy(),
     }

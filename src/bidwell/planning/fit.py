@@ -13,7 +13,7 @@ from bidwell.planning.noise import OUTLIER, Noise, fit_noise
 from bidwell.planning.regression import Weights, first_prior, regress, revised_prior
 from bidwell.problem.kernels import Floats
 
-ROUNDS = 12
+ROUNDS, SETTLED = 12, 5e-4
 SHARED = len(features.SHARED_SHAPE)
 
 
@@ -88,7 +88,10 @@ def _learn(
         precision = seen / variance / np.maximum(np.abs(errors) / np.sqrt(variance) / OUTLIER, 1)
         y = log_mean + errors - prior_mean
         weights = regress(design.own, design.daily, y, precision, own_prior, shared_prior)
-        log_mean += np.clip(prior_mean + design.predict(weights) - log_mean, -1, 1)
+        change = np.clip(prior_mean + design.predict(weights) - log_mean, -1, 1)
+        log_mean += change
+        if np.sqrt(np.mean(change[seen] ** 2)) < SETTLED:
+            break
 
         own_learned = 1 - weights.own_variance / own_prior
         shared_learned = 1 - np.diag(weights.shared_cov) / shared_prior

@@ -89,6 +89,9 @@ def history_of(export: Export, lag_days: int, daily_budget: float) -> History:
         which = f"last {spend.shape[1]} days" + f", once {lag_days} are left out" * (lag_days > 0)
         raise InputError(f"nothing was spent in the report's {which}; export days on which campaigns ran")
     today, days = _today(spend, daily_budget)
+    # Whatever it spent before, a campaign that spends each day's budget now spends the latest.
+    filled = (spend[:, -3:] >= SPENT * export.budgets[:, -3:]).all(1)
+    today = np.where(filled, spend[:, -1], today)
     stopped = export.stopped | ~spend[:, -IDLE_DAYS:].any(1)
     today = np.where(stopped, 0, np.fmin(today, export.budget))
     return History(
@@ -120,7 +123,10 @@ def _today(spend: Floats, daily_budget: float) -> tuple[Floats, int]:
     if unfinished:
         spend = spend[:, :-1]
     recent = spend[:, -2 * WEEK :]
-    if np.abs(np.diff(recent)).sum() <= 0.15 * recent[:, 1:].sum() and _last_day_tells_more(recent):
+    steady = np.abs(np.diff(recent)).sum() <= 0.15 * recent[:, 1:].sum()
+    # Only budgets can hold the total still while its parts move.
+    held = np.ptp(recent.sum(0)[-4:]) <= 0.02 * recent[:, -1].sum()
+    if steady and (held or _last_day_tells_more(recent)):
         return spend[:, -1], 1
     # A campaign that began this week is averaged over the days since.
     running = np.cumsum(spend > 0, axis=1)[:, -WEEK:] > 0

@@ -33,6 +33,9 @@ def summary(plan: Plan) -> str:
     if not plan.export.settable:
         return f"Ads, best first by the low end of the {RANGE:.0%} range of their {return_name(plan)}."
     today = "the last day's spend" if days == 1 else f"the mean spend of the last {days} days"
+    today += ", or a budget that is spent" * bool(
+        days > 1 and (plan.history.capped & (plan.export.budget > 0)).any()
+    )
     return (
         f"Plan for {plan.day}, within {plan.aims.budget:,.2f} a day. Today is {today}; ranges hold "
         f"{RANGE:.0%} of days. An average day should bring {goal} of {amount(total.target_revenue)} at the "
