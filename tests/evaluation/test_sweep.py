@@ -35,12 +35,25 @@ class Slow:
 """
 
 
-def test_each_cell_is_a_backtest():
-    rows = sweep(LOG, **GRID).rows
+# The same auctions as their first-price bidder logged them: bids and results, and no prices.
+BID = pl.col("value") / 2
+OWN_BIDS = LOG.select("value", "campaign", bid=BID, won=pl.col("price") <= BID).with_columns(
+    paid=BID * pl.col("won")
+)
+
+
+@pytest.mark.parametrize(("log", "settings"), [(LOG, {}), (LOG, {"period": 500}), (OWN_BIDS, {})])
+def test_each_cell_is_a_backtest(log, settings):
+    rows = sweep(log, **GRID, **settings).rows
     assert len(rows) == 3 * 2 * 2 * 2
     for row in rows.to_dicts():
-        whole = backtest(LOG, budget=row["budget"], min_roi=row["min_roi"], strategies=[row["strategy"]])
+        limits = {"budget": row["budget"], "min_roi": row["min_roi"]}
+        whole = backtest(log, **limits, strategies=[row["strategy"]], **settings)
         assert row["reward"] == whole.campaigns[row["campaign"]].strategies[row["strategy"]].reward
+
+
+def test_a_log_of_own_bids_can_be_resampled():
+    assert sweep(OWN_BIDS, budgets=[1], strategies=["dual"], seeds=2).rows["reward"].n_unique() == 6
 
 
 def test_only_runs_with_the_same_inputs_are_resumed(tmp_path):

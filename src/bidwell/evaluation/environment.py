@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from bidwell.evaluation.market import Auctions, choose_market
-from bidwell.logs.reader import Layout, read_log
+from bidwell.evaluation.market import Auctions, choose_market, layout_of
+from bidwell.logs.censored import auction_rule
+from bidwell.logs.layout import Layout
+from bidwell.logs.reader import read_log
 from bidwell.problem.auction import Auction, Result
 from bidwell.problem.errors import InputError, check_choice, check_number
 from bidwell.problem.extras import require
@@ -79,10 +81,10 @@ class AuctionEnv(gymnasium.Env[Floats, Any]):
 
     def _start(self, seed: int) -> None:
         settings = self.market.settings
-        layout = Layout(**{key: settings[key] for key in Layout.__dataclass_fields__ if key in settings})
-        self._log = read_log(self.market.draw(seed=seed), layout)
+        self._log = read_log(self.market.draw(seed=seed), layout_of(settings))
         if len(self._log.campaign_names) > 1:
             raise InputError("the environment bids for one campaign: give it a log of only that one")
+        settings = settings | {"auction": auction_rule(self._log, settings.get("auction"))}
         self.terms = Terms(horizon=len(self._log), **{key: settings[key] for key in TERMS if key in settings})
         self._flight = new_flight(self.terms, self.guard)[0]
 

@@ -15,8 +15,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from bidwell.evaluation.backtest import backtest
+from bidwell.logs.layout import Layout
 from bidwell.logs.log import Log
-from bidwell.logs.reader import Layout, read_log
+from bidwell.logs.reader import read_log
 from bidwell.markets.simulated import display_market, paper_market
 from bidwell.problem.errors import InputError
 from bidwell.problem.kernels import Floats
@@ -72,14 +73,14 @@ class Auctions:
 
     def __init__(self, name: str, log: Any, **settings: Any) -> None:
         if not callable(log):
-            layout = {key: settings[key] for key in Layout.__dataclass_fields__ if key in settings}
-            log = Resampled(read_log(log, Layout(**layout)))
+            log = Resampled(read_log(log, layout_of(settings)))
         self.name, self.draw, self.settings = name, log, settings
 
     def play(self, strategy: Any, seed: int) -> Run:
-        choose(strategy).check_feedback(self.settings.get("feedback", "censored"))
-        whole = backtest(self.draw(seed=seed), strategies=[strategy], **self.settings)
-        (result,) = whole.strategies.values()
+        choice = choose(strategy)
+        choice.check_feedback(self.settings.get("feedback", "censored"))
+        whole = backtest(self.draw(seed=seed), strategies=[choice], **self.settings)
+        result = whole.strategies[choice.name]
         traces = {}
         if trace := result.trace:
             rounds = np.rint(trace.elapsed * whole.auctions)
@@ -94,6 +95,10 @@ class Auctions:
             metrics={key: getattr(result, key) for key in ("overspend", "worst_roi_shortfall", "bids_cut")},
             traces=traces,
         )
+
+
+def layout_of(settings: dict[str, Any]) -> Layout:
+    return Layout(**{key: settings[key] for key in Layout.__dataclass_fields__ if key in settings})
 
 
 class Resampled:

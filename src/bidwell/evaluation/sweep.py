@@ -18,8 +18,10 @@ from bidwell.evaluation.compare import MOST_RUNS, choose_seeds, compare
 from bidwell.evaluation.journal import Journal
 from bidwell.evaluation.market import Auctions, Resampled, Run
 from bidwell.evaluation.workers import Workers
+from bidwell.logs.censored import auction_rule, has_results
+from bidwell.logs.layout import Layout
 from bidwell.logs.log import Log
-from bidwell.logs.reader import Layout, read_log
+from bidwell.logs.reader import read_log
 from bidwell.problem.errors import check_choice, check_count, check_number
 from bidwell.strategies.registry import choose
 
@@ -62,7 +64,9 @@ def sweep(
     budgets = sorted({check_number("budget", budget, above=True) for budget in budgets})
     floors = sorted({check_number("min_roi", floor) for floor in floors})
     chosen = {name: _strategy_digest(name) for name in strategies}
-    seeds, campaigns = choose_seeds(seeds), _campaigns(read_log(log, layout))
+    whole = read_log(log, dataclasses.replace(layout or Layout(), auction=settings.get("auction")))
+    settings["auction"] = auction_rule(whole, settings.get("auction"))
+    seeds, campaigns = choose_seeds(seeds), _campaigns(whole)
     runs = len(campaigns) * len(budgets) * len(floors) * len(chosen) * len(seeds)
     check_count("campaigns × strategies × budgets × floors × seeds", runs, high=MOST_RUNS)
 
@@ -97,6 +101,7 @@ def _campaigns(log: Log) -> dict[str, Log]:
     return {
         name: dataclasses.replace(part, campaign=none, campaign_names=(), row=none)
         for name, part in parts.items()
+        if has_results(part)
     }
 
 

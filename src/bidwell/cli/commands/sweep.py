@@ -25,10 +25,14 @@ def sweep(
         Option(metavar="NAME", help="As for backtest; repeat.", show_default=", ".join(USUAL_STRATEGIES)),
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="The first is the log itself; others resample it.")] = 1,
-    auction: Annotated[str, Option(metavar="second|first")] = "second",
+    auction: Annotated[
+        str | None, Option(metavar="second|first", help="This and the next eight are as for backtest.")
+    ] = None,
     objective: Annotated[str, Option(metavar="value|surplus")] = "value",
     feedback: Annotated[str, Option(metavar="censored|full")] = "censored",
-    max_bid: Annotated[float | None, Option(help="As for backtest, as are the next three.")] = None,
+    max_bid: float | None = None,
+    period: Annotated[str | None, Option(metavar="day|N")] = None,
+    timezone: Annotated[str, Option(metavar="ZONE")] = "UTC",
     column: Annotated[list[str] | None, Option(metavar="ROLE=NAME")] = None,
     cpm: Annotated[bool, Option("--cpm")] = False,
     value_per_click: float = 1.0,
@@ -42,7 +46,7 @@ def sweep(
     """Backtest every campaign under several budgets and floors, and draw the trade-off."""
     from bidwell.evaluation.cluster import connect
     from bidwell.evaluation.sweep import sweep
-    from bidwell.logs.reader import Layout
+    from bidwell.logs.layout import Layout
     from bidwell.report.sweep_page import print_sweep, write_sweep
 
     if max_cpa and (min_roi or objective != "value"):
@@ -69,6 +73,8 @@ def sweep(
             objective=objective,
             feedback=feedback,
             max_bid=max_bid,
+            period=int(period) if period and period.isdecimal() else period,
+            timezone=timezone,
         )
     report = write_sweep(result, out)
     if as_json:
