@@ -109,6 +109,17 @@ def bid_rate(folder, server):
     return rate
 
 
+def at_half_load(folder, server, rate):
+    """Each connection pauses between requests, and connections are added until the load is enough."""
+    paced, connections = POST + "function delay() return 2 end", rate / 2 * 0.0025
+    for _ in range(4):
+        load, slowest = wrk(folder, f"{server.url}/openrtb", paced, round(connections), seconds=4)
+        if load >= rate / 2:
+            break
+        connections *= 1.05 * rate / 2 / load
+    return load, slowest
+
+
 def bill_rate(folder, server):
     """From the first bill sent until the last is acknowledged, and so on disk."""
     request, paths = REQUEST | {"imp": [REQUEST["imp"][0] | {"id": str(n)} for n in range(100)]}, []
@@ -131,10 +142,7 @@ def figures():
             rate = bid_rate(folder, server)
             yield Figure("bidwell serve, a held and signed bid on every request", rate, "/s")
             yield Figure("over FastAPI", rate / empty, "×", at_least=2)
-            # Each connection waits 2 ms between requests; there are enough of them for half the load.
-            connections = round(rate / 2 * 0.003)
-            paced = POST + "function delay() return 2 end"
-            load, slowest = wrk(folder, f"{server.url}/openrtb", paced, connections)
+            load, slowest = at_half_load(folder, server, rate)
             yield Figure(f"p99 at {load:,.0f} requests a second", slowest, "ms", at_most=5)
             yield Figure("that load, as a share of the most", load / rate, at_least=0.5)
         with serving(folder, 1000) as server:

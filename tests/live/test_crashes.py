@@ -1,5 +1,6 @@
 """Real servers, killed under load, and a real store that goes down."""
 
+import asyncio
 import os
 import random
 import signal
@@ -18,46 +19,52 @@ from tests.live.calls import QUICK, bids, filled, many_bids, no_bids, notify, re
 
 def test_two_servers_killed_at_random_agree_with_the_exchange(tmp_path, postgres):
     # Notices are sent as soon as a bid wins, and again at once to the other server if one fails.
-    exchange = {"win_seconds": 3.0, "bill_seconds": 6.0, "retry_seconds": 2.0}
+    exchange = {"win_seconds": 3.0, "bill_seconds": 6.0, "retry_seconds": 1.0}
     settings = {"store": postgres.url, "exchange": exchange}
-    shoes = [steady("shoes", 4.0, budget=6.0, strategy="linear:multiplier=0.8", min_roi=1.5)]
+    shoes = [steady("shoes", 4.0, budget=4.0, strategy="linear:multiplier=0.8", min_roi=1.5)]
     body, billed, done = msgspec.json.encode(request("shoes")), [], threading.Event()
 
-    def sell(seed):
-        rng = random.Random(seed)
-        while not done.wait(0.01):
-            status, answer = rng.choice(clients).call("/openrtb", body)
+    async def sell(rng, clients):
+        while not done.is_set():
+            await asyncio.sleep(0.02)
+            status, answer = await rng.choice(clients).call("/openrtb", body)
             if status != 200:
                 continue
             bid, nanos = (
                 msgspec.json.decode(answer)["seatbid"][0]["bid"][0],
-                rng.randint(2_000_000, 5_000_000),
+                rng.randint(2_000_000, 4_000_000),
             )
             won = nanos <= round(bid["price"] * 1e6)
             billed.extend([nanos] * won)
             for name in rng.choice([["nurl", "burl"], ["burl", "nurl", "burl"]] if won else [["lurl"], []]):
-                while rng.choice(clients).call(filled(bid[name], price=nanos / 1e6))[0] != 204:
-                    time.sleep(0.005)
+                path = "/" + filled(bid[name], price=nanos / 1e6).split("/", 3)[3]
+                while (await rng.choice(clients).call(path))[0] != 204:
+                    await asyncio.sleep(0.005)
+        for client in clients:
+            client.close()
+
+    async def sell_to(*servers):
+        clients = ([Client("127.0.0.1", each.port) for each in servers] for _ in range(4))
+        await asyncio.gather(*(sell(random.Random(seed), pair) for seed, pair in enumerate(clients)))
 
     with Server(tmp_path, shoes, **settings) as one, Server(tmp_path, shoes, **settings) as two:
-        clients, chance = [Client(one.url), Client(two.url)], random.Random(0)
-        with ThreadPoolExecutor(4) as threads:
-            sellers = [threads.submit(sell, seed) for seed in range(4)]
+        chance = random.Random(0)
+        with ThreadPoolExecutor(1) as thread:
+            selling = thread.submit(asyncio.run, sell_to(one, two))
             try:
-                for _ in range(3):
+                for victim in chance.sample([one, two], counts=[2, 2], k=3):
                     time.sleep(chance.uniform(0.2, 1.0))
-                    victim = chance.choice([one, two])
                     victim.kill()
                     victim.start()
                     standing = one.standing("shoes")
-                    assert standing.spend + standing.held <= 6.0 + 1e-12
-                wait_for(lambda: sum(billed) > 5.97e9, seconds=120)
+                    assert standing.spend + standing.held <= 4.0 + 1e-12
+                wait_for(lambda: sum(billed) > 3.97e9, seconds=120)
             finally:
                 done.set()
-            [seller.result() for seller in sellers]
+            selling.result()
         standing = one.standing("shoes")
     assert (standing.spend, standing.impressions) == (sum(billed) / 1e9, len(billed))
-    assert standing.spend <= 6.0
+    assert standing.spend <= 4.0
     assert standing.roi >= 1.5
 
 

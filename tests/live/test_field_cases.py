@@ -1,6 +1,7 @@
 """Situations that trouble real bidders, against a running server with two workers."""
 
-from concurrent.futures import ThreadPoolExecutor
+import asyncio
+from contextlib import closing
 from urllib.parse import quote
 
 import pytest
@@ -37,8 +38,17 @@ def hasty(tmp_path_factory):
 
 
 def at_once(server, urls):
-    with ThreadPoolExecutor(16) as threads:
-        return set(threads.map(lambda url: server.http.get(url).status_code, urls))
+    """Send notices over many connections. Each must be acknowledged at the first try."""
+
+    async def send(share):
+        with closing(Client("127.0.0.1", server.port)) as client:
+            for url in share:
+                await client.notify(url, patience=0)
+
+    async def send_all():
+        await asyncio.gather(*(send(urls[first::64]) for first in range(64)))
+
+    asyncio.run(send_all())
 
 
 def test_bids_in_flight_never_exceed_the_budget(server):
@@ -91,7 +101,7 @@ def test_unbilled_wins_expire_and_a_late_bill_shows_as_overspend(hasty):
 
 def test_repeated_notices_count_once(server):
     both = bids(server, "repeats", imp(1), imp(2))
-    assert at_once(server, [filled(bid["burl"], price=2.0) for bid in both] * 3) == {204}
+    at_once(server, [filled(bid["burl"], price=2.0) for bid in both] * 3)
     standing = server.standing("repeats")
     assert (standing.impressions, standing.spend) == (2, 0.004)
 
@@ -105,13 +115,7 @@ def test_a_bill_without_a_price_is_booked_at_its_bid(server):
 
 
 def test_tiny_prices_and_multipliers_add_up_exactly(server):
-    with ThreadPoolExecutor(32) as threads:
-        client = Client(server.url)
-        list(
-            threads.map(
-                lambda bid: client.notify(bid["burl"], 5, price=0.0004), many_bids(server, "tiny", 10_000)
-            )
-        )
+    at_once(server, [filled(bid["burl"], price=0.0004) for bid in many_bids(server, "tiny", 10_000)])
     assert server.standing("tiny").spend == 0.004
     (bid,) = wait_for(lambda: bids(server, "tiny", imp(qty={"multiplier": 4})))
     assert bid["price"] == 2.5

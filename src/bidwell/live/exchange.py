@@ -1,24 +1,24 @@
 """A stand-in for an ad exchange: it plays a log against a running server, and sends the notices."""
 
-import http.client
+import asyncio
 import re
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 import msgspec
+import uvloop
 
 from bidwell.live.money import NANOS_PER_CPM, from_nanos
 from bidwell.live.settings import Settings
 from bidwell.logs.log import Log
 from bidwell.problem.errors import InputError
 
-CONNECTIONS = 8
+CONNECTIONS = 16
 RETRY_PAUSE = 0.05
+ANSWER_SECONDS = 10.0
 
 
 @dataclass
@@ -37,32 +37,41 @@ class Played:
 
 
 class Client:
-    """Calls one server, over a connection for each thread."""
+    """One connection to `bidwell serve`. A general HTTP client would be slower than the server."""
 
-    def __init__(self, url: str) -> None:
-        self.url, self._local = url, threading.local()
+    def __init__(self, host: str, port: int) -> None:
+        self._address = host, port
+        self._streams: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
 
-    def call(self, url: str, body: bytes | None = None) -> tuple[int, bytes]:
-        """The status and body for the path of `url`. The status is 0 if the server did not answer."""
-        if not hasattr(self._local, "connection"):
-            self._local.connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=10)
-        connection, path = self._local.connection, re.sub(r".*(?=/(win|bill|loss|conversion)/)", "", url)
+    async def call(self, path: str, body: bytes = b"") -> tuple[int, bytes]:
+        """The status and the body. The status is 0 if the server did not answer."""
+        head = f"{'POST' if body else 'GET'} {path} HTTP/1.1\r\nhost: bidwell\r\ncontent-length: {len(body)}"
         try:
-            connection.request("POST" if body else "GET", path, body)
-            response = connection.getresponse()
-            return response.status, response.read()
-        except (OSError, http.client.HTTPException):
-            connection.close()
+            async with asyncio.timeout(ANSWER_SECONDS):
+                reader, writer = self._streams = self._streams or await asyncio.open_connection(
+                    *self._address
+                )
+                writer.write(b"%b\r\n\r\n%b" % (head.encode(), body))
+                answer = await reader.readuntil(b"\r\n\r\n")
+                length = re.search(rb"content-length: (\d+)", answer)
+                return int(answer[9:12]), await reader.readexactly(int(length[1])) if length else b""
+        except (OSError, EOFError, RuntimeError, ValueError):
+            self.close()
             return 0, b""
 
-    def notify(self, url: str, patience: float, **macros: object) -> None:
+    async def notify(self, url: str, patience: float, **macros: object) -> None:
         """Fill in a notice's macros, and send it until it is acknowledged."""
-        url = re.sub(r"\$\{AUCTION_(\w+)\}", lambda macro: str(macros.get(macro[1].lower(), "")), url)
-        deadline = time.monotonic() + patience
-        while (status := self.call(url)[0]) != 204:
+        path = re.sub(r"\$\{AUCTION_(\w+)\}", lambda macro: str(macros.get(macro[1].lower(), "")), url)
+        path, deadline = "/" + "/".join(path.split("/")[-2:]), time.monotonic() + patience
+        while (status := (await self.call(path))[0]) != 204:
             if time.monotonic() > deadline or 0 < status < 500:
-                raise InputError(f"{self.url} did not take a notice ({status or 'no answer'}): see its log")
-            time.sleep(RETRY_PAUSE)
+                raise InputError(f"the server did not take a notice ({status or 'no answer'}): see its log")
+            await asyncio.sleep(RETRY_PAUSE)
+
+    def close(self) -> None:
+        if self._streams:
+            self._streams[1].close()
+        self._streams = None
 
 
 def play(
@@ -77,45 +86,46 @@ def play(
     """Run the log's auctions at an even rate over `seconds`, or as fast as the server answers."""
     if not settings.campaigns:
         raise InputError("the settings file has no campaign to sell to")
-    client = Client(settings.own_url)
-    if not client.call("/healthz")[0]:
-        raise InputError(f"nothing answers at {client.url}: start bidwell serve first")
-    played, lock, began = Played(), threading.Lock(), time.monotonic()
-    patience, stopping = settings.exchange.retry_seconds, threading.Event()
+    played, numbers, began = Played(), iter(range(len(log))), time.monotonic()
+    patience = settings.exchange.retry_seconds
 
-    def run(number: int) -> None:
+    async def sell(client: Client, number: int) -> None:
         floor = float(log.floor[number]) if len(log.floor) else 0.0
         request = request_for(settings, number, float(log.value[number]), floor, auction)
-        status, body = client.call("/openrtb", msgspec.json.encode(request))
-        bid = msgspec.json.decode(body)["seatbid"][0]["bid"][0] if status == 200 else None
-        price = round(1000 * float(log.price[number]), 6)
-        paid = None if not bid or bid["price"] < price else bid["price"] if auction == "first" else price
-        if bid and paid is not None:
+        status, body = await client.call("/openrtb", msgspec.json.encode(request))
+        if not status and played.auctions == played.unanswered:
+            raise InputError(f"nothing answers at {settings.own_url}: start bidwell serve first")
+        played.auctions += 1
+        played.unanswered += status not in (200, 204)
+        if status != 200:
+            return
+        bid, price = (
+            msgspec.json.decode(body)["seatbid"][0]["bid"][0],
+            round(1000 * float(log.price[number]), 6),
+        )
+        played.bids += 1
+        if bid["price"] >= price:
+            paid = bid["price"] if auction == "first" else price
             for notice in ("nurl", "burl"):
-                client.notify(bid[notice], patience, price=f"{paid:.6f}")
-        elif bid and loss_notices:
-            client.notify(bid["lurl"], patience, loss=102)
-        with lock:
-            played.auctions += 1
-            played.unanswered += status not in (200, 204)
-            played.bids += bid is not None
-            played.wins += paid is not None
-            played.nanos += round((paid or 0) * NANOS_PER_CPM)
-            progress(played.auctions, len(log))
+                await client.notify(bid[notice], patience, price=f"{paid:.6f}")
+            played.wins += 1
+            played.nanos += round(paid * NANOS_PER_CPM)
+        elif loss_notices:
+            await client.notify(bid["lurl"], patience, loss=102)
 
-    numbers = iter(range(len(log)))
+    async def sell_in_turn(client: Client) -> None:
+        with closing(client):
+            for number in numbers:
+                await asyncio.sleep(began + seconds * number / len(log) - time.monotonic())
+                await sell(client, number)
+                progress(played.auctions, len(log))
 
-    def run_share(_: int) -> None:
-        for number in numbers:
-            if stopping.wait(began + seconds * number / len(log) - time.monotonic()):
-                return
-            run(number)
+    async def sell_all() -> None:
+        await asyncio.gather(
+            *(sell_in_turn(Client(settings.host, settings.port)) for _ in range(CONNECTIONS))
+        )
 
-    with ThreadPoolExecutor(CONNECTIONS) as threads:
-        try:
-            list(threads.map(run_share, range(CONNECTIONS)))
-        finally:
-            stopping.set()
+    uvloop.run(sell_all())
     return played
 
 

@@ -31,6 +31,8 @@ class Learner:
         if saved:
             self.memory, state = msgspec.msgpack.decode(saved, type=tuple[Memory, bytes])
             self.bidder = Bidder.from_bytes(state)
+            for bid in self.bidder.open_bids:
+                self.bidder.withdraw(bid)
         else:
             # It starts with its first auction, since time before that says nothing about traffic.
             self.memory = Memory()
