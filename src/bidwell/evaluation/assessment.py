@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +21,14 @@ from bidwell.strategies.registry import Choice
 OUTAGE = 15  # So many conversions do not fail to come by chance.
 
 
+class Extremes(NamedTuple):
+    """A log with every open price as high, and as low, as its results allow."""
+
+    dearest: Log
+    cheapest: Log
+    most_reward: float  # What no bidder within the limits could exceed, even at the cheapest.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Assessment:
     log: Log
@@ -33,18 +43,15 @@ class Assessment:
     def run(self) -> Backtest:
         log, terms = self.log, self.terms
         prices = count_prices(log) if len(log.won) else None
-        modelled = prices is not None and prices.known < len(log)
-        # The replays that give the bounds: every open price as high, and as low, as the log allows.
-        extremes = [
-            replace(log, price=bound, highest=bound[:0]) for bound in (log.highest, log.lowest) if modelled
-        ]
+        extremes = self._extremes() if prices and prices.known < len(log) else None
         optimum, bias = self._optimum(log), measure_bias(log, self.learning.excluded)
         clairvoyant = yardstick(hindsight_optimum, log, terms) if terms.auction == "first" else None
         results = self.crew.map(lambda choice: self._replay(choice, optimum, extremes), self.choices)
 
         edges, marks = period_edges(log, terms), trace_marks(len(log), self.points)
         if prices:
-            rewards = [optimum.reward, *(self._optimum(each).reward for each in extremes)]
+            bounds = (extremes.dearest, extremes.cheapest) if extremes else ()
+            rewards = [optimum.reward, *(self._optimum(each).reward for each in bounds)]
             prices = replace(prices, optimum_range=(min(rewards), max(rewards)))
             results.append(as_logged(log, terms, edges, marks, optimum.reward))
         if prices and prices.wins_only:
@@ -60,7 +67,7 @@ class Assessment:
             clairvoyant=clairvoyant,
             calibrated_optimum=self._optimum(log, bias.calibration) if bias else None,
             bias=bias,
-            roi_on="realised" if len(log.outcome) and self.learning.from_outcomes else "predicted",
+            roi_on="realised" if self._steers_realised else "predicted",
             strategies={result.name: result for result in results[: len(self.choices)]},
             as_logged=results[-1] if prices else None,
             prices=prices,
@@ -73,23 +80,35 @@ class Assessment:
         solve = banded_optimum if self.terms.auction == "first" else hindsight_optimum
         return yardstick(solve, log, self.terms, calibration)
 
-    def _replay(self, choice: Choice, optimum: Optimum, extremes: list[Log]) -> StrategyResult:
-        result, *others = (
-            run_trial(
-                log,
-                self.terms,
-                choice,
-                optimum,
-                feedback=self.feedback,
-                learning=self.learning,
-                keep_bids=self.keep_bids and log is self.log,
-                advance=lambda auctions: self.crew.advance(auctions / (1 + len(extremes))),
-                points=self.points,
-            )
-            for log in (self.log, *extremes)
+    def _extremes(self) -> Extremes:
+        log, terms = self.log, self.terms
+        dearest, cheapest = (
+            replace(log, price=bound, highest=bound[:0]) for bound in (log.highest, log.lowest)
         )
-        rewards = [each.reward for each in (result, *others)]
-        return replace(result, reward_range=(min(rewards), max(rewards))) if others else result
+        # A floor kept on realised value does not bind the values given.
+        limits = replace(terms, min_roi=0.0) if self._steers_realised else terms
+        return Extremes(dearest, cheapest, yardstick(hindsight_optimum, cheapest, limits).reward)
+
+    @property
+    def _steers_realised(self) -> bool:
+        return bool(len(self.log.outcome)) and self.learning.from_outcomes
+
+    def _replay(self, choice: Choice, optimum: Optimum, extremes: Extremes | None) -> StrategyResult:
+        trial = partial(
+            run_trial,
+            terms=self.terms,
+            choice=choice,
+            optimum=optimum,
+            feedback=self.feedback,
+            learning=self.learning,
+            advance=lambda auctions: self.crew.advance(auctions / (2 if extremes else 1)),
+            points=self.points,
+        )
+        result = trial(self.log, keep_bids=self.keep_bids)
+        if not extremes:
+            return result
+        worst = min(trial(extremes.dearest).reward, result.reward)
+        return replace(result, reward_range=(worst, max(extremes.most_reward, result.reward)))
 
 
 def _calibrated(result: StrategyResult, bias: Bias, terms: Terms) -> StrategyResult:

@@ -38,8 +38,8 @@ class StrategyResult:
     bids_cut: int  # Bids that the guard lowered or refused.
     # With outcomes: the reward at values scaled to the log's true total, as in `calibrated_optimum`.
     calibrated_reward: float | None = None
-    # Where prices are modelled: the reward from wins that the log does not prove; and the least and
-    # most reward, over replays with every such price at its upper bound, as modelled, and at its lower.
+    # Where prices are modelled: the reward from wins that the log does not prove. The range runs from a
+    # replay with each such price at its upper bound, to the most that anyone could earn at the lower ones.
     modelled_reward: float | None = None
     reward_range: tuple[float, float] | None = None
     trace: Trace | None = field(default=None, repr=False)

@@ -3,9 +3,10 @@
 A loss proves that the price was above the bid. A win proves that it was at most the bid, and reveals
 it only at second price. Each price left open is drawn, between its bounds, from a model in which
 
-    log(best rival bid) = level + slope · log(value) + spread · ε,    ε standard normal,
+    log(best rival bid) = level + slope · z + spread · ε,    ε standard normal,
 
-fitted by the likelihood of the bounds. Outside the range of the logged bids the model is a guess.
+fitted by the likelihood of the bounds. z is the normal score of the value's rank, which keeps rare and
+huge values from being given huge prices. Outside the range of the logged bids the model is a guess.
 """
 
 import dataclasses
@@ -26,7 +27,8 @@ FITTED_ROWS = 20_000
 SEED = 0xB1D3E11  # Unlike a simulator's, whose draws these must not echo.
 # Bids in proportion to value, with won or lost alone, cannot tell slope from spread. This prior then
 # decides: the mean and standard deviation of level (from the typical bid), slope and log(spread).
-PRIOR, PRIOR_DEVIATION = np.array([0.0, 0.3, -0.4]), np.array([2.0, 0.3, 0.4])
+PRIOR, PRIOR_DEVIATION = np.array([0.0, 0.2, -0.4]), np.array([2.0, 0.2, 0.4])
+SCORES = np.linspace(-2.5, 2.5, 21)
 
 
 def has_results(log: Log) -> bool:
@@ -88,16 +90,19 @@ def _floor(log: Log) -> Floats:
 
 @dataclass(frozen=True)
 class PriceModel:
-    typical_value: float
+    values: Floats  # Rising, each with its normal score.
+    scores: Floats
     typical_price: float
     parameters: Floats
 
     @classmethod
     def fit(cls, log: Log) -> "PriceModel":
         from scipy.optimize import minimize
+        from scipy.special import ndtr
 
         limits = np.concatenate([log.lowest[log.lowest > _floor(log)], log.highest[log.highest < UNBEATABLE]])
-        prior = cls(_typical(log.value), _typical(limits), PRIOR)
+        values, ties = np.unique(np.quantile(log.value, ndtr(SCORES)), return_inverse=True)
+        prior = cls(values, np.bincount(ties, SCORES) / np.bincount(ties), _typical(limits), PRIOR)
         # Wins alone say nothing of how often a bid loses. Fitted, they would show prices of nothing.
         if is_wins_only(log) and (log.lowest < log.highest).mean() > 0.5:
             return prior
@@ -129,8 +134,9 @@ class PriceModel:
 
     def _centre(self, value: Floats) -> Floats:
         level, slope, _ = self.parameters
-        relative = np.log(np.maximum(value / self.typical_value, 1e-3))
-        return np.asarray(np.log(self.typical_price) + level + slope * relative)
+        return np.asarray(
+            np.log(self.typical_price) + level + slope * np.interp(value, self.values, self.scores)
+        )
 
     def _tails(self, value: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
         """The chance of a price beyond each bound, on the side (±1) where it is small and so precise."""

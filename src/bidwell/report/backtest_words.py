@@ -75,7 +75,8 @@ def _on_logged_bids(result: Backtest, prices: Prices, logged: StrategyResult) ->
             f"The logged bidder won {percent(logged.wins / result.auctions)} of the auctions. The log gives "
             f"{known} of the prices, an upper bound for {capped}, and at most a lower bound for "
             f"{unobserved}; above {amount(prices.observed_up_to)} prices are unobserved. A model fills the "
-            "gaps for the estimate. The worst and best cases put each open price at a bound."
+            "gaps for the estimate. The worst case replays with each open price at its upper bound; the "
+            "best is the most that any bidder could earn at the lower bounds."
         )
         if logged.realised is not None:
             lines.append("If only its wins show outcomes, those of the other auctions are modelled on them.")
