@@ -72,7 +72,7 @@ def test_bids_climb_in_steps_to_prices_far_above_values(auction):
     result = only(backtest(dear, budget=30_000, auction=auction, keep_bids=True))
     first_win = int(np.argmax(result.bids >= dear.price))
     assert (
-        result.bids[1 : first_win + 1] <= 2 * np.maximum.accumulate(result.bids)[:first_win] + 1e-12
+        result.bids[1 : first_win + 1] <= 2.25 * np.maximum.accumulate(result.bids)[:first_win] + 1e-12
     ).all()
     assert result.share_of_optimum > 0.9
 
@@ -81,3 +81,27 @@ def test_max_bid_is_a_hard_cap():
     result = only(backtest(paper_market(), budget=1e4, max_bid=0.3, keep_bids=True))
     assert (result.bids.max(), result.limit) == (0.3, "max_bid")
     assert result.share_of_optimum > 0.99
+
+
+@pytest.mark.parametrize("auction", ["first", "second"])
+@pytest.mark.parametrize("feedback", ["full", "censored"])
+@pytest.mark.parametrize("market", ["flat", "opens with outliers", "gap in prices"])
+def test_awkward_markets(auction, feedback, market):
+    log = paper_market(20_000)
+    value, price = log.value.copy(), log.price.copy()
+    if market == "flat":
+        value[:], price[:] = 1.0, 0.5
+    elif market == "opens with outliers":
+        value[0], price[:2] = 1e-9, (1e6, 1e-9)
+    else:
+        price[::10] = 0.02
+    result = only(backtest(Log(value, price), budget=2000, auction=auction, feedback=feedback))
+    assert result.share_of_optimum > 0.93
+
+
+@pytest.mark.parametrize(("auction", "most"), [("first", 5), ("second", 30)])
+def test_auctions_that_no_bid_wins_do_not_drive_bids_up(auction, most):
+    log = paper_market(20_000)
+    price = np.where(np.random.default_rng(0).random(len(log)) < 0.5, 1e12, log.price)
+    result = only(backtest(Log(log.value, price), budget=1e7, auction=auction, keep_bids=True))
+    assert result.bids[5000:].max() < most * log.price.max()

@@ -37,8 +37,12 @@ SHADING = fields(
     unit=float,  # 0 until a win or a price gives the market's scale.
     per_unit=float,
     per_value=float,
+    # Signs that the grid is in the wrong place.
     recent_wins=float,
     recent_spend=float,
+    recent_results=float,
+    off_grid=float,
+    off_grid_price=float,
     auctions=float,
     lowest=np.int64,  # The bids and prices met.
     highest=np.int64,
@@ -65,6 +69,7 @@ def anchor(shading: Record, unit: float) -> None:
         fade_counts(shading.curves[c].counts, 0.0)
         for k in range(BIDS):
             shading.curves[c].own[k] = 0
+    shading.off_grid = shading.recent_wins = shading.recent_spend = 0.0
     shading.unit, shading.per_unit, shading.fitted = unit, 1 / unit, False
     shading.lowest, shading.highest, shading.shared.highest = MIDDLE, MIDDLE, 0
 
@@ -131,6 +136,11 @@ def _count_result(shading: Record, c: Index, bid: float, won: bool, price: float
         chance = shading.curves[c].chance[np.uint64(nearest)]
         shading.surprise += weight * (won - chance)
         shading.surprise_variance += weight * chance * (1 - chance)
+    shading.recent_results += 1
+    too_cheap = lowest_winner == 1 and price > 0
+    if too_cheap or ((nearest > BIDS - PER_OCTAVE or (bid == 0 and lowest_winner == BIDS)) and not won):
+        shading.off_grid += 1
+        shading.off_grid_price = price if price > 0 else bid
     count_bid(shading.curves[c].counts, nearest, won, lowest_winner, weight)
 
 
@@ -145,11 +155,7 @@ def estimate_shading(shading: Record, highest_bid: float, keep: float) -> None:
     """Refit the curves and the best bids up to `highest_bid`, then keep `keep` of every count."""
     if shading.unit == 0:
         return
-    if shading.recent_wins >= 8:
-        usual_payment = shading.recent_spend / shading.recent_wins
-        shading.recent_wins = shading.recent_spend = 0.0
-        if not 1 / 16 < usual_payment / shading.unit < 16:
-            anchor(shading, usual_payment)
+    _recentre(shading)
     shared, used = shading.shared, shading.used[: shading.used_count]
     widen_curve(shared, max(shading.lowest - PER_OCTAVE, 1), min(shading.highest + PER_OCTAVE, BIDS))
     fit_curves(shared, shading.curves, used)
@@ -167,6 +173,20 @@ def estimate_shading(shading: Record, highest_bid: float, keep: float) -> None:
             shading.values[c, cell, 1] *= keep
     shading.auctions *= keep
     shading.fitted = True
+
+
+@step
+def _recentre(shading: Record) -> None:
+    """Move the grid if payments are far from its middle, or most prices lie beyond its ends."""
+    if shading.recent_wins >= 8:
+        usual_payment = shading.recent_spend / shading.recent_wins
+        shading.recent_wins = shading.recent_spend = 0.0
+        if not 1 / 16 < usual_payment / shading.unit < 16:
+            anchor(shading, usual_payment)
+    if shading.recent_results >= 8:
+        if shading.off_grid > 0.75 * shading.recent_results:
+            anchor(shading, shading.off_grid_price)
+        shading.recent_results = shading.off_grid = 0.0
 
 
 @step

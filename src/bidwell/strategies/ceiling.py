@@ -7,13 +7,24 @@ from bidwell.problem.kernels import Record, fields, step
 
 HEADROOM = 3.0  # Times the highest price seen.
 CLIMB = 2.0  # The step up after a stretch in which nothing was won.
+WIDEST_GAP = 8.0
+LEAST_PATIENCE = 3.0  # Auctions without a win for each step above the first auction's value.
 
-CEILING = fields(level=float, highest_price=float, highest_loss=float, wins=float)
+CEILING = fields(
+    level=float,
+    first_value=float,
+    highest_price=float,
+    highest_loss=float,
+    wins=float,
+    moved_at=float,
+    patience=float,
+)
 
 
 @step
 def open_ceiling(ceiling: Record, account: Record, value: float) -> None:
     """Knowing no price, risk no more than the auction's value or its share of the budget."""
+    ceiling.first_value = value
     ceiling.level = min(value / max(account.hurdle, 1.0), account.budget / auctions_left(account))
 
 
@@ -32,9 +43,20 @@ def watch_prices(ceiling: Record, batch: Record) -> None:
 def move_ceiling(ceiling: Record, account: Record, inferred_price: float) -> None:
     """Follow the highest price, seen or inferred; or climb a step if bids at the ceiling only lose."""
     by_prices = HEADROOM * max(ceiling.highest_price, inferred_price)
-    if account.wins == ceiling.wins:
-        climbed = CLIMB * ceiling.level if ceiling.highest_loss >= ceiling.level else ceiling.level
-        ceiling.level = max(by_prices, climbed)
-    elif by_prices > 0:
-        ceiling.level = by_prices
-    ceiling.wins, ceiling.highest_loss = account.wins, 0.0
+    if account.wins > ceiling.wins:
+        # Some auctions cannot be won at any price, so a run of losses must be long for this market.
+        ceiling.patience = LEAST_PATIENCE * account.auctions / account.wins
+        mostly_lost = 2 * (account.wins - ceiling.wins) < account.auctions - ceiling.moved_at
+        if mostly_lost and ceiling.highest_loss >= ceiling.level and inferred_price == 0:
+            # A trickle of cheap wins must not hide a dearer market beyond a gap in prices.
+            by_prices = max(by_prices, min(CLIMB * ceiling.level, WIDEST_GAP * by_prices))
+        ceiling.level = by_prices or ceiling.level
+        ceiling.wins, ceiling.moved_at, ceiling.highest_loss = account.wins, account.auctions, 0.0
+        return
+    patience = max(ceiling.patience, LEAST_PATIENCE * (ceiling.level >= ceiling.first_value))
+    # Bids from a win curve stop at half the ceiling.
+    lost_at_top = ceiling.highest_loss >= (0.4 if inferred_price else 0.9) * ceiling.level
+    if lost_at_top and account.auctions - ceiling.moved_at >= patience:
+        ceiling.level *= CLIMB
+        ceiling.moved_at, ceiling.highest_loss = account.auctions, 0.0
+    ceiling.level = max(ceiling.level, HEADROOM * ceiling.highest_price)

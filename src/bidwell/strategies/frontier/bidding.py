@@ -33,7 +33,9 @@ def _nudge(state: Record, turn: int) -> int:
     draw = dither(turn * 7 + (turn * turn >> 3))
     if draw >= state.explore_share:
         return 0
-    return int(draw / state.explore_share * (2 * state.explore_width + 1)) - int(state.explore_width)
+    return int(draw / state.explore_share * (state.explore_down + state.explore_up + 1)) - int(
+        state.explore_down
+    )
 
 
 @hot_step

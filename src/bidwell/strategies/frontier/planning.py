@@ -21,6 +21,7 @@ LEAST_MEMORY, MOST_MEMORY = 2000.0, 2e6
 SLOT_WINS = 50.0  # With earlier days to go by, memory is half a slot, or as long as this many wins take.
 PERSISTENCE = 8.0  # Slots for which the market is expected to stay as it has lately been.
 EXPLORE_SHARE = 0.3  # At first; it falls with the cube root of the wins.
+SPARE_SHARE = 0.08
 EXPLORE_LOGITS = 0.4  # How far along the win curve an exploring bid strays.
 
 FRONTIER = fields(
@@ -33,7 +34,8 @@ FRONTIER = fields(
     edges=(float, 2),
     upper_share=float,
     explore_share=float,
-    explore_width=np.int64,
+    explore_up=np.int64,
+    explore_down=np.int64,
     ceiling=CEILING,
     queues=QUEUES,
     market=MARKET,
@@ -105,11 +107,23 @@ def refresh_oracles(state: Record, account: Record, keep: float) -> None:
     move_ceiling(state.ceiling, account, plateau_bid(shading) if shading.fitted else 0.0)
     estimate_ratios(state.market.ratios, keep)
     if shading.unit > 0:
-        estimate_shading(shading, min(state.ceiling.level, account.max_bid), keep)
-        state.explore_share = EXPLORE_SHARE / (account.wins + 1) ** (1 / 3) * hidden_share(shading)
-        state.explore_width = int(
-            min(max(EXPLORE_LOGITS / shading.shared.slope, 1 / 16), 1 / 2) * win_curve.PER_OCTAVE
-        )
+        # Every unit of headroom is paid at first price, so it takes only half the ceiling.
+        estimate_shading(shading, min(state.ceiling.level / 2, account.max_bid), keep)
+        _set_exploration(state, account)
+
+
+@step
+def _set_exploration(state: Record, account: Record) -> None:
+    shading = state.market.shading
+    share, width = (
+        EXPLORE_SHARE / (account.wins + 1) ** (1 / 3),
+        min(EXPLORE_LOGITS / shading.shared.slope, 0.5),
+    )
+    state.explore_up = state.explore_down = int(max(width * win_curve.PER_OCTAVE, 2))
+    if account.paced_by == BY_PRICES:
+        # With money to spare, bids gather at the ceiling. Only much lower ones show if that is needed.
+        share, state.explore_up, state.explore_down = max(share, SPARE_SHARE), 0, 2 * win_curve.PER_OCTAVE
+    state.explore_share = share * hidden_share(shading)
 
 
 @step
