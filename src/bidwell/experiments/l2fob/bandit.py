@@ -49,7 +49,7 @@ def bandit(options: Options) -> Findings:
     features = market.arms(0).features.shape[-1]
     rivals: dict[str, dict[str, Any]] = {
         "optimistic3": {f"alpha={alpha}": Optimistic3(**oracles, alpha=alpha) for alpha in (0.5, 2, 8)},
-        "loe2d": {f"U={U}": Loe2d(**oracles, U=U) for U in (0.1, 1, 10)},
+        "loe2d": {f"U={U}": Loe2d(**oracles, U=U) for U in (0.01, 0.1, 1, 10)},
     }
     strategies = [
         Entry("l2fob", OracleL2fob(**oracles), "per-context, eta=0.6"),

@@ -85,7 +85,7 @@ def variants(options: Options) -> Findings:
         "l2fob-margin": "margin=0.2",
         "l2fob-one-sided": "one_sided=true",
     }
-    settings = [f"epsilon={step},width={share}" for step in (0.1, 1) for share in (0.001, 0.003, 0.01, 0.03)]
+    settings = [f"epsilon={step},width={share}" for step in (0.1, 1) for share in (3e-4, 0.001, 0.003, 0.01)]
     strategies = [
         *(Entry(name, f"{L2FOB},{form}", form) for name, form in forms.items()),
         Entry("wang-one-sided", one_sided, "as published"),

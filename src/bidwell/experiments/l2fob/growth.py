@@ -14,7 +14,8 @@ from bidwell.strategies.subcampaigns import JointL2fob
 BOUNDED = ("regret_fixed", "worst_violation")  # What Theorem 1 bounds.
 FORMS = (
     "l2fob-algorithm-1 is the form that Theorem 1 covers: mean-field, η = √T, and widths that hold with "
-    "chance 99% for 10,000 rounds. l2fob is appendix D's per-context form, which it does not cover."
+    "chance 99% for 10,000 rounds. l2fob is appendix D's per-context form, which it does not cover. "
+    "At small T the former runs out of budget early, which caps its violation and so steepens the slope."
 )
 AUCTION_FORMS = {
     "l2fob-algorithm-1": f"{L2FOB},eta=null,mean_value=0.6,width={hoeffding_width(10_000):.3g}",
@@ -65,7 +66,14 @@ def bandit_growth(options: Options) -> list[Rate]:
     tasks = [Task(horizon=T, budget=T / 5, min_roi=1.3) for T in horizons]
     markets = [Bandit(f"simulated ranking, T={task.horizon}", task=task) for task in tasks]
     result = options.compare({"l2fob-linear": linear_l2fob(FEATURES)}, markets)
-    return [Rate(result, "l2fob-linear", metric, horizons, 0.5, "L2FOB, section 5.3") for metric in BOUNDED]
+    note = (
+        "Section 5.3 uses simulated data, and regret against the best policy, as no single arm keeps the "
+        "floor there. Its rewards are not linear, so the ridge oracle does not meet Assumption 1."
+    )
+    return [
+        Rate(result, "l2fob-linear", metric, horizons, 0.5, "L2FOB, section 5.3", note=note)
+        for metric in ("regret_policy", "worst_violation")
+    ]
 
 
 RATES = [first_price_growth, shrinking_budget, subcampaign_growth, bandit_growth]
