@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cholesky, lapack
 
 from bidwell.oracles.protocol import Estimate
 from bidwell.problem.errors import check_number
@@ -49,7 +49,8 @@ def posterior(
     gram[np.diag_indices(len(x))] += np.square(noise) + JITTER * gram.diagonal()
     root = cholesky(gram, lower=True, check_finite=False)
     known = np.column_stack([y - prior_mean(x), covariance(x[:, None], at)])
-    whitened = solve_triangular(root, known, lower=True, check_finite=False)
+    # A triangular solve starts threads even for small matrices, and on a busy machine they cost tenfold.
+    whitened = (lapack.dtrtri(root, lower=True)[0] if len(x) else root) @ known
     residual, cross = whitened[:, 0], whitened[:, 1:]
     variance = covariance(at, at) - np.einsum("ij,ij->j", cross, cross)
     surprise = residual @ residual + len(x) * math.log(2 * math.pi)

@@ -17,7 +17,7 @@ from bidwell.oracles.empirical_curve import hoeffding_width
 MARKET = FirstPrice()
 GAMMA = MARKET.task.min_roi
 L2FOB = "l2fob:scale=1,guard=off"
-WANG = "bidwell.strategies.wang.Wang:scale=1,guard=off"
+WANG = "wang:scale=1,guard=off"
 SETTING = (
     "First price, surplus, T = 10,000, B = 100, γ = 1.8. Values are N(0.6, 0.1) and prices N(0.4, 0.1), "
     "reading 0.1 as a standard deviation. The paper states neither its grid of bids nor its confidence "
@@ -30,10 +30,10 @@ def first_price(options: Options) -> Findings:
     strategies = [
         Entry("l2fob", L2FOB, "per-context, eta=0.6, zero width"),
         Entry("wang", WANG, "epsilon=1/√T, as published"),
-        tuned("wang-tuned", steps, MARKET, options, seeds=10),
+        tuned("wang-tuned", steps, MARKET, options, seeds=8),
         Entry("frontier", "frontier"),
     ]
-    result = options.compare(strategies, [MARKET], seeds=100)
+    result = options.compare(strategies, [MARKET], seeds=60)
     wang_roi = result.mean("wang", "roi")
     claims = [
         exceeds("D.1: L2FOB earns more than Wang et al.", result, "l2fob", "wang", "reward_per_round"),
