@@ -1,18 +1,18 @@
 import numpy as np
 import pytest
-from scipy.stats import multivariate_normal
 
-from bidwell.oracles.gaussian_process import GaussianProcess, matern, posterior, squared_exponential
+from bidwell.oracles.gaussian_process import GaussianProcess, posterior, squared_exponential
 
 
-@pytest.mark.parametrize("covariance", [squared_exponential(2, 0.5), matern(2, 0.5)])
-def test_posterior_matches_the_textbook_formulas(covariance):
-    x, y, noise, at = np.random.default_rng(0).uniform(0.1, 1, (4, 7))
+def test_posterior_matches_the_textbook_formulas():
+    (x, y, noise, at), covariance = (
+        np.random.default_rng(0).uniform(0.1, 1, (4, 7)),
+        squared_exponential(2, 0.5),
+    )
     gram, cross = covariance(x[:, None], x) + np.diag(noise**2), covariance(at[:, None], x)
-    found = posterior(x, y, noise, at, covariance, np.sqrt)
-    assert found.mean == pytest.approx(np.sqrt(at) + cross @ np.linalg.solve(gram, y - np.sqrt(x)))
-    assert found.sd**2 == pytest.approx(4 - np.diag(cross @ np.linalg.solve(gram, cross.T)))
-    assert found.log_evidence == pytest.approx(multivariate_normal(np.sqrt(x), gram).logpdf(y))
+    mean, sd = posterior(x, y, noise, at, covariance)
+    assert mean == pytest.approx(cross @ np.linalg.solve(gram, y))
+    assert sd**2 == pytest.approx(4 - np.diag(cross @ np.linalg.solve(gram, cross.T)))
 
 
 def test_the_oracle_starts_at_its_prior_and_pools_repeats():

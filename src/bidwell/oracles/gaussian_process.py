@@ -1,8 +1,7 @@
 """Gaussian-process regression on one input, and the oracle of section 5.2 that is built on it."""
 
-import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.linalg import cholesky, lapack
@@ -20,42 +19,16 @@ def squared_exponential(amplitude: float, length: float) -> Covariance:
     return lambda x, y: amplitude**2 * np.exp(-0.5 * ((x - y) / length) ** 2)
 
 
-def matern(amplitude: float, length: float) -> Covariance:
-    """Matérn 5/2, which allows sharper bends than the squared exponential."""
-
-    def covariance(x: Floats, y: Floats) -> Floats:
-        distance = math.sqrt(5) * np.abs(x - y) / length
-        return amplitude**2 * (1 + distance + distance**2 / 3) * np.exp(-distance)
-
-    return covariance
-
-
-class Posterior(NamedTuple):
-    mean: Floats
-    sd: Floats
-    log_evidence: float  # The log marginal likelihood, by which priors can be compared.
-
-
-def posterior(
-    x: Floats,
-    y: Floats,
-    noise: Floats | float,
-    at: Floats,
-    covariance: Covariance,
-    prior_mean: Callable[[Floats], Floats] = np.zeros_like,
-) -> Posterior:
-    """f at the points `at`, given y = f(x) + noise. `noise` is a standard deviation, or one for each y."""
+def posterior(x: Floats, y: Floats, noise: Floats, at: Floats, covariance: Covariance) -> Estimate:
+    """The mean and standard deviation of f at `at`, given y = f(x) with `noise` as standard deviations."""
     gram = covariance(x[:, None], x)
-    gram[np.diag_indices(len(x))] += np.square(noise) + JITTER * gram.diagonal()
+    gram[np.diag_indices(len(x))] += noise**2 + JITTER * gram.diagonal()
     root = cholesky(gram, lower=True, check_finite=False)
-    known = np.column_stack([y - prior_mean(x), covariance(x[:, None], at)])
     # A triangular solve starts threads even for small matrices, and on a busy machine they cost tenfold.
-    whitened = (lapack.dtrtri(root, lower=True)[0] if len(x) else root) @ known
-    residual, cross = whitened[:, 0], whitened[:, 1:]
+    whiten = lapack.dtrtri(root, lower=True)[0] if len(x) else root
+    cross = whiten @ covariance(x[:, None], at)
     variance = covariance(at, at) - np.einsum("ij,ij->j", cross, cross)
-    surprise = residual @ residual + len(x) * math.log(2 * math.pi)
-    log_evidence = -0.5 * surprise - np.log(root.diagonal()).sum()
-    return Posterior(prior_mean(at) + residual @ cross, np.sqrt(variance.clip(0)), float(log_evidence))
+    return Estimate(whiten @ y @ cross, np.sqrt(variance.clip(0)))
 
 
 class GaussianProcess:
@@ -70,8 +43,8 @@ class GaussianProcess:
     def estimate(self, context: Any = None) -> Estimate:
         seen = self.precision > 0
         y, noise = self.weighted_sum[seen] / self.precision[seen], self.precision[seen] ** -0.5
-        curve = posterior(self.bids[seen], y, noise, self.bids, self.covariance)
-        return Estimate(curve.mean, self.z * curve.sd)
+        mean, sd = posterior(self.bids[seen], y, noise, self.bids, self.covariance)
+        return Estimate(mean, self.z * sd)
 
     def update(self, context: Any, action: int, observed: float, noise: float | None = None) -> None:
         precision = (noise or self.noise) ** -2
