@@ -21,11 +21,12 @@ def notes_on(
             "This report names only ads, which have no budgets, so the ranking is not settable. "
             "For budgets, export it by day with Campaign name (or Ad set name) and its budget."
         )
-    yield from _on_limits(export, history, splitter, total, floor, spend)
+    else:
+        yield from _on_limits(export, history, splitter, total, floor, spend)
     yield from _on_evidence(export, history, splitter)
     yield from export.notes
     yield (
-        f"{export.goal.capitalize()} figures are as the platform attributes them: some would have come "
+        f"The figures for {export.goal} are as the platform attributes them: some would have come "
         "without the ads. Platforms may overshoot a daily budget; Google may spend twice as much on a day."
     )
 
@@ -50,7 +51,7 @@ def _on_limits(
             f"and your limits do not support more yet{pays}."
         )
     losing = (spend > 1.02 * history.today) & (splitter.curves.marginals(spend).mean(0) < 1)
-    if losing.any() and export.goal == "revenue" and export.settable:
+    if losing.any() and export.goal == "revenue":
         yield (
             f"In {losing.sum()} of the raised campaigns, the next unit of spend returns less than it costs. "
             "To stop where it no longer pays, give --min-marginal-roi 1 or more."
@@ -98,7 +99,7 @@ def _on_evidence(export: Export, history: History, splitter: Splitter) -> Iterat
         )
     if history.outages:
         yield f"Left out {history.outages} days with spend but no {export.goal} at all: check the tracking."
-    if flat.any():
+    if flat.any() and export.settable:
         yield (
             f"Spend has hardly varied in {flat.sum()} of {running.sum()} campaigns, so their curves are "
             "little known and they stay near today's split. Following the small steps will reveal more."
