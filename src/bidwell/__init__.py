@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bidwell.evaluation.backtest import backtest as backtest
+    from bidwell.evaluation.compare import compare as compare
+    from bidwell.planning.plan import plan as plan
     from bidwell.problem.auction import Auction as Auction
     from bidwell.problem.auction import Result as Result
     from bidwell.problem.errors import InputError as InputError

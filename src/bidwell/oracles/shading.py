@@ -252,7 +252,7 @@ def shading_frontier(shading: Record, theta: float) -> tuple[float, float]:
 def plateau_bid(shading: Record) -> float:
     """The lowest bid that wins nearly as often as the highest one tried: the top of the market."""
     logit, top = shading.shared.logit, min(shading.highest, shading.shared.highest - 1)
-    enough = 0.9 / (1 + math.exp(-logit[top]))
+    enough = 0.95 / (1 + math.exp(-logit[top]))
     k = shading.shared.lowest
     while 1 / (1 + math.exp(-logit[k])) < enough:
         k += 1

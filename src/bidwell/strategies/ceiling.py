@@ -54,7 +54,7 @@ def move_ceiling(ceiling: Record, account: Record, inferred_price: float) -> Non
         ceiling.wins, ceiling.moved_at, ceiling.highest_loss = account.wins, account.auctions, 0.0
         return
     patience = max(ceiling.patience, LEAST_PATIENCE * (ceiling.level >= ceiling.first_value))
-    # Bids from a win curve stop at half the ceiling.
+    # Bids from a win curve may stop at half the ceiling.
     lost_at_top = ceiling.highest_loss >= (0.4 if inferred_price else 0.9) * ceiling.level
     if lost_at_top and account.auctions - ceiling.moved_at >= patience:
         ceiling.level *= CLIMB

@@ -107,8 +107,9 @@ def refresh_oracles(state: Record, account: Record, keep: float) -> None:
     move_ceiling(state.ceiling, account, plateau_bid(shading) if shading.fitted else 0.0)
     estimate_ratios(state.market.ratios, keep)
     if shading.unit > 0:
-        # Every unit of headroom is paid at first price, so it takes only half the ceiling.
-        estimate_shading(shading, min(state.ceiling.level / 2, account.max_bid), keep)
+        # With money to spare nothing else holds a bid down, and all its headroom is paid: so take half.
+        highest_bid = state.ceiling.level / (2 if account.paced_by == BY_PRICES else 1)
+        estimate_shading(shading, min(highest_bid, account.max_bid), keep)
         _set_exploration(state, account)
 
 
