@@ -63,14 +63,19 @@ def hidden_prices():
         yield Figure(f"  {setting}: worst case", theirs.min(), "%")
         yield Figure(f"  {setting}: mean on the held-out logs", shares(setting, "censored", True).mean(), "%")
 
-    setting, _ = best_setting("dual", "censored", "first")
+    published, _ = best_setting("dual", "censored", "first", ",shade=false")
+    shaded, _ = best_setting("dual", "censored", "first")
     for held_out, name, targets in ((False, "iPinYou", (90, 95)), (True, "Held-out logs", (None, None))):
         blind, told = (shares("frontier", feedback, held_out, "first") for feedback in ("censored", "full"))
-        ahead = 100 * np.mean(blind > shares(setting, "censored", held_out, "first"))
-        yield Figure(f"{name}, first price, won/lost: cases ahead of {setting}", ahead, "%", targets[0])
+        kept = 100 * np.mean(blind / told)
         yield Figure(
-            "  share of its own reward with full feedback", 100 * np.mean(blind / told), "%", targets[1]
+            f"{name}, first price, won/lost: share of reward with full feedback", kept, "%", targets[1]
         )
+        # The second rival borrows frontier's own win curves, and is stronger than any published one.
+        for setting, target in ((published, targets[0]), (shaded, None)):
+            theirs = shares(setting, "censored", held_out, "first")
+            yield Figure(f"  cases ahead of {setting}", 100 * np.mean(blind > theirs), "%", target)
+            yield Figure("    mean reward over its reward", np.mean(blind / theirs), "×")
 
 
 def first_price_simulations():
@@ -89,7 +94,8 @@ def first_price_simulations():
         "%",
         97,
     )
-    rival = max(won_or_lost(spiky_market, 100_000, seeds[:8], setting) for setting in RIVAL_SETTINGS["dual"])
+    settings = [setting + shade for setting in RIVAL_SETTINGS["dual"] for shade in ("", ",shade=false")]
+    rival = max(won_or_lost(spiky_market, 100_000, seeds[:4], setting) for setting in settings)
     yield Figure("  the best dual pacer", 100 * rival / best, "%")
 
 
@@ -98,7 +104,7 @@ def drift():
     yield Figure("  through Pacer, once a tick", auctionnet.mean_score_through_pacer())
     yield Figure("  without history", auctionnet.mean_score(history=None))
     for rival in ("dual", "pid"):
-        best = max(auctionnet.mean_score(setting, history=None) for setting in RIVAL_SETTINGS[rival][::2])
+        best = max(auctionnet.mean_score(setting, history=None) for setting in RIVAL_SETTINGS[rival])
         yield Figure(f"  the best {rival}", best)
     yield Figure("Held out: day 0, day 1 as history", auctionnet.mean_score(today=0, history=1))
     yield Figure("  without history", auctionnet.mean_score(today=0, history=None))

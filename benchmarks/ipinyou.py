@@ -61,13 +61,14 @@ def shares(strategy, feedback, held_out=False, auction="second"):
 
 
 RIVAL_SETTINGS = {
-    "dual": [f"dual:step={a},roi_step={b}" for a in (0.1, 0.3, 1) for b in (0.01, 0.03, 0.1, 0.3, 1)],
-    "pid": [f"pid:kp={kp},ki={ki}" for kp in (0.0, 0.05) for ki in (0.03, 0.07, 0.15, 0.3)],
+    "dual": [f"dual:step={step},lam={lam}" for step in (0.1, 0.3, 1) for lam in (1, 2, 3)],
+    "pid": [f"pid:kp={kp},ki={ki}" for kp in (0.0, 0.05) for ki in (0.07, 0.15, 0.3)],
     "linear": [f"linear:tuning_share={share}" for share in (0.03, 0.1, 0.3, 0.5)],
 }
 
 
-def best_setting(rival, feedback, auction="second"):
+def best_setting(rival, feedback, auction="second", also=""):
     """The one setting of a rival with the best mean over the suite, and its shares."""
-    scores = {setting: shares(setting, feedback, auction=auction) for setting in RIVAL_SETTINGS[rival]}
+    settings = [setting + also for setting in RIVAL_SETTINGS[rival]]
+    scores = {setting: shares(setting, feedback, auction=auction) for setting in settings}
     return max(scores.items(), key=lambda item: item[1].mean())
