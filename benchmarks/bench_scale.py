@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+import bidwell
 from benchmarks.baseline import python_pacer
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, best_seconds
 from bidwell.markets.simulated import display_market, with_outcomes
 
 MILLION = 1_000_000
@@ -34,6 +35,7 @@ class Cost(NamedTuple):
 
 def shell(*arguments, **environment):
     command = [sys.executable, "-c", MEASURE, Path(sys.executable).parent / "bidwell", *map(str, arguments)]
+    environment |= {"PYTHONDONTWRITEBYTECODE": ""}  # As installed by pip, Python's own code is compiled.
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
@@ -70,8 +72,11 @@ def large_csv(folder):
     baseline = time.perf_counter() - start
     yield Figure("20 M rows of CSV: pandas and the plain-Python loop", CSV_ROWS / baseline / 1e6, "M/s")
     alone = min(backtest(path, CSV_ROWS, "--strategy", "frontier").seconds for _ in range(2))
-    yield Figure("  frontier and the optimum from the shell, over that", baseline / alone, "×", 5)
-    yield Figure("  four strategies, over that", baseline / backtest(path, CSV_ROWS).seconds, "×")
+    limits = {"budget": CSV_ROWS * SPEND_PER_AUCTION, "min_roi": MIN_ROI}
+    called = best_seconds(lambda: bidwell.backtest(path, **limits), repeats=1)
+    yield Figure("  backtest(), over that", baseline / called, "×", 5)
+    yield Figure("  the same from the shell, start-up included", baseline / alone, "×", 5)
+    yield Figure("  four strategies from the shell", baseline / backtest(path, CSV_ROWS).seconds, "×")
     path.unlink()
 
 

@@ -49,6 +49,7 @@ def numbers(document):
 )
 def test_from_disk_as_in_memory(frame, tmp_path, shrink, monkeypatch, dropped, file, settings):
     monkeypatch.setattr(banded, "EXACT_UP_TO", 1000)
+    monkeypatch.setattr("bidwell.evaluation.backtest.LEAST_FOR_THREADS", 0)
     frame = frame.drop(dropped).sample(fraction=1, shuffle=True, seed=0)
     getattr(frame, "write_csv" if file.endswith("csv") else "write_parquet")(tmp_path / file)
     settings = settings | {"budget": 0.5, "min_roi": 2, "keep_bids": True}

@@ -21,6 +21,7 @@ from bidwell.strategies.campaign import ROI_ON
 from bidwell.strategies.registry import BUILT_IN, Choice, StrategyLike, choose
 
 MOST_CAMPAIGNS = 100_000
+LEAST_FOR_THREADS = 50_000  # Auctions in the average campaign.
 
 
 def backtest(
@@ -84,6 +85,7 @@ def backtest(
     """
     check_choice("feedback", feedback, FEEDBACKS)
     check_choice("roi_on", roi_on, ROI_ON)
+    threads = check_count("threads", threads, high=1024)
     layout = Layout(columns=columns or {}, cpm=cpm, value_per_click=value_per_click)
     if budget is None and budgets is None:
         raise InputError("give a budget (--budget), or a table with one for each campaign (--budgets)")
@@ -135,9 +137,11 @@ def backtest(
             crew=crew,
         ).run()
 
-    # A user's own strategy may not be safe in threads.
-    threads = check_count("threads", threads, high=1024) if all(map(_is_built_in, choices)) else 1
-    crew = Crew(threads, sum(map(len, campaigns.values())) * len(choices), progress)
+    auctions = sum(map(len, campaigns.values()))
+    # A user's own strategy may not be safe in threads, and short replays would only queue for Python.
+    if not all(map(_is_built_in, choices)) or auctions < LEAST_FOR_THREADS * len(campaigns):
+        threads = 1
+    crew = Crew(threads, auctions * len(choices), progress)
     results = dict(zip(campaigns, crew.map(assess, list(campaigns)), strict=True))
     result = add_up(results) if whole.campaign_names else results[""]
     if keep_bids:

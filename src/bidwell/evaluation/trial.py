@@ -3,6 +3,8 @@
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from types import SimpleNamespace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +23,6 @@ from bidwell.strategies.protocol import runner
 from bidwell.strategies.registry import Choice
 
 TRACE_POINTS = 200
-AUCTIONS_PER_CALL = 500_000  # Between calls, progress is shown and Ctrl-C is heard.
 NEAR = 0.97  # A limit used up to this share is what held a strategy back.
 
 
@@ -41,6 +42,14 @@ def trace_marks(auctions: int, points: int) -> NDArray[np.int64]:
     return np.arange(points + 1) * auctions // points
 
 
+# Python reads and writes a record's fields slowly, which tells on thousands of small campaigns.
+_template = lru_cache(maxsize=8)(new_flight)
+
+
+def _snapshot(record: Record) -> Record:
+    return SimpleNamespace(**dict(zip(record.dtype.names, record.item(), strict=True)))
+
+
 class Trial:
     """A replay in progress. The log may come in any number of consecutive pieces."""
 
@@ -54,7 +63,7 @@ class Trial:
         points: int = TRACE_POINTS,
     ) -> None:
         self.terms, self.choice, self.feedback, self.learning = terms, choice, feedback, learning
-        self.flights, self.states = new_flight(terms, choice.guard), choice.start(terms)
+        self.flights, self.states = _template(terms, choice.guard).copy(), choice.start(terms)
         for start, end in learning.excluded:
             exclude(self.flights, start, end)
         if learning.history is not None:
@@ -68,19 +77,18 @@ class Trial:
 
     def play(self, log: Log, bids: Floats, advance: Callable[[int], None]) -> None:
         """Replay the next piece, and put its bids in `bids` unless that is empty."""
-        flight = self.flights[0]
+        flight, timed = self.flights[0], self.terms.horizon is None
         if len(log.outcome):
             self._expect_outcomes(log)
         extras = Extras(log.time, log.floor, log.segment, log.outcome, log.outcome_delay, bids, self.pending)
-        plain = not (flight.account.timed or any(map(len, extras[1:-1])))
+        plain = not (timed or any(map(len, extras[1:-1])))
         first = 0
         while first < len(log):
-            now = log.time[first] if flight.account.timed else self.played
+            now = log.time[first] if timed else self.played
             if now >= flight.period_end:
                 begin_period(self.flights, self.terms, float(now))
-            in_period = np.searchsorted(log.time, flight.period_end) - first if flight.account.timed else None
-            size = int(min(flight.period_end - now if in_period is None else in_period, AUCTIONS_PER_CALL))
-            size = min(size, len(log) - first)
+            end = flight.period_end
+            size = int(np.searchsorted(log.time, end) - first if timed else min(end - now, len(log) - first))
             self._play_span(log, None if plain else extras, first, size)
             first += size
             advance(size)
@@ -105,7 +113,7 @@ class Trial:
 
     def result(self, optimum: Optimum, bids: Floats | None = None) -> StrategyResult:
         flight = self.flights[0]
-        account, outcomes, realised = flight.account, None, None
+        account, outcomes, realised = _snapshot(flight.account), None, None
         if self.has_outcomes:
             report_conversions(flight, *self.pending, flight.end)
             outcomes = outcomes_at(self.flights, flight.end)

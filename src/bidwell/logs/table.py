@@ -52,7 +52,7 @@ class Table:
                 repeats = [
                     header for header in self.headers if header.startswith(f"{matches[0]}_duplicated_")
                 ]
-                if unique and not all(self.frame[other].equals(first) for other in matches + repeats):
+                if unique and not all(self.frame[other].equals(first) for other in matches[1:] + repeats):
                     raise InputError(f"{self.source}: two columns are named {name!r}; rename or remove one")
                 return matches[0]
         return None

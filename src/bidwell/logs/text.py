@@ -5,6 +5,7 @@ import gzip
 import io
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self
@@ -17,7 +18,7 @@ from bidwell.problem.errors import InputError
 SEPARATORS = ",\t;| "
 HEADER_WITHIN = 50  # Lines.
 HEAD_BYTES = 1 << 18
-BLOCK_BYTES = 1 << 24
+BLOCK_BYTES = 1 << 23
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +67,7 @@ class TextFile:
         # Where semicolons part the columns, 1.234 may be over a thousand, so no cell is a plain number.
         floats = dict.fromkeys(numeric if self.separator != ";" else (), pl.Float64)
         row = self.header_lines + 1
-        for i, (block, last) in enumerate(self._blocks()):
+        for i, (block, last) in enumerate(_read_ahead(self._blocks())):
             frame = self._parse(self._without_padding(block) if self.padded else block, floats, row)
             yield frame, row, last and i == 0
             row += frame.height
@@ -124,6 +125,15 @@ class TextFile:
                     f"{self.path}, row {number}: {len(row)} cells under {len(self.headers)} headers; "
                     f"put quotes around any cell that holds {self.separator!r}"
                 )
+
+
+def _read_ahead(blocks: Iterator[tuple[bytes, bool]]) -> Iterator[tuple[bytes, bool]]:
+    """Read, and unzip, each block while the one before it is parsed."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, blocks, None)
+        while block := coming.result():
+            coming = reader.submit(next, blocks, None)
+            yield block
 
 
 def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
