@@ -125,6 +125,23 @@ def test_a_dead_workers_lease_comes_back_less_its_wins(store):
     assert [rows(store, table) for table in (schema.workers, schema.leases, schema.wins)] == [1, 0, 0]
 
 
+@pytest.mark.parametrize("reply_lost", [False, True])
+def test_a_worker_back_from_a_stall_bids_with_none_of_its_old_money(store, reply_lost):
+    publish(store, 1600)
+    stalled, other = Bidding(store, 1), Bidding(store, 2)
+    stalled.turn(DAWN)
+    other.lease.largest = 1600
+    for seconds in (6, 10, 11):
+        other.turn(DAWN + seconds)
+    assert (stalled.lease.money, other.lease.money) == (100, 1600)
+    if reply_lost:
+        store.turn(stalled.ledger.report(DAWN + 12, [], full_round=False))
+        stalled.ledger.failed()
+    report = stalled.ledger.report(DAWN + 12, [], full_round=False)
+    stalled.take_in(report, store.turn(report))
+    assert stalled.bid(DAWN + 12, 10) is None
+
+
 def test_tables_stay_small_over_a_long_flight(store):
     publish(store, 10**9)
     for day in range(0, 200, 4):
@@ -226,7 +243,7 @@ class World:
             return
         report, reply = self.turns.pop(worker)
         if self.now < self.down_until:
-            worker.ledger.failed(report)
+            worker.ledger.failed()
             if report.notices:
                 worker.ledger.refused_at = self.now
             self.resend(report.notices)

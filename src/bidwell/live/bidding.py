@@ -79,9 +79,7 @@ class Bidding:
         """Bid on a call that was matched just now."""
         bids = []
         for place, imp in enumerate(call.request.imp):
-            outcome = (
-                self._bid(call, place, imp, call.creatives & self._running) if call.creatives else call.reason
-            )
+            outcome = self._bid(call, place, imp, call.creatives) if call.creatives else call.reason
             if isinstance(outcome, str):
                 self._metrics.count("no_bids", outcome)
             else:
@@ -171,7 +169,9 @@ class Bidding:
             return Placed(imp.id, rules, ticket)
         if call.request.test:
             return "shadow"
-        offer = campaign.offer(value_cpm, rules, call.segment, call.now)
+        if not campaign.lease or campaign.lease.unspent <= 0:  # Spent, or not yet granted.
+            return "budget"
+        offer = campaign.offer(campaign.lease, value_cpm, rules, call.segment, call.now)
         if offer.price:
             return offer
         self._results.unsent(offer)

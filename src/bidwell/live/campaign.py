@@ -89,9 +89,7 @@ class Campaign:
             return None
         return value
 
-    def offer(self, value_cpm: float, rules: Rules, segment: str, now: float) -> Offer:
-        lease = self.lease
-        assert lease
+    def offer(self, lease: Lease, value_cpm: float, rules: Rules, segment: str, now: float) -> Offer:
         if (learner := self.learner) is None:
             learner = self.learner = Learner(self.settings, now)
             learner.follow(self.settings, lease)

@@ -146,9 +146,9 @@ class Ledger:
             tidy=full_round,
         )
 
-    def failed(self, report: Report) -> None:
-        """The turn may or may not be in the store. Its leases are claimed again."""
-        self.hungry.update(self.leases[claim.campaign, claim.period] for claim in report.claims)
+    def failed(self) -> None:
+        """The turn may be in the store, and its lost reply may have said `lapsed`: claim every lease."""
+        self.hungry.update(self.leases.values())
 
     def accept(self, report: Report, reply: Reply) -> None:
         """Take in a reply's grants. Hear its inbox before the next report."""

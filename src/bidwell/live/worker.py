@@ -119,7 +119,7 @@ class Worker:
             reply = await job
         except StoreError as error:
             self._note_store(error)
-            self.ledger.failed(report)
+            self.ledger.failed()
             self._answer(batch, stored=False)
             return
         finally:
