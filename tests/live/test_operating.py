@@ -208,8 +208,4 @@ def test_exchange_status_and_backtest_agree(tmp_path, command):
     rows = logged(tmp_path / "auctions")
     assert len(rows) == 601
     assert sum(float(row["paid"] or 0) for row in rows) == pytest.approx(sold["spend"])
-    replayed = command(
-        "backtest", *(tmp_path / "auctions").iterdir(), "--budget", 1, "--strategy", "frontier", "--json"
-    )
-    assert replayed.returncode == 0, replayed.stderr
-    assert json.loads(replayed.stdout)["auctions"] >= 600
+    assert bidwell.backtest(list((tmp_path / "auctions").iterdir()), budget=1.0).auctions == 601

@@ -18,6 +18,7 @@ PREFLIGHT = (
     b"access-control-allow-headers: authorization, content-encoding, content-type, x-openrtb-version\r\n"
 )
 GZIP_FROM = 4096  # Bytes. A smaller answer is sent sooner than it is compressed.
+HURRY_FROM = 8  # Requests that are waiting together.
 _encode = msgspec.json.Encoder().encode
 
 
@@ -28,7 +29,7 @@ class BidEndpoint:
     def answer(self, requests: list[Request]) -> None:
         """Each stage runs over the whole batch, which keeps its code in the processor's caches."""
         calls = [(request, call) for request in requests if (call := self._read(request))]
-        bids = [self._bid(call) for _, call in calls]
+        bids = [self._bid(call, len(calls) >= HURRY_FROM) for _, call in calls]
         responses = [self._write(*pair, placed) for pair, placed in zip(calls, bids, strict=True)]
         for (request, _), response in zip(calls, responses, strict=True):
             request.respond(response)
@@ -54,9 +55,9 @@ class BidEndpoint:
         request.respond(response)
         return None
 
-    def _bid(self, call: Call) -> list[Placed]:
+    def _bid(self, call: Call, hurried: bool) -> list[Placed]:
         try:
-            return self._worker.bidding.bid(call)
+            return self._worker.bidding.bid(call, hurried)
         except Exception:
             self._metrics.fault()
             self._metrics.count("no_bids", "error")

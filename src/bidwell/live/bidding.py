@@ -20,6 +20,7 @@ from bidwell.live.tickets import Ticket
 
 # However many campaigns want an imp, a few take turns to compete for it. The highest offer is sent.
 CONTENDERS, MOST_ASKED = 3, 12
+CROWD = 16  # Creatives.
 LEAST_MULTIPLIER = 1e-6
 AUCTIONS = {openrtb.FIRST_PRICE: "first", openrtb.SECOND_PRICE: "second"}
 
@@ -75,11 +76,11 @@ class Bidding:
         call.creatives, call.reason = self._candidates(call, site, app)
         return call
 
-    def bid(self, call: Call) -> list[Placed]:
-        """Bid on a call that was matched just now."""
+    def bid(self, call: Call, hurried: bool) -> list[Placed]:
+        """Bid on a call that was matched just now. In a hurry, a crowd of campaigns only takes turns."""
         bids = []
         for place, imp in enumerate(call.request.imp):
-            outcome = self._bid(call, place, imp, call.creatives) if call.creatives else call.reason
+            outcome = self._bid(call, place, imp, hurried) if call.creatives else call.reason
             if isinstance(outcome, str):
                 self._metrics.count("no_bids", outcome)
             else:
@@ -102,10 +103,10 @@ class Bidding:
             return 0, "targeting"
         return creatives & self._index.unblocked(call.request), "blocked"
 
-    def _bid(self, call: Call, place: int, imp: Imp, creatives: int) -> Placed | str:
+    def _bid(self, call: Call, place: int, imp: Imp, hurried: bool) -> Placed | str:
         """The bid for one imp, or the reason for none."""
         index = self._index
-        if not (creatives := creatives & index.fitting(imp)):
+        if not (creatives := call.creatives & index.fitting(imp)):
             return "format"
         deals, in_any_deal = [], 0
         if imp.pmp:
@@ -117,6 +118,7 @@ class Bidding:
                 return "deal"
 
         best, reason, offers = None, "", 0
+        contenders = 1 if hurried and creatives.bit_count() > CROWD else CONTENDERS
         for _ in range(MOST_ASKED):
             bit = self._next_turn(creatives)
             name, creative = index.creatives[bit.bit_length() - 1]
@@ -133,7 +135,7 @@ class Bidding:
                 if outcome:
                     self._results.unsent(outcome)
             creatives &= ~index.of_campaign[name]
-            if not creatives or offers == CONTENDERS:
+            if not creatives or offers == contenders:
                 break
         return self._place(call, imp, best) if best else reason
 
