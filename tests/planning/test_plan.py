@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -48,6 +49,42 @@ def test_only_the_budget_forces_a_larger_step():
     result = plan(history(), budget=120)
     assert result.total.spend == pytest.approx(120, rel=0.02)
     assert "forces a step of more than 20%" in said(result)
+
+
+def flat_account(*rois):
+    """Thirty days on which each campaign spent its budget of 100."""
+    account = replace(ROOTS, usual=np.full(len(rois), 100.0))
+    spend = np.full((30, len(rois)), 100.0)
+    return account.report(spend, spend * rois * noise(np.random.default_rng(0), 0.1, spend.shape), spend[0])
+
+
+@pytest.mark.parametrize("budget", [120, 165, 175])
+def test_a_forced_cut_falls_on_the_campaign_that_loses_money(budget):
+    good, bad = column(plan(flat_account(5, 0.1), budget=budget), "spend")
+    assert good > 99.99 and good + bad <= budget
+
+
+def test_a_forced_cut_reaches_a_strong_campaign_last():
+    assert column(plan(flat_account(20, 2, 2, 2, 2), budget=200), "spend")[0] >= 100
+
+
+def test_a_campaign_that_gets_nothing_is_to_be_paused():
+    stopped = plan(flat_account(5, 2), budget=200, max_spend={SECOND: 0}).campaigns[1]
+    assert (stopped.action, stopped.new_budget) == ("review", None)
+    assert "pause it" in stopped.reason
+
+
+def test_a_raise_that_loses_money_says_so():
+    good, weak = plan(flat_account(3, 1.2), budget=1000).campaigns
+    assert "less than it costs" in weak.reason
+    assert "best places" in good.reason
+
+
+def test_a_period_says_when_it_counts_the_whole_report():
+    assert "give --start" in said(plan(history(), period_budget=4000, end="2026-04-14"))
+    assert "give --start" not in said(
+        plan(history(), period_budget=4000, start="2026-04-01", end="2026-04-14")
+    )
 
 
 def test_a_large_budget_is_spent_only_as_far_as_the_history_supports():
@@ -198,7 +235,7 @@ def test_any_history_gives_a_finite_plan_within_the_limits(seed, shape, unit, bu
         assert first >= 0 and second >= least and first + second <= budget
 
 
-@pytest.mark.parametrize("budget", [500, 2000, 3000, 3500, 20_000])
+@pytest.mark.parametrize("budget", [250, 500, 2000, 2850, 3171, 3500, 20_000])
 def test_advice_on_the_real_amazon_export(shared_data, budget):
     result = plan(shared_data / "ad-reports/amazon_daily_by_campaign_inr.csv", budget=budget)
     by_spend = {round(each.history_spend): each for each in result.campaigns}

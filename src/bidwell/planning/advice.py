@@ -6,6 +6,7 @@ from bidwell.planning.history import History
 from bidwell.planning.room import THIN_MOVE, Room
 
 SMALL_MOVE = 0.02
+NOTHING = 1e-6  # Of today's spend.
 
 
 @dataclass(frozen=True)
@@ -18,13 +19,17 @@ class Advice:
 NOT_SETTABLE = Advice("not settable", "An ad has no budget of its own.")
 
 
-def advise(i: int, history: History, room: Room, spend: float, target: float, probed: bool) -> Advice:
-    """The advice for campaign `i`."""
+def advise(
+    i: int, history: History, room: Room, spend: float, target: float, *, probed: bool, losing: bool
+) -> Advice:
+    """The advice for campaign `i`. It is `losing` if its next unit of spend returns less than it costs."""
     today = history.today[i]
     if not today:
         if spend:
             return Advice("review", "It is not running; start it to meet its minimum.", spend)
         return Advice("keep", "It is paused, or has stopped spending.")
+    if spend < NOTHING * today:  # No platform takes a budget or a bid of 0.
+        return Advice("review", "Your limits leave nothing for it: pause it, or relax them.")
     move = spend / today - 1
     if room.thin[i] and -SMALL_MOVE < move < THIN_MOVE + SMALL_MOVE:
         return Advice("too little data", "It has too few days or orders to judge; leave it as it is.")
@@ -38,6 +43,8 @@ def advise(i: int, history: History, room: Room, spend: float, target: float, pr
     why = (
         "This is among the best places for more spend." if move > 0 else "Your limits favour less spend here."
     )
+    if move > 0 and losing:
+        why = "The budget has room for more here, but the extra spend will return less than it costs."
     if probed:
         why = "This is a trial, to learn what another spend earns."
     if not history.capped[i]:

@@ -7,6 +7,7 @@ import numpy as np
 from bidwell.logs.export import Export
 from bidwell.planning.history import LITTLE_VARIATION, History
 from bidwell.planning.results import Total
+from bidwell.planning.room import Mask
 from bidwell.planning.split import Floor, Splitter
 from bidwell.problem.kernels import Floats
 
@@ -14,7 +15,13 @@ SHORT_HISTORY = 14
 
 
 def notes_on(
-    export: Export, history: History, splitter: Splitter, total: Total, floor: Floor, spend: Floats
+    export: Export,
+    history: History,
+    splitter: Splitter,
+    total: Total,
+    floor: Floor,
+    spend: Floats,
+    losing: Mask,
 ) -> Iterator[str]:
     if not export.settable:
         yield (
@@ -22,7 +29,7 @@ def notes_on(
             "For budgets, export it by day with Campaign name (or Ad set name) and its budget."
         )
     else:
-        yield from _on_limits(export, history, splitter, total, floor, spend)
+        yield from _on_limits(export, history, splitter, total, floor, spend, losing)
     yield from _on_evidence(export, history, splitter)
     yield from export.notes
     yield (
@@ -32,7 +39,13 @@ def notes_on(
 
 
 def _on_limits(
-    export: Export, history: History, splitter: Splitter, total: Total, floor: Floor, spend: Floats
+    export: Export,
+    history: History,
+    splitter: Splitter,
+    total: Total,
+    floor: Floor,
+    spend: Floats,
+    losing: Mask,
 ) -> Iterator[str]:
     aims = splitter.aims
     if period := aims.period:
@@ -40,6 +53,8 @@ def _on_limits(
             f"From {period.start}, {period.spend:,.2f} of the period's {period.budget:,.2f} is spent. That "
             f"leaves {period.daily_budget:,.2f} for each of the {period.days_left} days to {period.end}."
         )
+        if period.start == export.first_day:
+            yield "The period counts from the report's first day. If it began later, give --start."
     if aims.min_roi:
         yield _on_floor(export.goal, splitter, total, floor)
         if floor in ("free", "binding") and not splitter.holds(spend, aims.slack):
@@ -50,10 +65,9 @@ def _on_limits(
             f"The target leaves {aims.budget - total.target_spend:,.2f} of the budget unspent: the history "
             f"and your limits do not support more yet{pays}."
         )
-    losing = (spend > 1.02 * history.today) & (splitter.curves.marginals(spend).mean(0) < 1)
-    if losing.any() and export.goal == "revenue":
+    if raised := (losing & (spend > 1.02 * history.today)).sum():
         yield (
-            f"In {losing.sum()} of the raised campaigns, the next unit of spend returns less than it costs. "
+            f"In {raised} of the raised campaigns, the next unit of spend returns less than it costs. "
             "To stop where it no longer pays, give --min-marginal-roi 1 or more."
         )
     if (np.abs(spend - history.today) > (aims.max_step + 1e-6) * history.today).any():
@@ -83,6 +97,7 @@ def _on_floor(goal: str, splitter: Splitter, total: Total, floor: Floor) -> str:
 
 def _on_evidence(export: Export, history: History, splitter: Splitter) -> Iterator[str]:
     running = history.today > 0
+    near = "near today's split, as far as your limits allow"
     flat = running & ~splitter.room.thin & (history.variation < LITTLE_VARIATION / 2)
     if not running.any():
         yield "Nothing is running: every campaign is paused, or has stopped spending."
@@ -90,19 +105,19 @@ def _on_evidence(export: Export, history: History, splitter: Splitter) -> Iterat
         other = "conversions" if export.goal == "revenue" else "revenue"
         yield (
             f"{export.headers[export.goal]} is empty or 0 throughout, so there is too little data and the "
-            f"plan stays near today's split. Check the tracking, export more days, or give --goal {other}."
+            f"plan stays {near}. Check the tracking, export more days, or give --goal {other}."
         )
     elif history.days.max() < SHORT_HISTORY:
         yield (
             f"With only {history.days.max()} days there is too little history to learn much, so the plan "
-            "stays near today's split. Export four weeks or more."
+            f"stays {near}. Export four weeks or more."
         )
     if history.outages:
         yield f"Left out {history.outages} days with spend but no {export.goal} at all: check the tracking."
     if flat.any() and export.settable:
         yield (
             f"Spend has hardly varied in {flat.sum()} of {running.sum()} campaigns, so their curves are "
-            "little known and they stay near today's split. Following the small steps will reveal more."
+            f"little known and they stay {near}. Following the small steps will reveal more."
         )
     if export.settable and np.isnan(history.budget).all():
         yield "The report gives no daily budgets. Export the Budget column too, to show which go unspent."

@@ -93,8 +93,9 @@ def _plan(export: Export, history: History, aims: Aims) -> Plan:
     target = with_probes(best, history, splitter, export.last_day.toordinal())
     spend = step_towards(target, history.today, splitter)
     probed = ~np.isclose(target, best, rtol=0.01, atol=0)
+    losing = (curves.marginals(spend).mean(0) < 1) & (export.goal == "revenue")
     advice = [
-        advise(i, history, splitter.room, float(spend[i]), target[i], probed[i])
+        advise(i, history, splitter.room, float(spend[i]), target[i], probed=probed[i], losing=losing[i])
         if export.settable
         else NOT_SETTABLE
         for i in range(len(spend))
@@ -115,7 +116,7 @@ def _plan(export: Export, history: History, aims: Aims) -> Plan:
         campaigns=_campaigns(export, history, splitter, spend, target, advice),
         total=total,
         floor=floor,
-        notes=tuple(notes_on(export, history, splitter, total, floor, spend)),
+        notes=tuple(notes_on(export, history, splitter, total, floor, spend, losing)),
         export=export,
         history=history,
         splitter=splitter,

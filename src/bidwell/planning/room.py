@@ -1,6 +1,7 @@
 """How far each campaign's spend may be moved: by what its history supports, and by the user's limits."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,9 @@ FEWEST_DAYS, FEWEST_ORDERS = 5, 3
 BEYOND = 0.15  # How far past the spends of the history a curve is trusted; further, if they varied.
 DAYS_TO_DOUBLE = 28  # A history this long supports doubling or halving today's spend.
 THIN_MOVE = 0.1
-POOR = 0.5  # Of the account's ROI.
+POOR, STRONG = 0.5, 2  # Times the account's ROI.
+
+Mask: TypeAlias = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,22 +27,24 @@ class Room:
     trusted: Floats  # The least spend at which the history vouches for the curve.
     usual_split: Floats  # Today's split of the budget, within the room.
     caution: Floats  # A move must gain this many standard deviations of its own effect.
-    thin: NDArray[np.bool_]  # Too little data to move it.
-    poor: NDArray[np.bool_]  # Surely far worse than the account, and never raised.
+    thin: Mask  # Too little data to move it.
+    poor: Mask  # Surely far worse than the account, and never raised.
+    strong: Mask  # Surely far better than the account, and the last to be cut.
 
 
 def room_for(history: History, curves: Curves, aims: Aims, in_money: bool) -> Room:
     today = history.today
     orders = np.maximum(history.earned, history.account_roi * history.spent) / curves.noise.order_size[:, 0]
     thin = (history.days < FEWEST_DAYS) | (orders < FEWEST_ORDERS) | (not history.earned.any())
-    best_roi = curves.expected_range(history.usual)[2] / history.usual
+    _, worst_roi, best_roi = np.array(curves.expected_range(history.usual)) / history.usual
     poor = ~thin & (best_roi < min(POOR * history.account_roi, 1 if in_money else np.inf))
+    strong = ~thin & (worst_roi > STRONG * history.account_roi)
 
     # Below the history a concave curve can hide no bad surprise, so it is trusted further down than up.
     least = np.where(history.seen, history.spend, history.usual[:, None]).min(1)
     trusted = least * (1 - BEYOND - np.minimum(history.variation, 0.35))
     reach = 1 + history.days / DAYS_TO_DOUBLE
-    split = _todays_split(today, thin, aims.budget)
+    split = _todays_split(today, thin, poor, strong, aims.budget)
     low = np.minimum(np.maximum(trusted, ~poor * today / reach), (1 - BEYOND) * today)
     low *= np.divide(split, today, out=np.ones_like(today), where=split < today)
     high = np.clip(
@@ -64,12 +69,20 @@ def room_for(history: History, curves: Curves, aims: Aims, in_money: bool) -> Ro
         usual_split=np.clip(split, low, high),
         thin=thin,
         poor=poor,
+        strong=strong,
     )
 
 
-def _todays_split(today: Floats, thin: NDArray[np.bool_], budget: float) -> Floats:
-    """The budget in today's proportions. Thin campaigns stay as they are while they are a small part."""
+def _todays_split(today: Floats, thin: Mask, poor: Mask, strong: Mask, budget: float) -> Floats:
+    """The budget in today's proportions, but a cut falls on poor campaigns first and on strong ones last.
+
+    Thin campaigns stay as they are while they are a small part.
+    """
     held = thin & (today[thin].sum() < budget / 4) & today[~thin].any()
+    if today.sum() > budget:
+        for spared in (~poor, strong | held, held):
+            today = cut_to(budget, today, today * spared)
+        return today
     scale = (budget - today[held].sum()) / (today[~held].sum() or 1)
     return np.where(held, today, today * scale)
 
