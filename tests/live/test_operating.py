@@ -57,6 +57,12 @@ def test_bad_settings_name_their_cause(tmp_path, settings, message):
         read_settings(server.config)
 
 
+def test_an_empty_file_is_refused(tmp_path):
+    (tmp_path / "empty.toml").touch()
+    with pytest.raises(bidwell.InputError, match="holds no settings"):
+        read_settings(tmp_path / "empty.toml")
+
+
 def test_notice_urls_follow_the_port_unless_they_point_elsewhere(tmp_path):
     config = tmp_path / "bidwell.toml"
     for written, used in (

@@ -189,6 +189,8 @@ def read_settings(path: Path, **overrides: Any) -> Settings:
         overrides["token"] = token
     try:
         document = tomllib.loads(path.read_text("utf-8-sig"))
+        if not document:
+            raise InputError("it holds no settings: add a [[campaign]]")
         written = msgspec.convert(document, Settings)
         settings = msgspec.convert(document | overrides, Settings)
         urlsplit(settings.public_url)
