@@ -105,3 +105,9 @@ def test_auctions_that_no_bid_wins_do_not_drive_bids_up(auction, most):
     price = np.where(np.random.default_rng(0).random(len(log)) < 0.5, 1e12, log.price)
     result = only(backtest(Log(log.value, price), budget=1e7, auction=auction, keep_bids=True))
     assert result.bids[5000:].max() < most * log.price.max()
+
+
+@pytest.mark.parametrize("auction", ["first", "second"])
+def test_a_small_budget_climbs_to_a_floor_above_its_first_bid(auction):
+    log = Log(np.full(20_000, 0.006), np.full(20_000, 0.0005), floor=np.full(20_000, 0.0005))
+    assert only(backtest(log, budget=0.05, min_roi=1.5, auction=auction)).wins >= 90

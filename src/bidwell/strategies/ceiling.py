@@ -34,7 +34,9 @@ def watch_prices(ceiling: Record, batch: Record) -> None:
     price = loss = np.int64(0)
     for i in range(np.uint64(batch.size)):
         price = max(price, np.float64(batch.price[i] if batch.price[i] > 0 else 0.0).view(np.int64))
-        loss = max(loss, np.float64(0.0 if batch.won[i] else batch.bid[i]).view(np.int64))
+        # A floor that ruled a bid out shows, as a loss does, that prices are higher.
+        too_low = max(batch.bid[i], batch.floor[i])
+        loss = max(loss, np.float64(0.0 if batch.won[i] else too_low).view(np.int64))
     ceiling.highest_price = max(ceiling.highest_price, np.int64(price).view(np.float64))
     ceiling.highest_loss = max(ceiling.highest_loss, np.int64(loss).view(np.float64))
 

@@ -116,7 +116,12 @@ def direct_call(function: Function, flights: Records, states: Any, *scalars: Any
     chosen: Any = runner(function, states)
     if not hasattr(chosen, "compile"):
         return cast(Function, chosen)
-    return cast(Function, chosen.compile(tuple(map(numba.typeof, (flights, states, *scalars)))))
+    return cast(Function, chosen.compile(tuple(map(_type_of, (flights, states, *scalars)))))
+
+
+def _type_of(argument: Any) -> Any:
+    # Numba takes milliseconds to describe a large record, which a thousand campaigns would feel.
+    return _record_type(argument.dtype)[::1] if isinstance(argument, np.ndarray) else numba.typeof(argument)
 
 
 @cache
