@@ -184,3 +184,32 @@ def test_real_exports_give_their_known_totals(shared_data, file, rows, totals):
 def test_real_exports_without_days_say_what_to_export(shared_data, file):
     with pytest.raises(InputError, match=r"no daily rows.*export a report with a row for each day"):
         read_export(shared_data / "ad-reports" / f"{file}.csv")
+
+
+@pytest.mark.parametrize(
+    ("status", "stopped"),
+    [
+        ("Some ad groups paused", False),
+        ("Raise recommended", False),
+        ("CAMPAIGN_PAUSED", True),
+        ("Ended", True),
+        ("Suspended", True),
+    ],
+)
+def test_only_a_status_that_stops_the_whole_campaign_counts(read, status, stopped):
+    assert read(f"{HEADER.strip()},status\n2027-01-01,A,5,9,{status}").stopped.tolist() == [stopped]
+
+
+def test_an_export_pasted_under_another_does_not_count_twice(read):
+    first, second = "2027-01-01,A,5,9\n2027-01-02,A,6,1\n", "2027-01-02,A,6,8\n2027-01-03,A,7,2"
+    assert read(HEADER + first + HEADER + second).totals == {"spend": 18, "revenue": 19}
+
+
+def test_a_name_typed_in_another_case(read):
+    assert read(HEADER + "2027-01-01,brand,5,9\n2027-01-02,Brand,6,1").names == ("Brand",)
+    assert len(read(HEADER + "2027-01-01,brand,5,9\n2027-01-01,Brand,6,1").names) == 2
+
+
+def test_a_spreadsheets_subtotals(read):
+    export = read(HEADER + "2027-01-01,A,5,9\n,A Total,5,9\n2027-01-01,B Total,5,1")
+    assert (export.names, export.totals["spend"]) == (("A", "B Total"), 10)

@@ -73,12 +73,16 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
     # A later export has had longer to count each day's conversions, so it comes last and prevails.
     parts.sort(key=lambda part: part.frame["day"].cast(pl.Int32).to_numpy().max())
     _check_ends(parts)
-    stacked = _with_distinct_names(pl.concat(part.frame.with_columns(file=i) for i, part in enumerate(parts)))
+    stacked = pl.concat(part.frame.with_columns(file=i) for i, part in enumerate(parts))
+    stacked = _with_distinct_names(_with_one_spelling(stacked))
     _check_overlap(stacked, parts)
     rows = stacked.filter(pl.col("file") == pl.col("file").max().over("name", "day"))
+    if rows["section"].max():
+        # Pages of one export may share a campaign's day, but hardly its very spend.
+        rows = rows.filter(pl.col("section") == pl.col("section").max().over("name", "day", "spend"))
     counts = {
         "Left out {:,} total or footer rows.": sum(part.left_out for part in parts),
-        "Left out {:,} rows whose days a later file also covers.": stacked.height - rows.height,
+        "Left out {:,} rows whose days a later export also covers.": stacked.height - rows.height,
         "Counted an empty spend cell as 0 in {:,} rows that have results.": (
             rows["spend"].is_null() & (rows[layout.goal] > 0)
         ).sum(),
@@ -116,6 +120,18 @@ def _one_currency(parts: list[Rows]) -> str:
             "export every campaign in one currency, or plan each currency on its own"
         )
     return min(codes or signs or {""})
+
+
+def _with_one_spelling(rows: pl.DataFrame) -> pl.DataFrame:
+    """Names that differ only in letter case are one, unless both run on some day."""
+    names = rows["name"].unique()
+    if names.str.to_lowercase().is_unique().all():
+        return rows
+    name = pl.col("name")
+    rows = rows.with_columns(key=name.str.to_lowercase())
+    rows = rows.with_columns(together=name.n_unique().over("key", "day", "file") > 1)
+    latest = name.sort_by("day", "file").last().over("key")
+    return rows.with_columns(name=pl.when(pl.col("together").any().over("key")).then(name).otherwise(latest))
 
 
 def _with_distinct_names(rows: pl.DataFrame) -> pl.DataFrame:

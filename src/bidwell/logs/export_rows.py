@@ -14,13 +14,20 @@ from bidwell.problem.errors import InputError
 LARGEST_CELL = 1e15
 _TOTAL = r"(?i)^(?:grand |sub-?|account |report )?(?:totals?|sum|summary)(?:\s*[:(–-].*| of \d.*)?$"
 _DATE_RANGE = r"\d\d.*(?: - | – | to ).*\d\d"
-_STOPPED = r"(?i)paused|removed|archived|deleted|ended|completed|inactive|disabled|not.delivering|^off$"
+_SUBTOTAL = r"(?i) total$"  # As a spreadsheet labels them.
+_STOPPED = (
+    r"(?i)paused|removed|archived|deleted|(?:\b|_|susp)ended|completed|inactive|disabled|not.delivering|^off$"
+)
+_RUNNING = r"(?i)^(?:eligible|enabled|active|limited|some|most)\b"  # As in "Some ad groups paused".
 _SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR", "Rs": "INR", "Rs.": "INR", "US$": "USD"}
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Columns: name, parent, day, spend, revenue, conversions, budget and stopped."""
+    """Columns: name, parent, day, spend, revenue, conversions, budget, stopped and section.
+
+    A repeated header starts a new section, as where one export was pasted under another.
+    """
 
     frame: pl.DataFrame
     source: str
@@ -32,7 +39,9 @@ class Rows:
 
 def read_rows(whole: Table, layout: ExportLayout) -> Rows:
     level, headers = layout.find(whole)
-    table = whole.filter(~_is_summary(whole, headers))
+    daily = ~_is_summary(whole, headers)
+    table = whole.filter(daily)
+    sections = (_text(whole, headers["date"]) == headers["date"]).fill_null(False).cum_sum()
     if table.frame.is_empty():
         raise InputError(f"{table.source}: there are no daily rows under the header; {BY_DAY}")
     try:
@@ -43,9 +52,9 @@ def read_rows(whole: Table, layout: ExportLayout) -> Rows:
     except UnclearNumberError as error:
         raise InputError(f"{error}, or give --decimal . or --decimal ,") from None
     frame = pl.DataFrame({role: _text(table, headers.get(role)) for role in ("name", "parent")} | amounts)
-    frame = frame.with_columns(
-        day=days, stopped=_text(table, headers.get("status")).str.contains(_STOPPED).fill_null(False)
-    )
+    status = _text(table, headers.get("status"))
+    stopped = status.str.contains(_STOPPED) & ~status.str.contains(_RUNNING)
+    frame = frame.with_columns(day=days, stopped=stopped.fill_null(False), section=sections.filter(daily))
     keep = ~_is_daily_total(frame)
     table, frame = table.filter(keep), frame.filter(keep)
     _require(table, frame["name"].is_not_null(), f"{headers['name']} is empty; fill it in or remove the row")
@@ -77,13 +86,15 @@ def _is_summary(table: Table, headers: dict[str, str]) -> pl.Series:
     labels = (
         table.frame.select(table.headers[:3]).select(pl.selectors.string()).with_columns(name.alias("\0name"))
     )
-    says_total = labels.select(pl.any_horizontal(pl.all().str.strip_chars().str.contains(_TOTAL)))
+    says_total = labels.select(
+        pl.any_horizontal(pl.all().str.strip_chars().str.contains(f"{_TOTAL}|{_SUBTOTAL}"))
+    )
     spans_days = (date != last) | date.str.contains(_DATE_RANGE)
     return (
         (says_total.to_series() & (undated | name.is_null() | spans_days))
         | (name.is_null() & (undated | spans_days))
         | (spend.is_null() & (undated | name.is_null()))
-        | date.str.contains(_TOTAL)
+        | date.str.contains(f"{_TOTAL}|{_SUBTOTAL}")
         | date.is_in([headers["date"], "All"])
     ).fill_null(False)
 
