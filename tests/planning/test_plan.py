@@ -235,7 +235,7 @@ def test_any_history_gives_a_finite_plan_within_the_limits(seed, shape, unit, bu
         assert first >= 0 and second >= least and first + second <= budget
 
 
-@pytest.mark.parametrize("budget", [250, 500, 2000, 2850, 3171, 3500, 20_000])
+@pytest.mark.parametrize("budget", [150, 500, 2000, 2850, 3171, 3500, 20_000])
 def test_advice_on_the_real_amazon_export(shared_data, budget):
     result = plan(shared_data / "ad-reports/amazon_daily_by_campaign_inr.csv", budget=budget)
     by_spend = {round(each.history_spend): each for each in result.campaigns}

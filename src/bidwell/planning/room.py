@@ -61,6 +61,8 @@ def room_for(history: History, curves: Curves, aims: Aims, in_money: bool) -> Ro
     # What a change of bids would do is harder to tell from the data than what a change of budget would.
     marginals = curves.marginals(history.usual)
     caution = np.clip(4 * marginals.std(0) / marginals.mean(0), 0.25, np.where(history.capped, 0.4, 0.7))
+    if aims.budget < (1 - aims.max_step) * today.sum():
+        caution[strong] = 0  # After so deep a cut, standing still is no safer for them than growing.
     return Room(
         low=low,
         high=high,
