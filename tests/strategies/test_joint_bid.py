@@ -53,3 +53,8 @@ def test_large_cases_reach_the_bound_of_the_continuous_problem(subcampaigns):
     bids = best_joint_bid(a * np.sqrt(cost), cost, budget=subcampaigns)
     assert total(cost, bids) <= subcampaigns * (1 + 1e-12)
     assert total(a * np.sqrt(cost), bids) > 0.999 * np.sqrt(subcampaigns * (a**2).sum())
+
+
+def test_without_a_floor_the_objective_may_be_negative():
+    objective, cost = np.array([[-3.0, -1.0], [-2.0, -0.5]]), np.array([[0.0, 1.0], [0.0, 1.0]])
+    assert best_joint_bid(objective, cost, budget=1.0).tolist() == [1, 0]

@@ -51,8 +51,9 @@ def best_joint_bid(
 ) -> NDArray[np.int32] | None:
     """The columns with the most objective, such that Σ cost ≤ budget and Σ revenue ≥ min_roi × Σ cost.
 
-    None if there are none. `revenue` is the objective unless given. If it is given and the floor binds,
-    the floor is priced into the objective: the result keeps both limits, but may fall short of the best.
+    None if there are none. A `min_roi` of 0 is no floor. `revenue` is the objective unless given. If it is
+    given and the floor binds, the floor is priced into the objective: the result keeps both limits, but
+    may fall short of the best.
     """
     rows, allowed = np.arange(len(cost)), objective > -np.inf
     gain = np.where(allowed, objective, 0.0)
@@ -61,7 +62,7 @@ def best_joint_bid(
     for blend in BLENDS:
         joint = undominated(objective + blend * (tested - gain), cost, budget, cells)
         bids = joint.bids(np.arange(len(joint.cost)))
-        feasible = tested[rows, bids].sum(axis=1) >= min_roi * joint.cost
+        feasible = (tested[rows, bids].sum(axis=1) >= min_roi * joint.cost) | (min_roi == 0)
         totals = np.where(feasible, gain[rows, bids].sum(axis=1), -np.inf)
         if totals.max(initial=-np.inf) > best_total:
             best, best_total = bids[totals.argmax()], totals.max()
