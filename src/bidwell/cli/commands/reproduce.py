@@ -18,7 +18,8 @@ def reproduce(
         list[str] | None,
         Argument(
             metavar="[EXPERIMENT]...",
-            help="l2fob-first-price, l2fob-bandit, l2fob-sensitivity, l2fob-subcampaigns, cold or rates.",
+            help="l2fob-first-price, l2fob-bandit, l2fob-sensitivity, l2fob-variants, "
+            "l2fob-subcampaigns, cold or rates.",
             show_default="all",
         ),
     ] = None,
