@@ -9,8 +9,9 @@ import math
 
 import numpy as np
 
+from bidwell.oracles.best_bids import WORTHS, tabulate_best_bids, worth_position
 from bidwell.oracles.bid_counts import BIDS, count_bid, fade_counts
-from bidwell.oracles.log_grid import JUST_BELOW, from_octaves, log_bin, octaves
+from bidwell.oracles.log_grid import JUST_BELOW, log_bin
 from bidwell.oracles.win_curve import (
     BITS,
     CURVE,
@@ -24,9 +25,6 @@ from bidwell.oracles.win_curve import (
 from bidwell.problem.auction import Auction
 from bidwell.problem.kernels import Floats, Index, Record, fields, hot_step, step
 
-WORTH_PER_OCTAVE = 16
-WORTHS = 24 * WORTH_PER_OCTAVE  # Worths start at the lowest bid and reach far above the highest.
-LOWEST_WORTH = -MIDDLE / PER_OCTAVE
 VALUE_BITS = 4
 BANDS = 32  # Octaves of value. The first contexts are these, for auctions without a segment.
 SEGMENTS = 256
@@ -166,7 +164,7 @@ def estimate_shading(shading: Record, highest_bid: float, keep: float) -> None:
     shading.surprise *= min(keep, curve_keep) ** 2
     shading.surprise_variance *= min(keep, curve_keep) ** 4
     for c in used:
-        _tabulate_best_bids(shading.curves[c].chance, shared.lowest, top, shading.best_bid[c])
+        tabulate_best_bids(shading.curves[c].chance, shared.lowest, top, shading.best_bid[c])
         fade_counts(shading.curves[c].counts, curve_keep)
         for cell in range(1 << VALUE_BITS):
             shading.values[c, cell, 0] *= keep
@@ -189,33 +187,6 @@ def _recentre(shading: Record) -> None:
         shading.recent_results = shading.off_grid = 0.0
 
 
-@step
-def _tabulate_best_bids(G: Record, lowest: int, top: int, best_bid: Record) -> None:
-    """argmax over b of (u − b)·G(b) for every worth u, from the upper envelope of those lines."""
-    bids, takes_over_at = np.zeros(BIDS, np.int64), np.zeros(BIDS)
-    size = 1
-    for k in range(lowest, top):
-        while G[k] > G[bids[size - 1]]:
-            last = bids[size - 1]
-            u = (GRID[k] * G[k] - GRID[last] * G[last]) / (G[k] - G[last])
-            if size == 1 or u > takes_over_at[size - 1]:
-                bids[size], takes_over_at[size] = k, u
-                size += 1
-            else:
-                size -= 1
-    i = 0
-    for w in range(WORTHS):
-        while i + 1 < size and takes_over_at[i + 1] <= from_octaves(LOWEST_WORTH + w / WORTH_PER_OCTAVE):
-            i += 1
-        best_bid[w] = bids[i]
-
-
-@hot_step
-def _worth_position(shading: Record, worth: float) -> float:
-    position = (octaves(worth * shading.per_unit) - LOWEST_WORTH) * WORTH_PER_OCTAVE
-    return min(max(position, 0.0), WORTHS - 1.001)
-
-
 @hot_step
 def shade(shading: Record, auction: Auction, worth: float, draw: float, nudge: int) -> float:
     """The best bid for `worth`, moved `nudge` places along the grid.
@@ -225,7 +196,7 @@ def shade(shading: Record, auction: Auction, worth: float, draw: float, nudge: i
     c = _context(shading, auction.predicted, auction.segment)
     if shading.curves[c].chance[MIDDLE] == 0:
         c = np.uint64(shading.used[0])  # A context met since the last fit borrows another's table.
-    k = shading.best_bid[c, np.uint32(_worth_position(shading, worth) + draw)]
+    k = shading.best_bid[c, np.uint32(worth_position(worth * shading.per_unit) + draw)]
     return float(shading.unit * GRID[min(max(k + nudge, 1), BIDS - 1)]) if k else 0.0
 
 
@@ -239,7 +210,7 @@ def shading_frontier(shading: Record, theta: float) -> tuple[float, float]:
         for cell in range(1 << VALUE_BITS):
             count, value = shading.values[c, cell, 0], shading.values[c, cell, 1]
             if count > 1e-9:
-                position = _worth_position(shading, theta * value / count)
+                position = worth_position(theta * value / count * shading.per_unit)
                 w = int(position)
                 low, high = best_bid[w], best_bid[w + 1]
                 chance_low, chance_high = (w + 1 - position) * G[low], (position - w) * G[high]
@@ -271,5 +242,5 @@ def hidden_share(shading: Record) -> float:
 
 def usual_values(shading: Record) -> Floats:
     """The mean value in each cell of the histograms, in rising order."""
-    counts, sums = shading.values[:BANDS].reshape(-1, 2).T
+    counts, sums = shading.values.reshape(-1, 2).T
     return np.unique(sums[counts > 1e-9] / counts[counts > 1e-9])

@@ -16,10 +16,11 @@ from bidwell.problem.auction import Auction, Result
 from bidwell.problem.errors import InputError
 from bidwell.problem.kernels import Record, Records, fields, kernel, new_state
 from bidwell.problem.terms import Terms
+from bidwell.strategies.exploration import stray, straying_share
 from bidwell.strategies.protocol import BuiltIn, implement, inform, propose
 
 MEMORY, LEAST_MEMORY = 0.125, 2000.0  # As a share of the horizon, and in auctions.
-STRAYING, STRAY = 0.3, 4  # The share of bids that stray at first, and by how many places on the grid.
+STRAY = 4  # How far an exploring bid may go, in places on the grid.
 
 SHADER = fields(turn=int, fitted_at=int, next_fit=int, explore=float, batch=BATCH, shading=SHADING)
 
@@ -51,10 +52,8 @@ def bid(state: Record, account: Record, auction: Auction) -> float:
         _refit(shader, account)
     if not (auction.first_price and shader.shading.fitted and worth > 0):
         return worth
-    # While prices are hidden, some bids stray from the best one, to learn the curve around it.
-    draw = dither(shader.turn * shader.turn) / shader.explore
-    stray = int(draw * (2 * STRAY + 1)) - STRAY if draw < 1 else 0
-    return min(max(shade(shader.shading, auction, worth, dither(shader.turn), stray), auction.floor), worth)
+    nudge = stray(dither(shader.turn * shader.turn), shader.explore, STRAY, STRAY)
+    return min(max(shade(shader.shading, auction, worth, dither(shader.turn), nudge), auction.floor), worth)
 
 
 def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
@@ -76,5 +75,5 @@ def _refit(shader: Record, account: Record) -> None:
     _count(shader)
     memory = max(MEMORY * account.horizon, LEAST_MEMORY)
     estimate_shading(shader.shading, account.max_bid, math.exp((shader.fitted_at - shader.turn) / memory))
-    shader.explore = STRAYING / (account.wins + 1) ** (1 / 3) * hidden_share(shader.shading)
+    shader.explore = straying_share(account.wins) * hidden_share(shader.shading)
     shader.fitted_at, shader.next_fit = shader.turn, shader.turn + int(min(shader.turn, memory) / 16)

@@ -7,6 +7,7 @@ from bidwell.oracles.log_grid import dither
 from bidwell.oracles.shading import shade
 from bidwell.problem.auction import Auction, Result
 from bidwell.problem.kernels import Record, Records, hot_step, kernel
+from bidwell.strategies.exploration import stray
 from bidwell.strategies.frontier.planning import count_batch, plan
 
 
@@ -20,22 +21,13 @@ def bid(state: Record, account: Record, auction: Auction) -> float:
         price: float = state.edges[np.uint64(draw < state.upper_share)] * auction.predicted
     elif state.market.shading.fitted:
         worth = state.theta * auction.predicted
-        price = shade(state.market.shading, auction, worth, draw, _nudge(state, account.auctions))
+        turn = account.auctions * 7 + (account.auctions * account.auctions >> 3)
+        nudge = stray(dither(turn), state.explore_share, state.explore_down, state.explore_up)
+        price = shade(state.market.shading, auction, worth, draw, nudge)
         price = min(max(price, auction.floor), worth)
     else:
         price = state.theta * auction.predicted
     return min(price, float(state.ceiling.level))
-
-
-@hot_step
-def _nudge(state: Record, turn: int) -> int:
-    """While prices are hidden, a few bids stray from the best one, to learn the curve around it."""
-    draw = dither(turn * 7 + (turn * turn >> 3))
-    if draw >= state.explore_share:
-        return 0
-    return int(draw / state.explore_share * (state.explore_down + state.explore_up + 1)) - int(
-        state.explore_down
-    )
 
 
 @hot_step

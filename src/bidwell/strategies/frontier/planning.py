@@ -13,6 +13,7 @@ from bidwell.oracles.shading import count_bids, estimate_shading, hidden_share, 
 from bidwell.problem.auction import BY_PRICES, auctions_left
 from bidwell.problem.kernels import Record, fields, kernel, step
 from bidwell.strategies.ceiling import CEILING, move_ceiling, open_ceiling, watch_prices
+from bidwell.strategies.exploration import straying_share
 from bidwell.strategies.frontier.choice import choose_theta, within_range
 from bidwell.strategies.lookahead import QUEUES
 
@@ -20,7 +21,6 @@ MEMORY = 0.2  # Of the auctions left.
 LEAST_MEMORY, MOST_MEMORY = 2000.0, 2e6
 SLOT_WINS = 50.0  # With earlier days to go by, memory is half a slot, or as long as this many wins take.
 PERSISTENCE = 8.0  # Slots for which the market is expected to stay as it has lately been.
-EXPLORE_SHARE = 0.3  # At first; it falls with the cube root of the wins.
 SPARE_SHARE = 0.08
 EXPLORE_LOGITS = 0.4  # How far along the win curve an exploring bid strays.
 
@@ -116,10 +116,7 @@ def refresh_oracles(state: Record, account: Record, keep: float) -> None:
 @step
 def _set_exploration(state: Record, account: Record) -> None:
     shading = state.market.shading
-    share, width = (
-        EXPLORE_SHARE / (account.wins + 1) ** (1 / 3),
-        min(EXPLORE_LOGITS / shading.shared.slope, 0.5),
-    )
+    share, width = straying_share(account.wins), min(EXPLORE_LOGITS / shading.shared.slope, 0.5)
     state.explore_up = state.explore_down = int(max(width * win_curve.PER_OCTAVE, 2))
     if account.paced_by == BY_PRICES:
         # With money to spare, bids gather at the ceiling. Only much lower ones show if that is needed.
