@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from bidwell.problem.auction import Auction as Auction
     from bidwell.problem.auction import Result as Result
     from bidwell.problem.errors import InputError as InputError
-    from bidwell.strategies.bidder import Bid as Bid
+    from bidwell.strategies.bid import Bid as Bid
     from bidwell.strategies.bidder import Bidder as Bidder
     from bidwell.strategies.pacer import Pace as Pace
     from bidwell.strategies.pacer import Pacer as Pacer
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that the command starts without Numba.
 _HOMES = {
     "Auction": "problem.auction",
-    "Bid": "strategies.bidder",
+    "Bid": "strategies.bid",
     "Bidder": "strategies.bidder",
     "InputError": "problem.errors",
     "Pace": "strategies.pacer",

@@ -78,3 +78,14 @@ def test_results_do_not_depend_on_the_cores(strategies, market):
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         compare(*arguments)
+
+
+def test_a_misspelt_setting_is_named():
+    with pytest.raises(InputError, match="no setting budgte"):
+        Auctions("typo", paper_market, budgte=1.0)
+
+
+def test_a_lambda_cannot_go_to_other_processes():
+    market = Auctions("local", lambda seed: paper_market(50, seed=seed), budget=1.0)
+    with pytest.raises(InputError, match="without lambdas"):
+        compare([Half], [market], seeds=2, workers=2)

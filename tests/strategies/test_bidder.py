@@ -1,6 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import numba
+import numpy as np
 import pytest
 from numba.experimental import jitclass
 
@@ -50,7 +52,7 @@ def test_bidder_and_backtest_place_the_same_bids(strategy, auction, feedback, da
         ({"min_roi": -1}, "min_roi must be a finite number of at least 0"),
         ({"auction": "third"}, "one of second, first"),
         ({"strategy": "best"}, "unknown strategy 'best'"),
-        ({"strategy": "pid:gain=1"}, "its settings are kp, ki"),
+        ({"strategy": "pid:gain=1"}, "its settings are shade, kp, ki"),
         ({"strategy": "pid:kp=high"}, "kp must be"),
         ({"strategy": "no_such.Thing"}, "cannot load"),
     ],
@@ -108,3 +110,47 @@ def test_threads_share_one_budget():
     with ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(buy, range(20_000))) == pytest.approx(5.0)
     assert bidder.spend <= 5.0
+
+
+@pytest.mark.parametrize("kind", [Decimal, np.float32])
+def test_terms_may_be_any_kind_of_number(kind):
+    terms = {"budget": kind("2.5"), "min_roi": kind("1.8"), "max_bid": kind("0.5")}
+    given, plain = (
+        Bidder(horizon=500, objective="surplus", **each)
+        for each in (terms, {name: float(amount) for name, amount in terms.items()})
+    )
+    assert float(given.terms.hurdle) == plain.terms.hurdle
+    assert (play(given, display_market(500)) == play(plain, display_market(500))).all()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"exclude": (1, 2)}, "list of .start, end. pairs"),
+        ({"delays": [0.5, 0.5]}, "delays must map"),
+        ({"strategy": lambda account, auction: 1.0}, "needs a method bid"),
+        ({"period": "week"}, 'period must be "day"'),
+        ({"period": "day", "start": -1e11}, "start must be"),
+    ],
+)
+def test_settings_of_the_wrong_shape_say_so(settings, message):
+    with pytest.raises(InputError, match=message):
+        Bidder(**{"budget": 1, "start": 0, "end": 9} | settings)
+
+
+def test_an_untimed_flight_takes_a_conversion_without_its_bid():
+    bidder = Bidder(budget=9, horizon=9)
+    bidder.won(bid := bidder.bid(1.0))
+    bidder.converted(None, 5.0, won_at=bid.time)
+    assert bidder.realised == 5
+
+
+def test_periods_past_the_horizon_are_paced_like_the_others():
+    log = display_market(6000)
+    bidder, spent = Bidder(budget=0.5, period=1000, horizon=2000, history=display_market(3000, seed=1)), []
+    for first in range(0, len(log), 250):
+        play(bidder, log.take(slice(first, first + 250)))
+        spent.append(bidder.spend)
+    quarters = np.diff(spent, prepend=0).reshape(-1, 4)
+    assert quarters.sum(axis=1) == pytest.approx(0.5, rel=0.1)
+    assert quarters.max() < 0.25

@@ -66,3 +66,32 @@ def test_a_loaded_pacer_goes_on_alike():
     pacer = Pacer(budget=5, horizon=20_000, auction="first")
     follow(pacer, display_market(10_000), 10)
     assert Pacer.from_bytes(pacer.to_bytes()).step() == pacer.step()
+
+
+SPENT_SIX = {"value": [9, 9, 9], "bid": [3, 2, 1], "won": [1, 1, 1], "paid": [3, 2, 1]}
+
+
+@pytest.mark.parametrize(("time", "left"), [(86_400, 10), (86_400 + 600, 4)])
+def test_a_batch_that_spans_midnight_counts_against_both_days(time, left):
+    pacer = Pacer(budget=10, period="day", start=0)
+    pacer.step(time=86_400 - 600)
+    pacer.step(SPENT_SIX, time=time)
+    almost = {"value": [99], "bid": [left - 0.01], "won": [1], "paid": [left - 0.01]}
+    assert 0 < pacer.step(almost, time=86_400 + 1200).allowance <= 0.01
+
+
+def test_a_period_in_auctions_is_charged_its_own_part_of_a_batch():
+    pacer = Pacer(budget=10, period=2)
+    pacer.step(SPENT_SIX)
+    assert pacer.step().allowance == pytest.approx(9)
+
+
+def test_a_history_with_segments_gives_a_shading_table():
+    log = display_market(3000)
+    history = {"value": log.value, "price": log.price, "segment": ["news", "sport"] * 1500}
+    assert Pacer(budget=3, horizon=3000, auction="first", history=history).step().bids(log.value).any()
+
+
+def test_a_pacer_needs_its_guard():
+    with pytest.raises(InputError, match="guard on"):
+        Pacer(budget=1, horizon=9, strategy="frontier:guard=off")

@@ -57,3 +57,37 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No space left"):
         Bidder(budget=1, horizon=9).save(tmp_path / "bidder")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    "strategy", [BUILT_IN["dual"](shade=False), BUILT_IN["l2fob"](bids=30, eta=None), "pid:guard=budget"]
+)
+def test_settings_that_shape_the_state_are_saved(strategy):
+    original = Bidder(budget=1, horizon=900, auction="first", strategy=strategy)
+    play(original, display_market(300))
+    loaded = Bidder.from_bytes(Bidder.from_bytes(original.to_bytes()).to_bytes())
+    assert (play(loaded, display_market(300, seed=1)) == play(original, display_market(300, seed=1))).all()
+
+
+def test_a_flight_that_never_ends_can_be_loaded():
+    bidder = Bidder(budget=1, period="day", start="2027-01-01", end="9999-12-31")
+    assert Bidder.from_bytes(bidder.to_bytes()).terms == bidder.terms
+
+
+def test_a_bid_and_its_loaded_copy_are_billed_once():
+    original = Bidder(budget=10, horizon=10)
+    bid = original.bid(1.0)
+    loaded = Bidder.from_bytes(original.to_bytes())
+    (copy,) = loaded.open_bids
+    loaded.won(bid, paid=0.25)
+    with pytest.raises(InputError, match="already reported won"):
+        loaded.won(copy, paid=0.25)
+    assert loaded.spend == 0.25
+
+
+def test_a_bid_made_after_the_save_frees_no_other_bids_hold():
+    original = Bidder(budget=10, horizon=10, strategy="linear:multiplier=1")
+    loaded = Bidder.from_bytes(original.to_bytes())
+    before_the_crash, after = original.bid(1.0), loaded.bid(6.0)
+    loaded.won(before_the_crash, paid=1.0)
+    assert (loaded.spend, loaded.held, loaded.open_bids) == (1, 6, [after])

@@ -107,8 +107,7 @@ def choose_seeds(seeds: int | Iterable[int]) -> list[int]:
 
 
 def _all_built_in(entries: Sequence[Entry]) -> bool:
-    sources = (choose(entry.strategy).source for entry in entries)
-    return all(issubclass(each if inspect.isclass(each) else type(each), BuiltIn) for each in sources)
+    return all(issubclass(choose(entry.strategy).kind, BuiltIn) for entry in entries)
 
 
 def _listed(given: Any) -> list[Any]:

@@ -8,6 +8,7 @@ should pickle (module-level classes and functions, `functools.partial`; no lambd
 """
 
 import dataclasses
+import inspect
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any, Protocol
@@ -72,6 +73,8 @@ class Auctions:
     """
 
     def __init__(self, name: str, log: Any, **settings: Any) -> None:
+        if unknown := settings.keys() - (inspect.signature(backtest).parameters.keys() - {"strategies"}):
+            raise InputError(f"market {name!r} has no setting {min(unknown)}: use those of backtest")
         if not callable(log):
             log = Resampled(read_log(log, layout_of(settings)))
         self.name, self.draw, self.settings = name, log, settings

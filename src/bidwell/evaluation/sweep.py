@@ -107,8 +107,7 @@ def _campaigns(log: Log) -> dict[str, Log]:
 
 def _strategy_digest(name: str) -> str:
     """It covers the strategy's source file, since a user's own changes from one sweep to the next."""
-    source = choose(name).source
-    kind = source if inspect.isclass(source) else type(source)
+    kind = choose(name).kind
     file = getattr(
         inspect.getmodule(getattr(getattr(kind, "class_type", None), "class_def", kind)), "__file__", None
     )

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -35,6 +36,7 @@ def run_jobs(
         if compiled and len(jobs) <= MOST_FOR_THREADS:
             workers, size = _threads(cores), 1
         else:
+            _check_sendable(jobs)
             workers = _processes(cores)
     firsts = {workers.submit(_run_batch, work, jobs[i : i + size]): i for i in range(0, len(jobs), size)}
     try:
@@ -49,6 +51,16 @@ def run_jobs(
     finally:
         for future in firsts:
             future.cancel()
+
+
+def _check_sendable(jobs: Sequence[tuple[Any, ...]]) -> None:
+    try:
+        pickle.dumps(jobs, protocol=5, buffer_callback=lambda array: None)  # Arrays need not be copied.
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        raise InputError(
+            f"a strategy or market cannot be sent to other processes ({error}): "
+            "define it at the top of a module, without lambdas, or use one worker"
+        ) from None
 
 
 def _run_batch(work: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]]) -> list[Answer]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from bidwell.problem.periods import find_zone
 AUCTIONS = ("second", "first")
 OBJECTIVES = ("value", "surplus")
 FEEDBACKS = ("censored", "full")
-LATEST_TIME = 2.5e11  # Seconds: just before the year 10,000.
+EARLIEST_TIME, LATEST_TIME = -6e10, 2.5e11  # Seconds: just within the years that a datetime can hold.
 ENDLESS_HORIZON = 10**15
 
 Time: TypeAlias = float | date | str | np.datetime64
@@ -34,14 +35,16 @@ class Terms:
     timezone: str = "UTC"
 
     def __post_init__(self) -> None:
-        check_number("budget", self.budget, above=True)
-        check_number("min_roi", self.min_roi)
+        # Kept as plain numbers: a Decimal does not add to a float, and a float32 would round the hurdle.
+        keep = partial(object.__setattr__, self)
+        keep("budget", check_number("budget", self.budget, above=True))
+        keep("min_roi", check_number("min_roi", self.min_roi))
         check_choice("auction", self.auction, AUCTIONS)
         check_choice("objective", self.objective, OBJECTIVES)
         if self.max_bid is not None:
-            check_number("max_bid", self.max_bid, above=True)
+            keep("max_bid", check_number("max_bid", self.max_bid, above=True))
         if self.horizon is not None and self.start is None and self.end is None:
-            check_count("horizon", self.horizon)
+            keep("horizon", check_count("horizon", self.horizon))
         elif self.horizon is not None or self.start is None or self.end is None:
             raise InputError("give either horizon (a number of auctions), or start and end")
         elif self.end <= self.start:
@@ -50,7 +53,7 @@ class Terms:
         if isinstance(self.period, str) and not self.daily:
             raise InputError(f'period must be "day" or a number of auctions, not {self.period!r}')
         if self.period is not None and not self.daily:
-            check_count("period", self.period)
+            keep("period", check_count("period", self.period))
         if self.period is not None and self.daily == (self.horizon is not None):
             raise InputError('period="day" needs times, and a period in auctions needs a horizon')
 
@@ -79,7 +82,8 @@ def to_seconds(name: str, time: Time) -> float:
     if isinstance(time, str | date):
         try:
             moment = time if isinstance(time, datetime) else datetime.fromisoformat(str(time))
+            seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         except ValueError:
             raise InputError(f"{name} must be a time such as 2027-01-31T08:00Z, not {time!r}") from None
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return check_number(name, time, low=-LATEST_TIME, high=LATEST_TIME)
+        return min(max(seconds, EARLIEST_TIME), LATEST_TIME)  # 9999-12-31 is a common way to say never.
+    return check_number(name, time, low=EARLIEST_TIME, high=LATEST_TIME)

@@ -1,6 +1,5 @@
 """`Bidder`: one auction at a time, with any number of bids open."""
 
-import dataclasses
 import math
 import time as clock
 import uuid
@@ -8,37 +7,11 @@ from typing import Any
 
 from bidwell.problem.auction import Auction, Result, segment_number
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_number
-from bidwell.problem.kernels import Records, brief_kernel
 from bidwell.problem.terms import AUCTIONS, Time, to_seconds
+from bidwell.strategies.bid import REASONS, book_late_win, close_bid, free_hold, open_bid
+from bidwell.strategies.bid import Bid as Bid
 from bidwell.strategies.campaign import Campaign
-from bidwell.strategies.engine import keep_time, place, settle
-from bidwell.strategies.guard import book, hold, release
 from bidwell.strategies.protocol import direct_call, revise
-
-# The first four are a strategy's own choice, by the account's `paced_by`.
-REASONS = (
-    "strategy", "budget pace", "roi pace", "prices seen",
-    "budget", "roi", "max_bid", "cap", "floor", "no value", "outside flight",
-)  # fmt: skip
-BUDGET, ROI, MAX_BID, CAP, FLOOR, NO_VALUE, OUTSIDE_FLIGHT = range(4, 11)
-
-
-@dataclasses.dataclass(slots=True)
-class Bid:
-    """A bid, to hand back with its result. A `price` of 0.0 is no bid."""
-
-    price: float
-    reason: str  # The limit that set the price, or why there is no bid: one of `REASONS`.
-    id: int
-    value: float
-    credited: float = dataclasses.field(repr=False)
-    bidder_id: str = dataclasses.field(repr=False)
-    time: float = dataclasses.field(repr=False)
-    floor: float = dataclasses.field(repr=False)
-    segment: int = dataclasses.field(repr=False)
-    first_price: bool = dataclasses.field(repr=False)
-    status: str = "open"
-    price_known: bool = dataclasses.field(default=False, repr=False)
 
 
 class Bidder(Campaign):
@@ -60,8 +33,8 @@ class Bidder(Campaign):
         self._open: dict[int, Bid] = {}
         self._timed, self._first_price = self.terms.horizon is None, self.terms.auction == "first"
         like_auction = (self._flights, self._states, 0.0, 0.0, 0, False)
-        self._place = direct_call(_place, *like_auction, 0.0, 0.0)
-        self._settle = direct_call(_settle, *like_auction, 0.0, 0.0, False, False, 0.0, 0.0)
+        self._place = direct_call(open_bid, *like_auction, 0.0, 0.0)
+        self._settle = direct_call(close_bid, *like_auction, 0.0, 0.0, False, False, 0.0, 0.0)
 
     def bid(
         self,
@@ -145,15 +118,19 @@ class Bidder(Campaign):
         """Free what a bid held if it was never sent. Nothing is learned from it."""
         self._check_own(bid)
         with self._lock:
-            if self._open.pop(bid.id, None) is not None:
+            opened = self._open.pop(bid.id, None)
+            if opened is not None and self._close_twin(opened, bid, "withdrawn"):
                 bid.status = "withdrawn"
-                _release(self._flights, bid.credited, bid.price)
+                free_hold(self._flights, bid.credited, bid.price)
 
     def converted(
         self, bid: Bid | None, value: float, time: Time | None = None, *, won_at: Time | None = None
     ) -> None:
-        """Report realised value for a bid that won, or for the auction at `won_at` if the bid is gone."""
-        if bid is None and won_at is not None and self._timed:
+        """Report realised value for a bid that won, or for the auction at `won_at` if the bid is gone.
+
+        On an untimed flight, `won_at` is the bid's `time`: the number of auctions before it.
+        """
+        if bid is None and won_at is not None:
             return self._count_conversion(value, to_seconds("won_at", won_at), time)
         self._check_own(bid)
         if bid is None or bid.price == 0:
@@ -176,14 +153,15 @@ class Bidder(Campaign):
 
     def _close(self, bid: Bid, status: str, paid: float, price: float) -> None:
         with self._lock:
-            held = self._open.pop(bid.id, None) is not None
+            opened = self._open.pop(bid.id, None)
+            held = opened is bid or (opened is not None and self._close_twin(opened, bid, status))
             if not held and bid.status != "open":
                 if bid.status in ("won", status):
                     raise InputError(
                         f"bid {bid.id} was already reported {bid.status}: report each result once"
                     )
                 if status == "won":
-                    _book_late_win(self._flights, bid.credited, bid.value, paid)
+                    book_late_win(self._flights, bid.credited, bid.value, paid)
                     if bid.status == "lost" and not bid.price_known:
                         self._revise(bid, False, Result(bid.price, True, paid, price))
             elif bid.reason != "outside flight":
@@ -192,6 +170,17 @@ class Bidder(Campaign):
                     bid.credited, bid.price, held, status == "won", paid, price,
                 )  # fmt: skip
             bid.status, bid.price_known = status, price >= 0.0
+
+    def _close_twin(self, opened: Bid, bid: Bid, status: str) -> bool:
+        """Whether the open bid with this id is the same bid, as its copy in a loaded bidder is.
+
+        It may be another: a bidder loaded from an older save gives out later ids again.
+        """
+        if (opened.price, opened.credited, opened.time) != (bid.price, bid.credited, bid.time):
+            self._open[opened.id] = opened
+            return False
+        opened.status = status
+        return True
 
     def _revise(self, bid: Bid, had_won: bool, result: Result) -> None:
         auction = Auction(bid.credited, bid.value, bid.floor, bid.segment, bid.first_price)
@@ -214,73 +203,3 @@ class Bidder(Campaign):
 def _amount(name: str, given: Any) -> float:
     usual = isinstance(given, float) and 0.0 < given <= LARGEST_AMOUNT
     return float(given) if usual else check_number(name, given) + 0.0
-
-
-@brief_kernel
-def _place(
-    flights: Records,
-    states: Any,
-    value: float,
-    floor: float,
-    segment: int,
-    first_price: bool,
-    time: float,
-    cap: float,
-) -> tuple[float, int, float]:
-    """The price, the reason for it, and the value credited."""
-    flight = flights[0]
-    account = flight.account
-    if account.timed and not flight.start <= time <= flight.end:
-        return 0.0, OUTSIDE_FLIGHT, value
-    keep_time(flight, time)
-    credited = value * account.calibration
-    by_budget, by_roi, by_max_bid = account.cut_by_budget, account.cut_by_roi, account.cut_by_max_bid
-    price = place(flight, states[0], Auction(credited, value, floor, segment, first_price), cap)
-    if price > 0:
-        hold(account, credited, price)
-
-    reason = account.paced_by
-    if account.cut_by_budget > by_budget:
-        reason = BUDGET
-    elif account.cut_by_roi > by_roi:
-        reason = ROI
-    elif account.cut_by_max_bid > by_max_bid:
-        reason = MAX_BID
-    elif price == cap or cap < floor:
-        reason = CAP
-    elif price == 0 and value == 0:
-        reason = NO_VALUE
-    elif price <= floor and floor > 0:
-        reason = FLOOR
-    return float(price), reason, float(credited)
-
-
-@brief_kernel
-def _settle(
-    flights: Records,
-    states: Any,
-    value: float,
-    floor: float,
-    segment: int,
-    first_price: bool,
-    credited: float,
-    bid: float,
-    held: bool,
-    won: bool,
-    paid: float,
-    price: float,
-) -> None:
-    if held:
-        release(flights[0].account, credited, bid)
-    auction = Auction(credited, value, floor, segment, first_price)
-    settle(flights[0], states[0], auction, Result(bid, won, paid, price))
-
-
-@brief_kernel
-def _release(flights: Records, credited: float, bid: float) -> None:
-    release(flights[0].account, credited, bid)
-
-
-@brief_kernel
-def _book_late_win(flights: Records, credited: float, value: float, paid: float) -> None:
-    book(flights[0].account, credited, value, paid, True)

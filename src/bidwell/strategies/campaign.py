@@ -8,8 +8,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from bidwell.logs.reader import read_log
 from bidwell.oracles.conversions import count_conversion
 from bidwell.problem.errors import InputError, check_choice, check_number
@@ -69,7 +67,7 @@ class Campaign:
         check_choice("roi_on", roi_on, ROI_ON)
         if period == "day":
             start, end = clock.time() if start is None else start, LATEST_TIME if end is None else end
-        elif period is not None and horizon is None:
+        elif period is not None and horizon is None and start is None and end is None:
             horizon = ENDLESS_HORIZON
         self.terms = Terms(
             budget=budget,
@@ -91,7 +89,7 @@ class Campaign:
         self._flight = self._flights[0]
         self._flight.learns_outcomes = roi_on == "realised"
         self._period_end = float(self._flight.period_end)
-        for first, last in exclude:
+        for first, last in _pairs(exclude):
             self.exclude(first, last)
         if history is not None:
             learn_from_history(self._flights, self._states, self.terms, read_log(history, name="history"))
@@ -161,13 +159,9 @@ class Campaign:
             return outcomes_at(self._flights, self._flight.conversions.latest_report)
 
     def to_bytes(self) -> bytes:
-        if not isinstance(self._states, np.ndarray):
-            raise InputError("only built-in strategies can be saved")
+        strategy = self._choice.as_text()
         with self._lock:
-            settings = dataclasses.asdict(self.terms) | {
-                "strategy": self._choice.name,
-                "roi_on": self._roi_on,
-            }
+            settings = dataclasses.asdict(self.terms) | {"strategy": strategy, "roi_on": self._roi_on}
             states = {"flight": self._flights, "strategy": self._states}
             return pack(self._kind, {"settings": settings} | self._extra_state(), states)
 
@@ -229,3 +223,10 @@ class Campaign:
 
     def _restore_extra_state(self, document: dict[str, Any]) -> None:
         raise NotImplementedError
+
+
+def _pairs(ranges: Iterable[tuple[Time, Time]]) -> list[tuple[Time, Time]]:
+    try:
+        return [(start, end) for start, end in ranges]
+    except (TypeError, ValueError):
+        raise InputError(f"exclude must be a list of (start, end) pairs, not {ranges!r:.60}") from None

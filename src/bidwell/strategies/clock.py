@@ -66,7 +66,9 @@ def fit_period(flights: Records, terms: Terms) -> None:
         flight.period_end = flight.period_start + terms.period
     account.last_period = flight.period_end >= flight.end
     if not account.timed:
-        account.horizon = min(flight.period_end, flight.end)
+        # A period that begins past the horizon is expected to run in full.
+        overrun = account.period_start >= flight.end
+        account.horizon = flight.period_end if overrun else min(flight.period_end, flight.end)
     account.next_plan, flight.next_tick_time = 0, -math.inf
 
 
@@ -84,7 +86,7 @@ def value_won(account: Record) -> float:
 def tick(flight: Record, time: float) -> None:
     account, conversions = flight.account, flight.conversions
     time = max(time, flight.time)
-    end = min(flight.period_end, flight.end)
+    end = min(flight.period_end, flight.end) if account.timed else account.horizon
     spacing = (end - flight.period_start) / TICKS
     flight.next_tick_time, flight.next_tick_auctions = time + spacing, math.inf
     if account.timed:

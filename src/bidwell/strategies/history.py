@@ -50,6 +50,8 @@ def _study_outcomes(flights: Records, history: Log) -> None:
 
 def state_delays(flights: Records, delays: Mapping[float, float]) -> None:
     """Take as known the share of value that is reported after each delay, in seconds."""
+    if not isinstance(delays, Mapping):
+        raise InputError(f"delays must map seconds to shares, as in {{0: 1.0}}, not {delays!r:.60}")
     seconds = np.array([check_number("a delay", delay) for delay in delays])
     shares = np.array([check_number("the share of a delay", share) for share in delays.values()])
     if not shares.any() or not flights[0].account.timed:

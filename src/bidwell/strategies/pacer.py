@@ -14,7 +14,7 @@ from bidwell.problem.errors import LARGEST_AMOUNT, InputError
 from bidwell.problem.kernels import Floats, Record, Records, kernel
 from bidwell.problem.terms import Time, to_seconds
 from bidwell.strategies.campaign import Campaign
-from bidwell.strategies.clock import tick
+from bidwell.strategies.clock import fit_period, tick
 from bidwell.strategies.engine import settle
 from bidwell.strategies.frontier.planning import FRONTIER, plan
 from bidwell.strategies.guard import DRIFT, budget_cap, roi_slack
@@ -62,8 +62,8 @@ class Pacer(Campaign):
     _kind = "pacer"
 
     def _prepare(self) -> None:
-        if getattr(self._states, "dtype", None) != FRONTIER:
-            raise InputError("a Pacer's strategy must be frontier")
+        if getattr(self._states, "dtype", None) != FRONTIER or self._choice.guard != "on":
+            raise InputError("a Pacer's strategy must be frontier, with its guard on")
         self._batch_size = 0.0
 
     def step(self, results: Mapping[str, Any] | None = None, time: Time | None = None) -> Pace:
@@ -79,7 +79,9 @@ class Pacer(Campaign):
             account, state = self._flight.account, self._states[0]
             _settle_all(self._flights, self._states, batch, first_price)
             now = seconds if account.timed else float(account.auctions)
-            self._renew_budget(now)
+            if now >= self._period_end:
+                self._renew_budget(now)
+                self._carry_over(batch, now)
             if account.timed and not self._flight.start <= now < self._flight.end:
                 return Pace(0.0, 0.0, 0.0)
             tick(self._flight, now)
@@ -89,6 +91,14 @@ class Pacer(Campaign):
     def converted(self, value: float, won_at: Time, time: Time | None = None) -> None:
         """Report realised value for the auction at `won_at`; on an untimed flight, that auction's number."""
         self._count_conversion(value, to_seconds("won_at", won_at), time)
+
+    def _carry_over(self, batch: _Results, now: float) -> None:
+        """Charge a new period with whatever the batch may have spent since it began."""
+        flight = self._flight
+        elapsed = now - flight.period_start
+        if elapsed > 0 and now < self._period_end:
+            flight.period_base -= batch.paid.sum() if self.terms.daily else batch.paid[-int(elapsed) :].sum()
+            fit_period(self._flights, self.terms)
 
     def _pace(self, account: Record, state: Record, batch: _Results, first_price: bool) -> Pace:
         left = budget_cap(account) * (1 - DRIFT)

@@ -1,6 +1,7 @@
 """From what a user names, such as `pid:kp=0.1` or `my_module.MyStrategy`, to a strategy's state."""
 
 import copy
+import dataclasses
 import inspect
 import json
 import pkgutil
@@ -36,6 +37,7 @@ BUILT_IN: dict[str, type[BuiltIn]] = {
 # These learn only from the prices of auctions that they lose, and never bid without them.
 NEED_PRICES: dict[str, type[BuiltIn]] = {"wang": Wang}
 NAMED = BUILT_IN | NEED_PRICES
+_NAME_OF: dict[type[Any], str] = {kind: name for name, kind in NAMED.items()}
 GUARDS = ("on", "budget", "off")
 
 StrategyLike: TypeAlias = "str | BuiltIn | Strategy | type[Any] | Choice"
@@ -50,6 +52,10 @@ class Choice:
     settings: dict[str, Any]
     guard: str = "on"
 
+    @property
+    def kind(self) -> type[Any]:
+        return self.source if inspect.isclass(self.source) else type(self.source)
+
     def start(self, terms: Terms) -> Any:
         """A sequence whose one item is the state that `propose` and `inform` take."""
         if inspect.isclass(self.source):
@@ -60,9 +66,17 @@ class Choice:
             strategy = copy.deepcopy(self.source)
         return strategy.start(terms) if isinstance(strategy, BuiltIn) else (strategy,)
 
+    def as_text(self) -> str:
+        """The text that chooses the same built-in strategy again."""
+        name = _NAME_OF.get(self.kind)
+        if name is None:
+            raise InputError("only built-in strategies can be saved")
+        settings = self.settings if inspect.isclass(self.source) else dataclasses.asdict(self.source)
+        listed = (f"{key}={'null' if value is None else value}" for key, value in settings.items())
+        return f"{name}:{','.join([*listed, f'guard={self.guard}'])}"
+
     def check_feedback(self, feedback: str) -> None:
-        kind = self.source if inspect.isclass(self.source) else type(self.source)
-        if feedback != "full" and kind in NEED_PRICES.values():
+        if feedback != "full" and self.kind in NEED_PRICES.values():
             raise InputError(f"{self.name} learns from the prices of lost auctions: give it full feedback")
 
 
@@ -73,8 +87,9 @@ def choose(strategy: StrategyLike) -> Choice:
         choice = _parse(strategy)
     else:
         kind = strategy if inspect.isclass(strategy) else type(strategy)
-        name = next((name for name, known in NAMED.items() if known is kind), kind.__name__)
-        choice = Choice(name, strategy, {})
+        choice = Choice(_NAME_OF.get(kind, kind.__name__), strategy, {})
+    if not issubclass(choice.kind, BuiltIn) and not hasattr(choice.source, "bid"):
+        raise InputError(f"strategy {choice.name!r} needs a method bid(self, account, auction)")
     if inspect.isclass(choice.source):
         _check_settings(choice)
     return choice
@@ -116,8 +131,6 @@ def _find(name: str) -> Any:
 
 def _check_settings(choice: Choice) -> None:
     source = choice.source
-    if not issubclass(source, BuiltIn) and not hasattr(source, "bid"):
-        raise InputError(f"strategy {choice.name!r} needs a method bid(self, account, auction)")
     if hasattr(source, "class_type"):  # A jitclass hides its signature.
         return
     signature = inspect.signature(source)
