@@ -1,9 +1,13 @@
+import hashlib
+
 import pytest
 
 from bidwell import Bidder, InputError, Pacer
 from bidwell.markets.simulated import display_market
+from bidwell.problem.terms import Terms
 from bidwell.strategies import saving
-from bidwell.strategies.registry import BUILT_IN
+from bidwell.strategies.engine import new_flight
+from bidwell.strategies.registry import BUILT_IN, NAMED, choose
 from tests.helpers import play
 
 
@@ -91,3 +95,13 @@ def test_a_bid_made_after_the_save_frees_no_other_bids_hold():
     before_the_crash, after = original.bid(1.0), loaded.bid(6.0)
     loaded.won(before_the_crash, paid=1.0)
     assert (loaded.spend, loaded.held, loaded.open_bids) == (1, 6, [after])
+
+
+def test_the_saved_layouts_are_those_of_their_format_version():
+    """Users' saved bidders hold these records raw: a change needs a new version and a migration."""
+    terms = [Terms(budget=1, horizon=9, auction=auction) for auction in ("second", "first")]
+    states = [new_flight(terms[0], "on")] + [
+        choose(name).start(each) for name in sorted(NAMED) for each in terms
+    ]
+    digest = hashlib.sha256("".join(map(saving.layout_digest, states)).encode()).hexdigest()[:16]
+    assert (saving.FORMAT_VERSION, digest) == (1, "56841ee1a92f8fa7")

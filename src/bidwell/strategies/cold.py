@@ -75,7 +75,7 @@ def learn(state: Record, account: Record, auction: Auction, result: Result) -> N
     state.auctions += state.theta > 0
     state.spend += result.paid
     state.value_won += auction.value * result.won
-    if state.auctions >= SHORTEST_INTERVAL and state.auctions * state.intervals >= account.horizon:
+    if state.auctions >= max(SHORTEST_INTERVAL, (account.horizon - account.period_start) / state.intervals):
         _end_interval(state, account)
 
 

@@ -66,7 +66,7 @@ def learn(state: Record, account: Record, auction: Auction, result: Result) -> N
     state.auctions += 1
     state.spend += result.paid
     state.reward += reward_of(account, auction.value * result.won, result.paid)
-    if state.auctions >= SHORTEST_INTERVAL and state.auctions * state.intervals >= account.horizon:
+    if state.auctions >= max(SHORTEST_INTERVAL, (account.horizon - account.period_start) / state.intervals):
         _control(state, account)
 
 
