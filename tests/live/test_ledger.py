@@ -91,8 +91,11 @@ def test_notices_in_any_order(store):
         start, worker = DAWN + 100 * number, Bidding(store, number, name=name)
         worker.turn(start - 4)
         worker.turn(start)
-        ticket = worker.bid(start, 40)
+        ticket, before = worker.bid(start, 40), 0
         for seconds, kind, spend, held in story:
+            for between in range(int(before) + 1, int(seconds)):
+                worker.turn(start + between)
+            before = seconds
             worker.turn(start + seconds, *([] if kind is None else [Notice(kind, ticket, 30)]))
             worker.turn(start + seconds)
             assert (balance(store, name)["spend"], balance(store, name)["held"]) == (spend, held), name
@@ -111,6 +114,19 @@ def test_a_hold_waits_for_a_notice_that_another_worker_has_not_yet_committed(sto
     assert (owner.lease.held, list(owner.ledger.won)) == (40, [1])
 
 
+def test_a_lone_worker_that_was_cut_off_waits_for_retries(store):
+    publish(store, 40)
+    worker = Bidding(store, 1)
+    worker.lease.largest = 40
+    worker.turn(DAWN)
+    ticket = worker.bid(DAWN, 40)
+    for seconds in (8, 9, 10):  # The bill was sent in time, but never arrived.
+        worker.turn(DAWN + seconds)
+        assert worker.bid(DAWN + seconds, 40) is None
+    worker.turn(DAWN + 10.5, Notice(BILL, ticket))
+    assert balance(store)["spend"] == 40
+
+
 def test_a_dead_workers_lease_comes_back_less_its_wins(store):
     publish(store, 1600)
     dead, heir = Bidding(store, 1), Bidding(store, 2)
@@ -119,7 +135,7 @@ def test_a_dead_workers_lease_comes_back_less_its_wins(store):
     heir.ledger.give_up(heir.lease)
     heir.turn(DAWN + 5.5, Notice(WIN, won))
     last_win = LEASE_SECONDS + EXCHANGE.win_seconds
-    for seconds, leased in ((last_win - 0.1, 100), (last_win + 0.1, 30), (15.9, 30), (16.1, 0)):
+    for seconds, leased in ((last_win - 0.1, 100), (last_win + 0.1, 30), (12, 30), (15.9, 30), (16.1, 0)):
         heir.turn(DAWN + seconds)
         assert balance(store)["leased"] == leased
     assert [rows(store, table) for table in (schema.workers, schema.leases, schema.wins)] == [1, 0, 0]

@@ -1,8 +1,8 @@
 """One turn: a worker's notices, claims and heartbeat, in a single transaction.
 
 Holds expire by the *horizon*, not by the clock. It is the earliest time through which every worker
-has committed its notices. After a worker dies or refuses a notice, it stands still until the
-exchange has had time to send again.
+has committed its notices. After a worker falls silent or refuses a notice, it stands still until
+the exchange has had time to send again.
 """
 
 from typing import Any
@@ -32,11 +32,12 @@ def take_turn(db: Connection, report: Report) -> Reply:
     last = db.execute(_READ_LEDGER).one()
     everyone = {row.id: row._asdict() for row in db.execute(_READ_WORKERS)}
     lapsed = report.worker not in everyone or bool(everyone[report.worker]["dead"])
+    # Its own silence counts too: notices may have failed while it was stalled or cut off.
+    troubled_at = report.now if _bury_silent(db, everyone, report.now) else report.refused_at
     times = {"heard_through": report.now, "bids_until": report.bids_until, "holds_until": report.holds_until}
     everyone[report.worker] = {"id": report.worker, "dead": 0} | times
     put(db, workers, [everyone[report.worker]])
 
-    troubled_at = report.now if _bury_silent(db, everyone, report.now) else report.refused_at
     paused_until = max(last.paused_until, troubled_at + report.retry_seconds if troubled_at else 0.0)
     heard_through = min(worker["heard_through"] for worker in everyone.values() if not worker["dead"])
     horizon = max(last.horizon, heard_through) if heard_through >= paused_until else last.horizon
