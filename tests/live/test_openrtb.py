@@ -262,6 +262,14 @@ def test_pipelined_and_chunked_requests_are_answered_in_order(server):
     assert talk(server, b"\x16\x03\x01 not HTTP\r\n\r\n").startswith(b"HTTP/1.1 400")
 
 
+def test_an_offer_to_change_protocol_is_declined(server):
+    offer = {"connection": "Upgrade", "upgrade": "h2c"}
+    for _ in range(2):
+        assert server.http.post("/openrtb", json=request("plain"), headers=offer).status_code == 200
+        assert server.http.get("/healthz", headers=offer).status_code == 200
+    assert talk(server, b"CONNECT / HTTP/1.1\r\n\r\n").startswith(b"HTTP/1.1 400")
+
+
 NUMBERS = [-1, 0, 3, 1e-300, 1e-6, 1e6, 1e15, 1e308, 10**30]
 ODD = [*NUMBERS, None, True, "", "nan", "inf", "1e9", "\x00'\"<", "é" * 999, [], [None], {}]
 

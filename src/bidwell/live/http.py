@@ -89,11 +89,11 @@ class Connection(asyncio.Protocol):
         # The parser gathers a header before it reports it, so reads that bring nothing else are counted.
         self._head_size += len(data)
         try:
-            self._parser.feed_data(data)
+            self._feed(data)
             if self._head_size > LARGEST_HEAD:
                 raise _Refusal(431, "the headers are too large")
-        except (_Refusal, httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
-            cause, self._ending = error.__context__ or error, True
+        except (_Refusal, httptools.HttpParserError) as error:
+            cause, self._ending = error if isinstance(error, _Refusal) else error.__context__, True
             self._enqueue(text(*cause.args) if isinstance(cause, _Refusal) else text(400, "bad HTTP"))
 
     def on_message_begin(self) -> None:
@@ -126,6 +126,8 @@ class Connection(asyncio.Protocol):
             self._check_size(self._size)
 
     def on_message_complete(self) -> None:
+        if self._parser.should_upgrade():
+            return
         self._in_request, self._head_size, self._expires = False, 0, self._began + IDLE_SECONDS
         self._enqueue(self._request())
         self._parts.clear()
@@ -142,6 +144,24 @@ class Connection(asyncio.Protocol):
             self._transport.abort()
         elif stopping and not (self._queue or self._in_request):
             self._transport.close()
+
+    def _feed(self, data: bytes) -> None:
+        """Decline any offer to change protocol, as Java's client makes by default.
+
+        The parser skips the body of such a request, so the request is read again without the offer.
+        """
+        while data:
+            try:
+                self._parser.feed_data(data)
+                return
+            except httptools.HttpParserUpgrade as offer:
+                if self._headers.pop(b"upgrade", None) is None:
+                    raise _Refusal(400, "bad HTTP") from None
+                version = self._parser.get_http_version().encode()
+                head = [b"%b %b HTTP/%b" % (self._parser.get_method(), self._url, version)]
+                head += [b"%b: %b" % header for header in self._headers.items()]
+                data = b"\r\n".join([*head, b"", data[offer.args[0] :]])
+                self._parser = httptools.HttpRequestParser(self)
 
     def _request(self) -> Request:
         path, _, query = self._url.partition(b"?")
