@@ -1,5 +1,7 @@
 """Logs of a bidder's own results, made by censoring a full log, so that the truth is known."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -37,7 +39,7 @@ def test_as_logged_by_hand():
     assert (prices.known, prices.capped, prices.unobserved, prices.observed_up_to) == (2, 0, 2, 2.5)
     # At worst only the two wins are on offer. At best the third costs 2, and the fourth nothing.
     assert prices.optimum_range == pytest.approx((4.5, 9))
-    assert result.to_dict()["as_logged"]["name"] == "as logged"
+    assert json.loads(json.dumps(result.to_dict()))["as_logged"]["name"] == "as logged"
     assert backtest(log, budget=2, period=1).as_logged.overspend == 0.5
 
 
@@ -79,8 +81,13 @@ def test_at_first_price_the_payment_is_not_the_price():
     assert only(result).modelled_reward > 0.9 * only(result).reward
     with pytest.raises(InputError, match="not the price to beat"):
         backtest(log, budget=10, auction="second")
-    misnamed = backtest(log.drop("bid"), budget=10, auction="first", columns={"price": "paid"})
+    misnamed = backtest(log.filter("won").drop("bid"), budget=10, auction="first", columns={"price": "paid"})
     assert misnamed.prices.known == 0
+
+
+def test_losses_need_their_bids():
+    with pytest.raises(InputError, match="add a bid column"):
+        backtest(censor(FULL, 0.002).drop("bid"), budget=10)
 
 
 def test_field_case_11_prices_seen_only_on_wins():

@@ -138,3 +138,8 @@ def test_bad_arrays():
 def test_ipinyou_files_give_their_known_totals(shared_data, file, rows, value, price):
     log = read_log(shared_data / "ipinyou" / file)
     assert (len(log), round(log.value.sum(), 1), round(log.price.mean(), 1)) == (rows, value, price)
+
+
+def test_results_that_pandas_marks_as_missing():
+    frame = pd.DataFrame({"value": [1, 1, 1], "bid": [2, 2, 2], "won": [True, None, False]}).convert_dtypes()
+    np.testing.assert_equal(read_log(frame).won, [1, np.nan, 0])

@@ -46,16 +46,21 @@ class Assessment:
         extremes = self._extremes() if prices and prices.known < len(log) else None
         optimum, bias = self._optimum(log), measure_bias(log, self.learning.excluded)
         clairvoyant = yardstick(hindsight_optimum, log, terms) if terms.auction == "first" else None
-        results = self.crew.map(lambda choice: self._replay(choice, optimum, extremes), self.choices)
+        calibrated = self._optimum(log, bias.calibration) if bias else None
+        # Which limit held a strategy back is told from the optimum that it was aiming at.
+        aim = calibrated if calibrated and bias and bias.shown and self._steers_realised else optimum
+        results = self.crew.map(lambda choice: self._replay(choice, aim, extremes), self.choices)
 
         edges, marks = period_edges(log, terms), trace_marks(len(log), self.points)
         if prices:
             bounds = (extremes.dearest, extremes.cheapest) if extremes else ()
             rewards = [optimum.reward, *(self._optimum(each).reward for each in bounds)]
             prices = replace(prices, optimum_range=(min(rewards), max(rewards)))
-            results.append(as_logged(log, terms, edges, marks, optimum.reward))
-        if prices and prices.wins_only:
-            results = [replace(result, share_of_optimum=None) for result in results]
+            results.append(as_logged(log, terms, edges, marks))
+        best = 0.0 if prices and prices.wins_only else optimum.reward
+        results = [
+            replace(each, share_of_optimum=each.reward / best if best > 0 else None) for each in results
+        ]
         if bias:
             results = [_calibrated(result, bias, terms) for result in results]
         time = [] if terms.horizon else [terms.start, *(log.time[mark - 1] for mark in marks[1:].tolist())]
@@ -65,7 +70,7 @@ class Assessment:
             feedback=self.feedback,
             optimum=optimum,
             clairvoyant=clairvoyant,
-            calibrated_optimum=self._optimum(log, bias.calibration) if bias else None,
+            calibrated_optimum=calibrated,
             bias=bias,
             roi_on="realised" if self._steers_realised else "predicted",
             strategies={result.name: result for result in results[: len(self.choices)]},

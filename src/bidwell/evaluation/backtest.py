@@ -7,20 +7,27 @@ from typing import Any
 import numpy as np
 
 from bidwell.evaluation.assessment import Assessment
+from bidwell.evaluation.campaigns import (
+    flight_terms,
+    histories,
+    match_budgets,
+    own_limits,
+    roi_floor,
+    usable_campaigns,
+)
 from bidwell.evaluation.crew import Crew
 from bidwell.evaluation.results import Backtest
 from bidwell.evaluation.totals import add_up
 from bidwell.evaluation.trial import TRACE_POINTS, Learning
-from bidwell.logs.budgets import Limits, read_budgets
-from bidwell.logs.censored import auction_rule, has_results, is_wins_only, with_modelled_prices
+from bidwell.logs.budgets import read_budgets
+from bidwell.logs.censored import auction_rule, with_modelled_prices
 from bidwell.logs.log import Log
-from bidwell.logs.reader import NO_RESULTS, WINS_ONLY, Layout, open_log
-from bidwell.problem.errors import InputError, check_choice, check_count, check_number
+from bidwell.logs.reader import Layout, open_log
+from bidwell.problem.errors import InputError, check_choice, check_count
 from bidwell.problem.terms import FEEDBACKS, Terms, Time, to_seconds
 from bidwell.strategies.campaign import ROI_ON
 from bidwell.strategies.registry import BUILT_IN, Choice, StrategyLike, choose
 
-MOST_CAMPAIGNS = 100_000
 LEAST_FOR_THREADS = 50_000  # Auctions in the average campaign.
 
 
@@ -91,7 +98,7 @@ def backtest(
         raise InputError("give a budget (--budget), or a table with one for each campaign (--budgets)")
     rules = Terms(
         budget=1.0 if budget is None else budget,
-        min_roi=_floor(min_roi, max_cpa, objective, value_per_click),
+        min_roi=roi_floor(min_roi, max_cpa, objective, value_per_click),
         auction="second" if auction is None else auction,
         objective=objective,
         max_bid=max_bid,
@@ -108,22 +115,17 @@ def backtest(
     whole = open_log(log, layout)
     if roi_on == "realised" and not len(whole.outcome):
         raise InputError("roi_on realised needs a log with an outcome column")
-    if table and not whole.campaign_names:
-        raise InputError("budgets needs a log with a campaign column")
     rules = dataclasses.replace(rules, auction=auction_rule(whole, auction))
-    campaigns, notes = _campaigns(whole)
-    pasts = {} if history is None else _histories(open_log(history, layout, "history"), whole, notes)
-    if absent := table.keys() - whole.campaign_names:
-        notes.append(f"{len(absent):,} campaigns of the budgets are not in the log, such as {min(absent)!r}.")
-    if unlisted := [name for name in campaigns if budget is None and name not in table]:
-        raise InputError(f"campaign {unlisted[0]!r} has no budget: list it, or give --budget for the rest")
+    campaigns, notes = usable_campaigns(whole)
+    pasts = {} if history is None else histories(open_log(history, layout, "history"), whole, rules, notes)
+    notes += match_budgets(table, whole, [] if budget is not None else list(campaigns))
 
     def assess(name: str) -> Backtest:
         part, past = campaigns[name], pasts.get(name, pasts.get(""))
-        limits = _own_limits(rules, table[name], value_per_click) if name in table else rules
+        limits = own_limits(rules, table[name], value_per_click) if name in table else rules
         return Assessment(
             log=with_modelled_prices(part, rules.auction),
-            terms=_flight(limits, part, window[0], window[1], period),
+            terms=flight_terms(limits, part, window[0], window[1], period),
             choices=choices,
             feedback=feedback,
             learning=Learning(
@@ -149,44 +151,6 @@ def backtest(
     return dataclasses.replace(result, notes=(*notes, *result.notes))
 
 
-def _floor(min_roi: float, max_cpa: float | None, objective: str, value_per_click: float) -> float:
-    if max_cpa is None:
-        return min_roi
-    if min_roi != 0 or objective != "value":
-        raise InputError("max_cpa is a floor on value: give it without min_roi or the surplus objective")
-    return value_per_click / check_number("max_cpa", max_cpa, above=True)
-
-
-def _own_limits(rules: Terms, own: Limits, value_per_click: float) -> Terms:
-    floor = _floor(own.min_roi or 0.0, own.max_cpa, rules.objective, value_per_click)
-    has_floor = own.min_roi is not None or own.max_cpa is not None
-    return dataclasses.replace(rules, budget=own.budget, min_roi=floor if has_floor else rules.min_roi)
-
-
-def _campaigns(whole: Log) -> tuple[dict[str, Log], list[str]]:
-    """The campaigns that can be replayed, and a note on any others. A log without any is named ""."""
-    check_count("the number of campaigns", len(whole.campaign_names), low=0, high=MOST_CAMPAIGNS)
-    campaigns = whole.by_campaign() or {"": whole}
-    usable = {name: part for name, part in campaigns.items() if has_results(part)}
-    if not usable:
-        raise InputError(f"the log {NO_RESULTS}")
-    return usable, [
-        f"Left out {name}: it has no price and no win." for name in campaigns if name not in usable
-    ]
-
-
-def _histories(past: Log, whole: Log, notes: list[str]) -> dict[str, Log]:
-    """Each campaign's own history; or under "", one for all."""
-    if is_wins_only(past):
-        notes.append(f"The history was not used: it {WINS_ONLY}.")
-        return {}
-    if not (past.campaign_names and whole.campaign_names):
-        return {"": past.in_memory().in_time_order()}
-    if strangers := set(whole.campaign_names) - set(past.campaign_names):
-        notes.append(f"{len(strangers):,} campaigns have no history, such as {min(strangers)!r}.")
-    return past.by_campaign()
-
-
 def _is_built_in(choice: Choice) -> bool:
     return choice.source in BUILT_IN.values()
 
@@ -198,25 +162,6 @@ def _choose_all(strategies: Sequence[StrategyLike]) -> list[Choice]:
         if name in names[:i]:
             choices[i] = dataclasses.replace(choices[i], name=f"{name} ({names[:i].count(name) + 1})")
     return choices
-
-
-def _flight(
-    limits: Terms, log: Log, start: float | None, end: float | None, period: int | str | None
-) -> Terms:
-    if (start, end) != (None, None) and not len(log.time):
-        raise InputError("start and end need a log with a time column")
-    if (start is not None and log.time[0] < start) or (end is not None and log.time[-1] > end):
-        raise InputError("the log has auctions outside start and end: widen them, or remove those rows")
-    counted = period is not None and period != "day"
-    if len(log.time) and not counted:
-        start = float(log.time[0]) if start is None else start
-        end = float(log.time[-1]) if end is None else end
-        if end > start or period or len(log.outcome_delay):
-            end = end if end > start else start + 1
-            return dataclasses.replace(limits, horizon=None, start=start, end=end, period=period)
-    if len(log.outcome_delay):
-        raise InputError('outcome_delay cannot go with a period in auctions: use period="day"')
-    return dataclasses.replace(limits, horizon=len(log), period=period)
 
 
 def _put_bids_in_input_order(result: Backtest, whole: Log) -> None:

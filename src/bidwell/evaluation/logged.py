@@ -12,9 +12,7 @@ from bidwell.problem.terms import Terms
 AS_LOGGED = "as logged"
 
 
-def as_logged(
-    log: Log, terms: Terms, edges: list[int], marks: NDArray[np.int64], best: float
-) -> StrategyResult:
+def as_logged(log: Log, terms: Terms, edges: list[int], marks: NDArray[np.int64]) -> StrategyResult:
     """The logged results, judged by the same limits as the strategies. `edges` part the budget periods."""
     rows = np.concatenate([marks, edges])
     noted, running = np.zeros((len(rows), 3)), np.zeros((1, 3))  # Spend, reward and realised reward.
@@ -37,7 +35,7 @@ def as_logged(
         realised=realised if len(log.outcome) else None,
         spend=spend,
         wins=wins,
-        share_of_optimum=reward / best if best > 0 else None,
+        share_of_optimum=None,
         overspend=float(over[over > 1e-9 * terms.budget].sum()),
         worst_roi_shortfall=shortfall,
         limit="own bids",

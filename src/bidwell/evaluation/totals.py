@@ -57,13 +57,12 @@ def _add_bounds(bounds: Sequence[Optimum]) -> Optimum:
 def _add_results(results: Sequence[StrategyResult], optimum: Optimum) -> StrategyResult:
     summed = ("reward", "credited", "spend", "wins", "overspend", "bids_cut")
     totals: dict[str, Any] = {name: sum(getattr(result, name) for result in results) for name in summed}
-    for name in ("calibrated_reward", "modelled_reward"):
+    for name in ("realised", "calibrated_reward", "modelled_reward"):
         if given := [amount for result in results if (amount := getattr(result, name)) is not None]:
             totals[name] = math.fsum(given)
     if any(result.reward_range for result in results):
         totals["reward_range"] = _add_ranges([each.reward_range or (each.reward,) * 2 for each in results])
     if outcomes := [result.outcomes for result in results if result.outcomes]:
-        totals["realised"] = math.fsum(result.realised or 0.0 for result in results)
         totals["outcomes"] = _add_outcomes(outcomes)
     comparable = optimum.reward > 0 and any(result.share_of_optimum is not None for result in results)
     return StrategyResult(

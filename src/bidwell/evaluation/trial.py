@@ -24,6 +24,7 @@ from bidwell.strategies.registry import Choice
 
 TRACE_POINTS = 200
 NEAR = 0.97  # A limit used up to this share is what held a strategy back.
+NEAR_IN_PERIODS = 0.94  # Each period leaves a little.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,7 +171,8 @@ def _modelled_reward(log: Log, bids: Floats, terms: Terms) -> float:
 
 def _limit(account: Record, optimum: Optimum, terms: Terms) -> str:
     budget = optimum.spend if terms.period and optimum.limit == "budget" else account.budget
-    spent = account.spend >= NEAR * budget and (not terms.period or optimum.limit == "budget")
+    near = NEAR_IN_PERIODS if terms.period else NEAR
+    spent = account.spend >= near * budget and (not terms.period or optimum.limit == "budget")
     trusted = account.credited - max(account.credit_in_doubt, 0.0)
     at_floor = account.min_roi > 0 and NEAR * trusted <= account.min_roi * account.spend
     if spent and not (at_floor and optimum.limit == "roi"):
@@ -179,6 +181,6 @@ def _limit(account: Record, optimum: Optimum, terms: Terms) -> str:
         return "roi"
     if account.cut_by_max_bid > 0.05 * account.auctions:
         return "max_bid"
-    if optimum.limit != "budget" and account.reward >= 0.9 * optimum.reward:
+    if optimum.limit != "budget" and account.credited >= 0.9 * optimum.reward:
         return optimum.limit
     return "roi" if account.cut_by_roi > 0.05 * account.auctions else "own bids"

@@ -124,6 +124,12 @@ def _results(table: Table, headers: dict[str, str], columns: dict[str, Floats]) 
     if not {"bid", "won", "paid"} & headers.keys():
         _refuse(table, headers["min_to_win"], np.isnan(price), "given, since the log has no bid and won")
         return {"price": price}
+    if "bid" not in headers and (blind := (won == 0) & np.isnan(price)).any():
+        raise table.error(
+            int(blind.argmax()),
+            "this auction was lost, and without its bid that says nothing of the price; "
+            "add a bid column, or name it with --column bid=NAME",
+        )
     settled = np.isnan(won) & ~np.isnan(bid + price)
     won = np.where(settled, (bid > 0) & (bid >= np.maximum(price, columns.get("floor", 0.0))), won)
     return {"price": price, "bid": bid, "won": won, "paid": paid}

@@ -39,7 +39,7 @@ def has_results(log: Log) -> bool:
 
 def is_wins_only(log: Log) -> bool:
     """Whether the auctions that the bidder lost have evidently been left out."""
-    return bool(len(log.won)) and sum((won == 1).sum() for (won,) in pieces(log.won)) > 0.99 * len(log)
+    return sum(int((won == 1).sum()) for (won,) in pieces(log.won)) > 0.99 * len(log)
 
 
 def auction_rule(log: Log, stated: str | None) -> str:

@@ -94,6 +94,8 @@ def table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:
             array = np.asarray(cells)
             if array.ndim != 1:
                 raise InputError(f"{source}: column {name!r} must hold one value for each row")
+            if array.dtype == object and hasattr(cells, "isna"):  # Polars does not know pandas's NA.
+                array = np.where(cells.isna(), np.array(None), array)
             if array.dtype.kind == "M":
                 array = array.astype("datetime64[us]")
             series.append(

@@ -6,7 +6,7 @@ from bidwell.report.backtest_words import is_calibrated, remarks, setting
 from bidwell.report.text import Grid, amount, percent, print_parts
 
 LIMITS = {"roi": "ROI floor", "max_bid": "max bid", "supply": "thin traffic"}
-MOST_CAMPAIGNS = 40
+MOST_CAMPAIGNS, LONGEST_NAME = 40, 200
 
 
 def print_backtest(result: Backtest, source: str) -> None:
@@ -24,7 +24,8 @@ def grids(result: Backtest, most_campaigns: int) -> list[Grid]:
 
 def strategy_grid(result: Backtest) -> Grid:
     rows = [
-        _row(each.name, each, _reward(each, result), result, _limits_kept(each)) for each in _ranked(result)
+        _row(each.name, each, _reward(each, result), result, _limits_kept(each, result))
+        for each in _ranked(result)
     ]
     name = "best fixed bids" if result.clairvoyant else "optimum"
     if result.prices and result.prices.wins_only:
@@ -124,11 +125,14 @@ def with_logged(result: Backtest) -> list[StrategyResult]:
 
 
 def largest_campaigns(result: Backtest, most: int) -> list[tuple[str, Backtest]]:
-    return sorted(result.campaigns.items(), key=lambda item: -item[1].optimum.reward)[:most]
+    largest = sorted(result.campaigns.items(), key=lambda item: -item[1].optimum.reward)[:most]
+    return [(name[:LONGEST_NAME], part) for name, part in largest]
 
 
-def _limits_kept(result: StrategyResult) -> str:
-    broken = {"over budget by": result.overspend, "under floor by": result.worst_roi_shortfall}
+def _limits_kept(row: StrategyResult, result: Backtest) -> str:
+    broken = {"over budget by": row.overspend, "under floor by": row.worst_roi_shortfall}
+    if result.roi_on == "realised" and result.terms.min_roi and row.realised is not None:
+        broken["realised under floor by"] = result.terms.min_roi * row.spend - row.realised
     return ", ".join(f"{what} {amount(size)}" for what, size in broken.items() if size > 0) or "kept"
 
 

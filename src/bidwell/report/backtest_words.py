@@ -4,7 +4,7 @@ from bidwell.evaluation.results import Backtest, Prices, StrategyResult
 from bidwell.problem.terms import Terms
 from bidwell.report.text import amount, percent
 
-MOST_NOTES = 5
+MOST_NOTES, LONGEST_NOTE = 5, 2000
 ALIKE = 0.05  # Spends this close can be compared.
 
 
@@ -37,7 +37,7 @@ def setting(result: Backtest, source: str) -> str:
 
 
 def remarks(result: Backtest, most_campaigns: int) -> list[str]:
-    lines = list(result.notes[:MOST_NOTES])
+    lines = [note[:LONGEST_NOTE] for note in result.notes[:MOST_NOTES]]
     if result.prices and result.as_logged:
         lines += _on_logged_bids(result, result.prices, result.as_logged)
     if result.bias and result.bias.shown:

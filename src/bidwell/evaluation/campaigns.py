@@ -1,0 +1,80 @@
+"""What each campaign of a backtest is given: its rows, history, limits and flight."""
+
+import dataclasses
+
+from bidwell.logs.budgets import Limits
+from bidwell.logs.censored import has_results, is_wins_only, with_modelled_prices
+from bidwell.logs.log import Log
+from bidwell.logs.reader import NO_RESULTS, WINS_ONLY
+from bidwell.problem.errors import InputError, check_count, check_number
+from bidwell.problem.terms import Terms
+
+MOST_CAMPAIGNS = 100_000
+
+
+def usable_campaigns(whole: Log) -> tuple[dict[str, Log], list[str]]:
+    """The campaigns that can be replayed, and a note on any others. A log without any is named ""."""
+    check_count("the number of campaigns", len(whole.campaign_names), low=0, high=MOST_CAMPAIGNS)
+    campaigns = whole.by_campaign() or {"": whole}
+    usable = {name: part for name, part in campaigns.items() if has_results(part)}
+    if not usable:
+        raise InputError(f"the log {NO_RESULTS}")
+    return usable, [
+        f"Left out {name}: it has no price and no win." for name in campaigns if name not in usable
+    ]
+
+
+def histories(past: Log, whole: Log, rules: Terms, notes: list[str]) -> dict[str, Log]:
+    """Each campaign's own history; or under "", one for all."""
+    if is_wins_only(past):
+        notes.append(f"The history was not used: it {WINS_ONLY}.")
+        return {}
+    if not (past.campaign_names and whole.campaign_names):
+        return {"": with_modelled_prices(past.in_memory().in_time_order(), rules.auction)}
+    if strangers := set(whole.campaign_names) - set(past.campaign_names):
+        notes.append(f"{len(strangers):,} campaigns have no history, such as {min(strangers)!r}.")
+    return past.by_campaign()
+
+
+def roi_floor(min_roi: float, max_cpa: float | None, objective: str, value_per_click: float) -> float:
+    if max_cpa is None:
+        return min_roi
+    if min_roi != 0 or objective != "value":
+        raise InputError("max_cpa is a floor on value: give it without min_roi or the surplus objective")
+    return value_per_click / check_number("max_cpa", max_cpa, above=True)
+
+
+def match_budgets(table: dict[str, Limits], whole: Log, needed: list[str]) -> list[str]:
+    """Check that the table lists the `needed` campaigns, and note any that it lists in vain."""
+    if table and not whole.campaign_names:
+        raise InputError("budgets needs a log with a campaign column")
+    if unlisted := [name for name in needed if name not in table]:
+        raise InputError(f"campaign {unlisted[0]!r} has no budget: list it, or give --budget for the rest")
+    if absent := table.keys() - whole.campaign_names:
+        return [f"{len(absent):,} campaigns of the budgets are not in the log, such as {min(absent)!r}."]
+    return []
+
+
+def own_limits(rules: Terms, own: Limits, value_per_click: float) -> Terms:
+    floor = roi_floor(own.min_roi or 0.0, own.max_cpa, rules.objective, value_per_click)
+    has_floor = own.min_roi is not None or own.max_cpa is not None
+    return dataclasses.replace(rules, budget=own.budget, min_roi=floor if has_floor else rules.min_roi)
+
+
+def flight_terms(
+    limits: Terms, log: Log, start: float | None, end: float | None, period: int | str | None
+) -> Terms:
+    if (start, end) != (None, None) and not len(log.time):
+        raise InputError("start and end need a log with a time column")
+    if (start is not None and log.time[0] < start) or (end is not None and log.time[-1] > end):
+        raise InputError("the log has auctions outside start and end: widen them, or remove those rows")
+    counted = period is not None and period != "day"
+    if len(log.time) and not counted:
+        start = float(log.time[0]) if start is None else start
+        end = float(log.time[-1]) if end is None else end
+        if end > start or period or len(log.outcome_delay):
+            end = end if end > start else start + 1
+            return dataclasses.replace(limits, horizon=None, start=start, end=end, period=period)
+    if len(log.outcome_delay):
+        raise InputError('outcome_delay cannot go with a period in auctions: use period="day"')
+    return dataclasses.replace(limits, horizon=len(log), period=period)
