@@ -53,4 +53,4 @@ def test_all_extras_from_git(tmp_path):
         pytest.skip("this is not a git checkout")
     package = install(tmp_path / "env", f"bidwell[all] @ git+{ROOT.resolve().as_uri()}")
     check_demo(package, tmp_path)
-    run(tmp_path / "env" / "bin" / "python", "-c", "import distributed, gymnasium, lightgbm, uvicorn")
+    run(tmp_path / "env" / "bin" / "python", "-c", "import distributed, gymnasium, lightgbm, sqlalchemy")

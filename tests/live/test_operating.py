@@ -127,6 +127,13 @@ def test_a_server_that_others_can_reach_needs_the_token(tmp_path, command):
     assert (tmp_path / "bidwell.db").stat().st_mode & 0o077 == 0
 
 
+def test_an_unlisted_origin_gets_no_bid_even_on_loopback(tmp_path):
+    with Server(tmp_path, [steady("shoes", 2.0)], origins=["https://a.example"]) as server:
+        for origin, status in (("https://b.example", 401), ("https://a.example", 200)):
+            response = server.http.post("/openrtb", json=request("shoes"), headers={"origin": origin})
+            assert response.status_code == status
+
+
 def test_conversions_count_once_and_take_a_value_only_with_the_token(server):
     fixed, valued = many_bids(server, "shop", 2)
     for bid in (fixed, valued):
@@ -191,6 +198,7 @@ def test_shadow_mode_logs_bids_without_placing_them(tmp_path):
         assert no_bids(server, "shadow") == 1
         assert server.stop() == 0
         assert server.standing("shoes").leased == 0
+    assert not (tmp_path / "bidwell.db").exists()
     (row,) = logged(tmp_path / "shadow-bids")
     assert (row["bid"], row["won"], row["segment"]) == ("0.002", "", 'site:=1+1,"')
 

@@ -26,7 +26,7 @@ from bidwell.logs.reader import Layout, open_log
 from bidwell.problem.errors import InputError, check_choice, check_count
 from bidwell.problem.terms import FEEDBACKS, Terms, Time, to_seconds
 from bidwell.strategies.campaign import ROI_ON
-from bidwell.strategies.registry import BUILT_IN, Choice, StrategyLike, choose
+from bidwell.strategies.registry import NAMED, Choice, StrategyLike, choose
 
 LEAST_FOR_THREADS = 50_000  # Auctions in the average campaign.
 
@@ -107,6 +107,8 @@ def backtest(
     )
     table = {} if budgets is None else read_budgets(budgets)
     choices = _choose_all(strategies)
+    for choice in choices:
+        choice.check_feedback(feedback)
     excluded = [(to_seconds("start", first), to_seconds("end", last)) for first, last in exclude]
     window = [
         None if time is None else to_seconds(name, time) for name, time in (("start", start), ("end", end))
@@ -152,7 +154,7 @@ def backtest(
 
 
 def _is_built_in(choice: Choice) -> bool:
-    return choice.source in BUILT_IN.values()
+    return choice.source in NAMED.values()
 
 
 def _choose_all(strategies: Sequence[StrategyLike]) -> list[Choice]:

@@ -41,7 +41,9 @@ class BidEndpoint:
             response = Response(204, b"", self._headers(request) + PREFLIGHT)
         elif request.method != b"POST":
             response = only(b"POST")
-        elif self._worker.exposed and not request.has_token(self._worker.token):
+        elif (self._worker.exposed or self._is_stranger(request)) and not request.has_token(
+            self._worker.token
+        ):
             response = NEEDS_TOKEN
         else:
             try:
@@ -74,7 +76,10 @@ class BidEndpoint:
         return Response(200, body, headers + JSON)
 
     def _headers(self, request: Request) -> bytes:
+        origin = request.headers.get(b"origin")
+        return VERSION + CORS % origin if origin and not self._is_stranger(request) else VERSION
+
+    def _is_stranger(self, request: Request) -> bool:
+        """Whether it comes from a web page that the settings do not allow."""
         origin, allowed = request.headers.get(b"origin"), self._worker.settings.origins
-        if origin and (allowed is None or origin.decode("latin-1") in allowed):
-            return VERSION + CORS % origin
-        return VERSION
+        return bool(origin and allowed is not None and origin.decode("latin-1") not in allowed)

@@ -28,6 +28,8 @@ Cpm = Annotated[float, Meta(gt=0, le=LARGEST_CPM)]
 Seconds = Annotated[float, Meta(ge=0.01, le=7 * 86_400)]
 Count = Annotated[int, Meta(gt=0, le=100_000)]
 ValueFunction = Callable[[dict[str, Any], dict[str, Any]], float | None]
+# A trial must not publish budgets to, or lease money from, the store of a server that is bidding.
+SHADOW_STORE = "sqlite:///shadow.db"
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -206,6 +208,8 @@ def read_settings(path: Path, **overrides: Any) -> Settings:
                 f"{path}: set public_url to the address at which the exchange reaches this server"
             )
         url = settings.own_url
+    if settings.shadow:
+        store = SHADOW_STORE
     if (file := store.removeprefix("sqlite:///")) != store and file not in ("", ":memory:"):
         store = f"sqlite:///{folder / file}"
     elif not store.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
