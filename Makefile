@@ -25,7 +25,9 @@ lock: $(BIN)/uv
 		--python-version 3.11 --no-header --no-annotate --output-file requirements.lock
 
 .venv/installed: pyproject.toml requirements.lock | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.lock --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		--requirement requirements.lock --editable .
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 $(BIN)/uv:

@@ -26,7 +26,7 @@ class Results:
     def unsent(self, offer: Offer) -> None:
         """No bid, or one outbid by another of our campaigns."""
         offer.learner.lost(offer.bid)
-        self._log(offer, 0)
+        self._log(offer, None if offer.price else 0)  # The market never saw an outbid offer.
 
     def unknown(self, offer: Offer | None) -> None:
         """A bid in shadow mode, or one still open at shutdown."""

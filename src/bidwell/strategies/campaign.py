@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from bidwell.logs.reader import read_log
+from bidwell.logs.reader import Layout, read_log
 from bidwell.oracles.conversions import count_conversion
 from bidwell.problem.errors import InputError, check_choice, check_number
 from bidwell.problem.files import write_atomically
@@ -92,7 +92,9 @@ class Campaign:
         for first, last in _pairs(exclude):
             self.exclude(first, last)
         if history is not None:
-            learn_from_history(self._flights, self._states, self.terms, read_log(history, name="history"))
+            learn_from_history(
+                self._flights, self._states, self.terms, read_log(history, Layout(auction=auction), "history")
+            )
         if delays is not None:
             state_delays(self._flights, delays)
         self._prepare()
