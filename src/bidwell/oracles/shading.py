@@ -102,9 +102,11 @@ def count_bids(shading: Record, batch: Record, weight: float) -> None:
         if value == 0:
             continue
         c = _count_value(shading, value, batch.segment[i], weight)
-        if shading.unit == 0 and (price > 0 or won):
+        if shading.unit == 0:
+            if not (price > 0 or won):
+                continue
             anchor(shading, price if price > 0 else batch.bid[i])
-        if shading.unit > 0 and (batch.bid[i] > 0 or price >= 0):
+        if batch.bid[i] > 0 or price >= 0:
             _count_result(shading, c, batch.bid[i], won, price, weight)
 
 

@@ -61,7 +61,9 @@ def plan(state: Record, account: Record, value: float) -> None:
         _adopt(state, within_range(account, octaves(state.ceiling.level / value)))
         account.paced_by = BY_PRICES
 
-    wait = min(account.auctions / 16, max(left / 100, min(left / 8, 32.0)), memory / 8)
+    # Plans come thick at the start and the end, but the last moments of a long flight matter little.
+    closing = min(left / 8, max((account.auctions - account.period_start) / 1000, 32.0))
+    wait = min(account.auctions / 16, max(left / 100, closing), memory / 8)
     state.planned_at, account.next_plan = account.auctions, account.auctions + int(wait)
 
 
