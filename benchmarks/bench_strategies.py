@@ -1,0 +1,27 @@
+"""How fast each strategy replays, at both prices, and what time and outcomes cost the default."""
+
+from functools import partial
+
+from benchmarks.figures import Figure, best_seconds
+from bidwell import backtest
+from bidwell.markets.simulated import display_market, with_outcomes
+from bidwell.strategies.registry import NAMED
+
+AUCTIONS = 1_000_000
+
+
+def rate(log, **settings):
+    run = partial(backtest, log, budget=len(log) * 0.0005, min_roi=4.0, **settings)
+    return len(log) / best_seconds(run, repeats=1) / 1e6
+
+
+def figures():
+    log, timed = display_market(AUCTIONS, seed=8), display_market(AUCTIONS, seed=8, days=7)
+    for name in NAMED:
+        for auction in ("first",) if name == "wang" else ("second", "first"):
+            speed = rate(log, strategies=[name], auction=auction, feedback="full")
+            yield Figure(f"{name} at {auction} price, 1 M auctions", speed, "M/s")
+    yield Figure("frontier with times", rate(timed), "M/s")
+    yield Figure(
+        "frontier with times and late outcomes", rate(with_outcomes(timed, size=1.0, delay=7200)), "M/s"
+    )
