@@ -1,7 +1,5 @@
 """Dates and times as people write them."""
 
-import re
-
 import polars as pl
 
 from bidwell.logs.numbers import read_numbers
@@ -53,10 +51,10 @@ def read_times(table: Table, header: str) -> pl.Series:
         return column.cast(pl.Int64) / 1e9
     text = column.cast(pl.String).str.strip_chars().replace("", None) if column.dtype != pl.Float64 else None
     first = "" if text is None else next(iter(text.drop_nulls().head(1)), "")
-    if text is not None and (pattern := _machine_format(first)):
-        moments = text.str.to_datetime(pattern, strict=False, cache=False)
-        if moments.null_count() == text.null_count():
-            return _seconds(moments)
+    if text is not None and first.isdigit() and first.startswith("20") and len(first) in _COMPACT:
+        compact = text.str.to_datetime(_COMPACT[len(first)], strict=False)
+        if compact.null_count() == text.null_count():
+            return _seconds(compact)
     if text is None or not column.dtype.is_(pl.String) or sum(first[1:].count(mark) for mark in "-/:., ") < 2:
         seconds = read_numbers(table, [header])[header]
         # A spreadsheet counts days from 1899. Seconds would hardly all lie in this narrow range.
@@ -68,13 +66,6 @@ def read_times(table: Table, header: str) -> pl.Series:
                 seconds = seconds / 1000
         return seconds
     return _parse(table, header, text)
-
-
-def _machine_format(cell: str) -> str | None:
-    """The format of a time as programs write it. Long logs hold these, and one pass reads them."""
-    if iso := re.fullmatch(r"20\d\d-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d{3}|\.\d{6})?(Z?)", cell):
-        return f"%Y-%m-%d{iso[1]}%H:%M:%S{f'%.{len(iso[2]) - 1}f' if iso[2] else ''}{iso[3]}"
-    return _COMPACT.get(len(cell)) if cell.isdigit() and cell.startswith("20") else None
 
 
 def _seconds(moments: pl.Series) -> pl.Series:
