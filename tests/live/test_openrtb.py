@@ -201,6 +201,13 @@ def test_a_page_on_another_origin_can_ask_for_bids(server, page):
     assert answer["seatbid"][0]["bid"][0]["price"] == 2.0
 
 
+@pytest.mark.parametrize("mark", [{"sec-fetch-site": "cross-site"}, {"host": "site.example:8080"}])
+@pytest.mark.parametrize("origin", ["https://site.example", "null", "http://["])
+def test_a_site_open_in_the_operators_browser_gets_no_bid(server, mark, origin):
+    response = server.http.post("/openrtb", json=request("plain"), headers={"origin": origin} | mark)
+    assert response.status_code == 401
+
+
 def test_prebid_accepts_our_bid(server):
     folder = Path(__file__).parent / "prebid"
     if not (shutil.which("node") and (folder / "node_modules").is_dir()):

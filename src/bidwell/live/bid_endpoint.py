@@ -2,12 +2,14 @@
 
 import gzip
 import time
+from urllib.parse import urlsplit
 
 import msgspec
 
 from bidwell.live.bidding import Call
 from bidwell.live.markup import Placed
 from bidwell.live.openrtb import read_request
+from bidwell.live.settings import is_loopback
 from bidwell.live.web import JSON, LARGEST_BODY, NEEDS_TOKEN, Request, Response, only
 from bidwell.live.worker import Worker
 
@@ -81,5 +83,18 @@ class BidEndpoint:
 
     def _is_stranger(self, request: Request) -> bool:
         """Whether it comes from a web page that the settings do not allow."""
-        origin, allowed = request.headers.get(b"origin"), self._worker.settings.origins
-        return bool(origin and allowed is not None and origin.decode("latin-1") not in allowed)
+        origin, allowed = request.headers.get(b"origin", b"").decode("latin-1"), self._worker.settings.origins
+        if not origin or allowed is not None:
+            return bool(origin and origin not in (allowed or ()))
+        # Loopback needs no token, so a site open in the operator's browser must not reach it. Browsers mark
+        # such a request, unless the site has pointed a name of its own at this machine.
+        host = request.headers.get(b"host", b"localhost").decode("latin-1")
+        from_browser = b"sec-fetch-site" in request.headers or not _is_local(host)
+        return from_browser and not self._worker.exposed and not _is_local(origin)
+
+
+def _is_local(address: str) -> bool:
+    try:
+        return is_loopback(urlsplit("//" + address.rpartition("//")[2]).hostname or "")
+    except ValueError:
+        return False

@@ -181,7 +181,7 @@ class Settings(Section, frozen=True):
     @property
     def exposed(self) -> bool:
         """Whether other machines can reach the server, directly or through a proxy."""
-        return not (_is_loopback(self.host) and _is_loopback(urlsplit(self.public_url).hostname or ""))
+        return not (is_loopback(self.host) and is_loopback(urlsplit(self.public_url).hostname or ""))
 
 
 def read_settings(path: Path, **overrides: Any) -> Settings:
@@ -220,7 +220,7 @@ def read_settings(path: Path, **overrides: Any) -> Settings:
     )
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:
