@@ -24,11 +24,10 @@ from bidwell.problem.kernels import Record, Records, fields, kernel, new_state
 from bidwell.problem.terms import Terms
 from bidwell.strategies.convex.cold import ColdStep
 from bidwell.strategies.convex.domains import Box
-from bidwell.strategies.pace import dual_unit, opening_bid, pace
+from bidwell.strategies.pace import dual_unit, interval_length, opening_bid, pace
 from bidwell.strategies.protocol import implement
 from bidwell.strategies.shader import Shaded
 
-SHORTEST_INTERVAL = 10
 REACH = 14.0  # X lets θ move a factor of about a million from its start,
 STRIDE = 0.5  # and by at most this much in x at once, since the gradients are only local.
 MARGIN = 0.05  # Of value, to win above the floor.
@@ -75,7 +74,7 @@ def learn(state: Record, account: Record, auction: Auction, result: Result) -> N
     state.auctions += state.theta > 0
     state.spend += result.paid
     state.value_won += auction.value * result.won
-    if state.auctions >= max(SHORTEST_INTERVAL, (account.horizon - account.period_start) / state.intervals):
+    if state.auctions >= interval_length(account, state.intervals):
         _end_interval(state, account)
 
 

@@ -8,6 +8,7 @@ from bidwell.problem.auction import auctions_left
 from bidwell.problem.kernels import Record, hot_step
 
 OPENING = 10.0  # Knowing no price, a pacer first bids this many times the budget per auction.
+SHORTEST_INTERVAL = 10
 
 
 @hot_step
@@ -29,3 +30,9 @@ def dual_unit(account: Record, first_value: float) -> float:
     value_won = account.credited + account.surplus * account.spend
     unit: float = (value_won + first_value) / (account.spend + opening_bid(account))
     return unit
+
+
+@hot_step
+def interval_length(account: Record, intervals: float) -> float:
+    """The auctions between updates, for a pacer that makes `intervals` of them in a budget period."""
+    return float(max(SHORTEST_INTERVAL, (account.horizon - account.period_start) / intervals))

@@ -14,12 +14,11 @@ from bidwell.problem.auction import Auction, Result, auctions_left, reward_of
 from bidwell.problem.errors import check_count, check_number
 from bidwell.problem.kernels import Record, Records, fields, new_state, step
 from bidwell.problem.terms import Terms
-from bidwell.strategies.pace import opening_bid
+from bidwell.strategies.pace import interval_length, opening_bid
 from bidwell.strategies.protocol import implement
 from bidwell.strategies.shader import Shaded
 
 PHI_LIMIT = 10.0
-SHORTEST_INTERVAL = 10
 
 PID = fields(
     kp=float,
@@ -66,7 +65,7 @@ def learn(state: Record, account: Record, auction: Auction, result: Result) -> N
     state.auctions += 1
     state.spend += result.paid
     state.reward += reward_of(account, auction.value * result.won, result.paid)
-    if state.auctions >= max(SHORTEST_INTERVAL, (account.horizon - account.period_start) / state.intervals):
+    if state.auctions >= interval_length(account, state.intervals):
         _control(state, account)
 
 
