@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from bidwell import plan
-from bidwell.logs.export import read_export
+from bidwell.logs.exports.export import read_export
 from bidwell.markets.accounts import hard_history, noise, random_account, varied_history
-from bidwell.planning.fit import fit_curves
-from bidwell.planning.history import history_of
+from bidwell.planning.learning.fit import fit_curves
+from bidwell.planning.learning.history import history_of
 
 
 def best_split(account, budget):

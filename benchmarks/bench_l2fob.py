@@ -9,14 +9,14 @@ import vowpalwabbit
 
 from benchmarks.figures import Figure, best_seconds
 from bidwell import compare
-from bidwell.evaluation.first_price import FirstPrice
-from bidwell.evaluation.rounds import D2, Subcampaigns
+from bidwell.evaluation.papers.first_price import FirstPrice
+from bidwell.evaluation.papers.rounds import D2, Subcampaigns
 from bidwell.experiments.l2fob.bandit import linear_l2fob
 from bidwell.experiments.l2fob.first_price import L2FOB, WANG
 from bidwell.experiments.l2fob.subcampaigns import CAUTIOUS, floor_kept
 from bidwell.markets.bandits import FEATURES, simulated_ranking
 from bidwell.markets.subcampaigns import saturating
-from bidwell.strategies.subcampaigns import Gcb, JointL2fob
+from bidwell.strategies.l2fob.subcampaigns import Gcb, JointL2fob
 
 # Reward per round, ROI and spend in D.1, from an independent simulation.
 D1_TABLE = {

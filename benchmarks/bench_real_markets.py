@@ -9,7 +9,7 @@ from benchmarks.bench_value import BEST_POLICY
 from benchmarks.figures import Figure, data
 from benchmarks.ipinyou import RIVAL_SETTINGS, best_setting, shares
 from bidwell import backtest
-from bidwell.evaluation.optimum import hindsight_optimum
+from bidwell.evaluation.yardsticks.optimum import hindsight_optimum
 from bidwell.logs.reader import Layout, read_log
 from bidwell.markets.simulated import display_market, paper_market, spiky_market, with_outcomes
 from tests.helpers import Mcpc, only

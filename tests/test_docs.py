@@ -1,11 +1,14 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import pkgutil
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+import bidwell
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,3 +31,10 @@ def test_examples_run(page, tmp_path):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_dotted_names_exist(page):
+    layers = "|".join(module.name for module in pkgutil.iter_modules(bidwell.__path__))
+    for name in re.findall(rf"`(?:bidwell\.)?((?:{layers})(?:\.(?!html|csv)\w+)+)`", page.read_text()):
+        assert pkgutil.resolve_name(f"bidwell.{name}")

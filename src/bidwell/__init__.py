@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bidwell.evaluation.backtest import backtest as backtest
-    from bidwell.evaluation.compare import compare as compare
+    from bidwell.evaluation.backtesting.backtest import backtest as backtest
+    from bidwell.evaluation.comparing.compare import compare as compare
     from bidwell.planning.plan import plan as plan
     from bidwell.problem.auction import Auction as Auction
     from bidwell.problem.auction import Result as Result
     from bidwell.problem.errors import InputError as InputError
     from bidwell.strategies.bid import Bid as Bid
     from bidwell.strategies.bidder import Bidder as Bidder
+    from bidwell.strategies.engine.protocol import Strategy as Strategy
     from bidwell.strategies.pacer import Pace as Pace
     from bidwell.strategies.pacer import Pacer as Pacer
-    from bidwell.strategies.protocol import Strategy as Strategy
 
 # Names load on first use, so that the command starts without Numba.
 _HOMES = {
@@ -25,9 +25,9 @@ _HOMES = {
     "Pace": "strategies.pacer",
     "Pacer": "strategies.pacer",
     "Result": "problem.auction",
-    "Strategy": "strategies.protocol",
-    "backtest": "evaluation.backtest",
-    "compare": "evaluation.compare",
+    "Strategy": "strategies.engine.protocol",
+    "backtest": "evaluation.backtesting.backtest",
+    "compare": "evaluation.comparing.compare",
     "plan": "planning.plan",
 }
 __all__ = list(_HOMES)

@@ -5,12 +5,12 @@ import pytest
 from scipy import stats
 
 from bidwell import InputError, backtest, compare
-from bidwell.evaluation.compare import Entry
-from bidwell.evaluation.descent import ConvexMarket, Hindsight
-from bidwell.evaluation.market import Auctions
+from bidwell.evaluation.comparing.compare import Entry
+from bidwell.evaluation.comparing.market import Auctions
+from bidwell.evaluation.papers.descent import ConvexMarket, Hindsight
 from bidwell.markets.convex import ad_placement
 from bidwell.markets.simulated import display_market, paper_market
-from bidwell.strategies.dual import Dual
+from bidwell.strategies.rivals.dual import Dual
 
 SMALL = Auctions("small", partial(paper_market, 500), budget=20.0, min_roi=1.5)
 

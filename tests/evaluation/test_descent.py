@@ -5,13 +5,13 @@ import pytest
 from scipy.optimize import linprog
 
 from bidwell import InputError
-from bidwell.evaluation.descent import descend
-from bidwell.evaluation.k_benchmark import k_benchmark
+from bidwell.evaluation.papers.descent import descend
+from bidwell.evaluation.papers.k_benchmark import k_benchmark
 from bidwell.markets.convex import ad_placement, mannor
-from bidwell.strategies.convex.cold import Cold
-from bidwell.strategies.convex.domains import Ball, Box, Projection, Simplex
-from bidwell.strategies.convex.problems import Convex
-from bidwell.strategies.convex.rivals import NeelyYu, Sun, YuanLamperski, YuNeelyWei
+from bidwell.strategies.cold.algorithm import Cold
+from bidwell.strategies.cold.domains import Ball, Box, Projection, Simplex
+from bidwell.strategies.cold.problems import Convex
+from bidwell.strategies.cold.rivals import NeelyYu, Sun, YuanLamperski, YuNeelyWei
 
 T = 600
 ADS = ad_placement(T, seed=1, sites=3, prices="adversarial", budget_per_round=30.0)

@@ -6,8 +6,8 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from bidwell import InputError, compare
+from bidwell.evaluation.comparing.market import D1, Auctions
 from bidwell.evaluation.environment import AuctionEnv
-from bidwell.evaluation.market import D1, Auctions
 from bidwell.markets.simulated import display_market, paper_market
 
 MARKETS = [

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 from bidwell import backtest
-from bidwell.evaluation import banded
+from bidwell.evaluation.yardsticks import banded
 from bidwell.markets.simulated import display_market
 
 cases = given(

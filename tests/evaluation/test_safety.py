@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from bidwell import InputError
-from bidwell.evaluation.first_price import first_price_yardsticks
-from bidwell.evaluation.safety import Rounds, Yardsticks, measure, yardsticks
-from bidwell.strategies.learner import Task
+from bidwell.evaluation.papers.first_price import first_price_yardsticks
+from bidwell.evaluation.papers.metrics import Rounds, Yardsticks, measure, yardsticks
+from bidwell.strategies.l2fob.learner import Task
 
 
 def test_the_yardsticks_of_d1_match_the_independent_values():

@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 
 from bidwell import InputError, backtest
-from bidwell.evaluation import banded, optimum
-from bidwell.logs import disk, log, table, text
+from bidwell.evaluation.yardsticks import banded, optimum
+from bidwell.logs import disk, log
 from bidwell.logs.reader import Layout, open_log, read_log
+from bidwell.logs.tables import table, text
 from bidwell.markets.simulated import display_market, with_outcomes
 from tests.helpers import only
 
@@ -49,7 +50,7 @@ def numbers(document):
 )
 def test_from_disk_as_in_memory(frame, tmp_path, shrink, monkeypatch, dropped, file, settings):
     monkeypatch.setattr(banded, "EXACT_UP_TO", 1000)
-    monkeypatch.setattr("bidwell.evaluation.backtest.LEAST_FOR_THREADS", 0)
+    monkeypatch.setattr("bidwell.evaluation.backtesting.backtest.LEAST_FOR_THREADS", 0)
     frame = frame.drop(dropped).sample(fraction=1, shuffle=True, seed=0)
     getattr(frame, "write_csv" if file.endswith("csv") else "write_parquet")(tmp_path / file)
     settings = settings | {"budget": 0.5, "min_roi": 2, "keep_bids": True}

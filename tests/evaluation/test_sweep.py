@@ -13,8 +13,8 @@ import pytest
 from distributed import LocalCluster
 
 from bidwell import backtest
-from bidwell.evaluation.cluster import connect
-from bidwell.evaluation.sweep import sweep
+from bidwell.evaluation.comparing.cluster import connect
+from bidwell.evaluation.comparing.sweep import sweep
 from bidwell.markets.simulated import display_market
 
 MARKET = display_market(6000)

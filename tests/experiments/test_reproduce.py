@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from bidwell.evaluation.market import Run
+from bidwell.evaluation.comparing.market import Run
 from bidwell.experiments import cold_table, rates
 from bidwell.experiments.findings import Options
 from bidwell.experiments.rates import Rate, measured_exponent

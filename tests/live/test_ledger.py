@@ -10,13 +10,13 @@ from sqlalchemy import func, select
 
 from benchmarks.served import campaign
 from bidwell import InputError
-from bidwell.live.ledger import LEASE_SECONDS, Ledger
-from bidwell.live.money import deficit
-from bidwell.live.notices import Notice
+from bidwell.live.ledger.ledger import LEASE_SECONDS, Ledger
+from bidwell.live.ledger.money import deficit
+from bidwell.live.ledger.notices import Notice
+from bidwell.live.ledger.tickets import Kind, Ticket
 from bidwell.live.settings import CampaignSettings, Exchange
 from bidwell.live.store import schema
 from bidwell.live.store.store import Store
-from bidwell.live.tickets import Kind, Ticket
 
 EXCHANGE = Exchange(win_seconds=4.0, bill_seconds=12.0, retry_seconds=3.0)
 DAWN = 1_800_000_000.0

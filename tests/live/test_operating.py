@@ -10,8 +10,8 @@ import pytest
 
 import bidwell
 from benchmarks.served import BANNER, Server, campaign, free_port, wait_for
-from bidwell.live.campaign import Campaign
-from bidwell.live.ledger import Ledger
+from bidwell.live.bidding.campaign import Campaign
+from bidwell.live.ledger.ledger import Ledger
 from bidwell.live.settings import read_settings
 from tests.live.calls import bids, many_bids, no_bids, notify, request, steady
 

@@ -8,9 +8,14 @@ import pytest
 
 from bidwell import Bidder, backtest
 from bidwell.markets.simulated import display_market, spiky_market
-from bidwell.oracles.batch import BATCH
 from bidwell.oracles.bid_counts import BID_COUNTS, count_bid, tally
-from bidwell.oracles.ratio_histogram import RATIO_HISTOGRAM, count_ratios, estimate_ratios, ratio_frontier
+from bidwell.oracles.market.batch import BATCH
+from bidwell.oracles.market.ratio_histogram import (
+    RATIO_HISTOGRAM,
+    count_ratios,
+    estimate_ratios,
+    ratio_frontier,
+)
 from bidwell.problem.kernels import new_state
 from tests.helpers import only
 

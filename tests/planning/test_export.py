@@ -7,8 +7,8 @@ import pytest
 import xlsxwriter
 
 from bidwell import InputError
-from bidwell.logs.export import read_export
-from bidwell.logs.export_columns import ExportLayout
+from bidwell.logs.exports.columns import ExportLayout
+from bidwell.logs.exports.export import read_export
 
 HEADER = "date,campaign,spend,revenue\n"
 CLEAN = HEADER + "2027-01-12,A,1200.5,3000\n2027-01-12,B,20,0\n2027-01-13,A,1100,2500.25\n2027-01-13,B,0,0\n"

@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 from benchmarks import accounts
 from bidwell import plan
 from bidwell.markets.accounts import hard_history, noise, random_account
-from bidwell.planning.regression import regress
+from bidwell.planning.learning.regression import regress
 
 
 def test_eliminating_campaigns_matches_one_large_regression():

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from bidwell.strategies.joint_bid import best_joint_bid
+from bidwell.strategies.l2fob.joint_bid import best_joint_bid
 
 
 def brute_force(objective, cost, budget, min_roi, revenue):

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from bidwell import InputError, backtest, compare
-from bidwell.evaluation.first_price import FirstPrice
+from bidwell.evaluation.papers.first_price import FirstPrice
 from bidwell.logs.log import Log
 from bidwell.markets.simulated import paper_market
 from bidwell.oracles.empirical_curve import WinCurve
-from bidwell.strategies.grid_bidder import GridBidder
-from bidwell.strategies.l2fob import L2fob
-from bidwell.strategies.oracle_l2fob import OracleL2fob
+from bidwell.strategies.l2fob.algorithm import OracleL2fob
+from bidwell.strategies.l2fob.auctions import L2fob
+from bidwell.strategies.l2fob.grid_bidder import GridBidder
 from bidwell.strategies.registry import Choice
-from bidwell.strategies.wang import Wang
+from bidwell.strategies.rivals.wang import Wang
 from tests.helpers import only
 
 T, B, GAMMA, K = 600, 12.0, 1.8, 20

@@ -8,17 +8,17 @@ import pytest
 from scipy.optimize import brentq
 
 from bidwell import compare
-from bidwell.evaluation.rounds import Bandit, Subcampaigns
+from bidwell.evaluation.papers.rounds import Bandit, Subcampaigns
 from bidwell.experiments.l2fob.subcampaigns import CAUTIOUS, floor_kept
 from bidwell.markets.bandits import Arms
 from bidwell.markets.subcampaigns import saturating
 from bidwell.oracles.linear import Ridge
 from bidwell.oracles.means import EmpiricalMeans
 from bidwell.oracles.protocol import Estimate
-from bidwell.strategies.bandit_rivals import Loe2d, Optimistic3
-from bidwell.strategies.learner import Task
-from bidwell.strategies.oracle_l2fob import OracleL2fob
-from bidwell.strategies.subcampaigns import Gcb, JointL2fob
+from bidwell.strategies.l2fob.algorithm import OracleL2fob
+from bidwell.strategies.l2fob.learner import Task
+from bidwell.strategies.l2fob.subcampaigns import Gcb, JointL2fob
+from bidwell.strategies.rivals.bandits import Loe2d, Optimistic3
 
 T, A, RHO, GAMMA = 300, 4, 0.45, 1.2
 X = np.random.default_rng(0).random((6, A, 2))  # Each arm's mean reward and cost, in six contexts.

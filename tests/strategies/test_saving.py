@@ -6,7 +6,7 @@ from bidwell import Bidder, InputError, Pacer
 from bidwell.markets.simulated import display_market
 from bidwell.problem.terms import Terms
 from bidwell.strategies import saving
-from bidwell.strategies.engine import new_flight
+from bidwell.strategies.engine.steps import new_flight
 from bidwell.strategies.registry import BUILT_IN, NAMED, choose
 from tests.helpers import play
 

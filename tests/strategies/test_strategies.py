@@ -5,7 +5,7 @@ from bidwell import backtest
 from bidwell.logs.log import Log
 from bidwell.markets.simulated import display_market, paper_market
 from bidwell.problem.kernels import new_state
-from bidwell.strategies.lookahead import QUEUES, look_ahead, update_queues
+from bidwell.strategies.l2fob.lookahead import QUEUES, look_ahead, update_queues
 from tests.helpers import only
 
 D1 = {"budget": 100, "min_roi": 1.8, "auction": "first", "objective": "surplus", "feedback": "full"}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bidwell.evaluation.market import Auctions, choose_market, layout_of
+from bidwell.evaluation.comparing.market import Auctions, choose_market, layout_of
 from bidwell.logs.censored import auction_rule
 from bidwell.logs.layout import Layout
 from bidwell.logs.reader import read_log
@@ -14,7 +14,7 @@ from bidwell.problem.errors import InputError, check_choice, check_number
 from bidwell.problem.extras import require
 from bidwell.problem.kernels import Floats, Record
 from bidwell.problem.terms import FEEDBACKS, Terms
-from bidwell.strategies.engine import new_flight, place, settle
+from bidwell.strategies.engine.steps import new_flight, place, settle
 from bidwell.strategies.registry import GUARDS
 
 require("research", "gymnasium")

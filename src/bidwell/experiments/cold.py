@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from bidwell.evaluation.comparison import Comparison, interval
-from bidwell.evaluation.descent import ConvexMarket, Hindsight
+from bidwell.evaluation.comparing.comparison import Comparison, interval
+from bidwell.evaluation.papers.descent import ConvexMarket, Hindsight
 from bidwell.experiments.cold_table import pacers, table
 from bidwell.experiments.findings import (
     Claim,
@@ -22,7 +22,7 @@ from bidwell.experiments.findings import (
 )
 from bidwell.markets.convex import ad_placement
 from bidwell.problem.kernels import Floats
-from bidwell.strategies.convex.cold import Cold
+from bidwell.strategies.cold.algorithm import Cold
 
 HORIZONS = (2000, 4000, 6000, 8000, 10_000)
 PATHS = 150

@@ -3,13 +3,13 @@
 import math
 from functools import partial
 
-from bidwell.evaluation.comparison import Comparison, interval
-from bidwell.evaluation.descent import ConvexMarket, Hindsight
+from bidwell.evaluation.comparing.comparison import Comparison, interval
+from bidwell.evaluation.papers.descent import ConvexMarket, Hindsight
 from bidwell.experiments.findings import Claim, Figure, Findings, Options, curves_of, rows_of
 from bidwell.experiments.rates import Rate
 from bidwell.markets.convex import PRICES, ad_placement, mannor
-from bidwell.strategies.convex.cold import Cold
-from bidwell.strategies.convex.rivals import NeelyYu, Sun, YuanLamperski, YuNeelyWei
+from bidwell.strategies.cold.algorithm import Cold
+from bidwell.strategies.cold.rivals import NeelyYu, Sun, YuanLamperski, YuNeelyWei
 
 ROUNDS, SITES = 10_000, 5
 # Figure 1's market with gradients and a domain of about 1, which the rivals' step sizes assume.

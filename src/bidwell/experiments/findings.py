@@ -22,10 +22,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from bidwell.evaluation.compare import compare
-from bidwell.evaluation.comparison import Comparison, Interval, interval
-from bidwell.evaluation.market import Market
-from bidwell.evaluation.workers import Workers
+from bidwell.evaluation.comparing.compare import compare
+from bidwell.evaluation.comparing.comparison import Comparison, Interval, interval
+from bidwell.evaluation.comparing.market import Market
+from bidwell.evaluation.comparing.workers import Workers
 from bidwell.problem.kernels import Floats
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from bidwell.evaluation.comparison import Comparison, Interval
+from bidwell.evaluation.comparing.comparison import Comparison, Interval
 from bidwell.experiments import listed
 from bidwell.experiments.findings import Claim, Experiment, Figure, Findings, Options, curve, show
 from bidwell.problem.kernels import Floats

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import uvloop
 
-from bidwell.live.money import NANOS_PER_CPM, from_nanos
+from bidwell.live.ledger.money import NANOS_PER_CPM, from_nanos
 from bidwell.live.settings import Settings
 from bidwell.logs.log import Log
 from bidwell.problem.errors import InputError

@@ -4,8 +4,8 @@ import logging
 import time
 from collections.abc import Sequence
 
-from bidwell.live.campaign import Campaign, method_of
-from bidwell.live.learner import Learner
+from bidwell.live.bidding.campaign import Campaign, method_of
+from bidwell.live.bidding.learner import Learner
 from bidwell.live.settings import CampaignSettings
 from bidwell.live.store.store import Store
 from bidwell.problem.errors import InputError

@@ -16,12 +16,12 @@ from typing import Any
 
 import uvloop
 
-from bidwell.live import http
-from bidwell.live.learner import rehearse
+from bidwell.live.bidding.learner import rehearse
 from bidwell.live.metrics import Metrics, shared_counters
-from bidwell.live.routes import Dashboard, Routes
 from bidwell.live.settings import Settings
 from bidwell.live.store.store import Store
+from bidwell.live.web import http
+from bidwell.live.web.routes import Dashboard, Routes
 from bidwell.live.worker import Worker
 from bidwell.problem.errors import InputError
 

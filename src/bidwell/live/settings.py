@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Meta, Struct, field
 
-from bidwell.live.money import LARGEST_BUDGET, LARGEST_CPM
+from bidwell.live.ledger.money import LARGEST_BUDGET, LARGEST_CPM
 from bidwell.problem.errors import InputError
 from bidwell.problem.periods import find_zone
 from bidwell.problem.terms import to_seconds

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bidwell.live.money import from_nanos, to_nanos
+from bidwell.live.ledger.money import from_nanos, to_nanos
 from bidwell.live.settings import CampaignSettings, Settings
 from bidwell.live.store.schema import TOTALS
 from bidwell.live.store.store import Store

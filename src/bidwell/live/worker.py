@@ -8,19 +8,19 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from bidwell.live.bidding import Bidding
-from bidwell.live.campaign import Campaign
+from bidwell.live.bidding.answer import Bidding
+from bidwell.live.bidding.campaign import Campaign
+from bidwell.live.bidding.markup import Markup
+from bidwell.live.bidding.results import Results
 from bidwell.live.keeping import restore, save, save_stalest
-from bidwell.live.ledger import Hold, Ledger
-from bidwell.live.markup import Markup
-from bidwell.live.messages import Claim, Reply, Report
+from bidwell.live.ledger.ledger import Hold, Ledger
+from bidwell.live.ledger.messages import Claim, Reply, Report
+from bidwell.live.ledger.notices import Notice
+from bidwell.live.ledger.tickets import Kind, Signer
 from bidwell.live.metrics import Metrics
-from bidwell.live.notices import Notice
-from bidwell.live.results import Results
 from bidwell.live.settings import Settings
 from bidwell.live.store.database import StoreError
 from bidwell.live.store.store import Store
-from bidwell.live.tickets import Kind, Signer
 
 ROUND_SECONDS = 0.25  # Between turns when nothing is pressing; less if wins are due sooner.
 POLL_SECONDS = 0.02

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from bidwell.logs.cells import tidy_names
 from bidwell.logs.layout import NAMES
-from bidwell.logs.numbers import read_numbers
-from bidwell.logs.table import read_table, table_of
+from bidwell.logs.tables.numbers import read_numbers
+from bidwell.logs.tables.table import read_table, table_of
 from bidwell.problem.errors import InputError, check_number
 
 

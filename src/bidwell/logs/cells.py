@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from bidwell.logs.layout import AMOUNTS, PRICES, Layout
 from bidwell.logs.log import Log
-from bidwell.logs.numbers import MISSING, read_numbers
-from bidwell.logs.table import Table
-from bidwell.logs.times import read_times
+from bidwell.logs.tables.numbers import MISSING, read_numbers
+from bidwell.logs.tables.table import Table
+from bidwell.logs.tables.times import read_times
 from bidwell.problem.auction import segment_number
 from bidwell.problem.errors import LARGEST_AMOUNT
 from bidwell.problem.kernels import Floats

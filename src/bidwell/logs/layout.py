@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from bidwell.logs.table import Table, plain
+from bidwell.logs.tables.table import Table, plain
 from bidwell.problem.errors import InputError, check_choice, check_number
 
 # Each column's usual names: Bidwell's own, then those of AuctionNet, iPinYou and the exchanges.

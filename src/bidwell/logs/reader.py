@@ -15,10 +15,10 @@ from bidwell.logs.censored import auction_rule, has_results, is_wins_only, with_
 from bidwell.logs.layout import AMOUNTS, NAMES
 from bidwell.logs.layout import Layout as Layout
 from bidwell.logs.log import Log, join
-from bidwell.logs.numbers import UnclearNumberError
 from bidwell.logs.order import in_order
-from bidwell.logs.table import SUFFIXES, Table, read_tables, table_of
-from bidwell.logs.times import UnclearDateError
+from bidwell.logs.tables.numbers import UnclearNumberError
+from bidwell.logs.tables.table import SUFFIXES, Table, read_tables, table_of
+from bidwell.logs.tables.times import UnclearDateError
 from bidwell.problem.errors import InputError
 
 IPINYOU = ("click", "price", "value", "column_4")

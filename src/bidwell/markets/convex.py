@@ -6,8 +6,8 @@ import numpy as np
 
 from bidwell.problem.errors import InputError, check_choice, check_count
 from bidwell.problem.kernels import Floats
-from bidwell.strategies.convex.domains import Box
-from bidwell.strategies.convex.problems import Affine
+from bidwell.strategies.cold.domains import Box
+from bidwell.strategies.cold.problems import Affine
 
 RETURN_ON_PRICE = 1.1
 PRICES = ("stochastic", "adversarial", "fixed")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from bidwell.planning.history import History
-from bidwell.planning.room import THIN_MOVE, Room
+from bidwell.planning.deciding.room import THIN_MOVE, Room
+from bidwell.planning.learning.history import History
 
 SMALL_MOVE = 0.02
 NOTHING = 1e-6  # Of today's spend.

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bidwell.logs.export import Export
-from bidwell.planning.history import LITTLE_VARIATION, History
+from bidwell.logs.exports.export import Export
+from bidwell.planning.deciding.room import Mask
+from bidwell.planning.deciding.split import Floor, Splitter
+from bidwell.planning.learning.history import LITTLE_VARIATION, History
 from bidwell.planning.results import Total
-from bidwell.planning.room import Mask
-from bidwell.planning.split import Floor, Splitter
 from bidwell.problem.kernels import Floats
 
 SHORT_HISTORY = 14

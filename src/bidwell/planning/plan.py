@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from bidwell.logs.export import Export, read_export
-from bidwell.logs.export_columns import ExportLayout
+from bidwell.logs.exports.columns import ExportLayout
+from bidwell.logs.exports.export import Export, read_export
 from bidwell.planning.advice import NOT_SETTABLE, Advice, advise
-from bidwell.planning.aims import Aims, period_of, spend_limits
-from bidwell.planning.fit import fit_curves
-from bidwell.planning.history import History, history_of
+from bidwell.planning.deciding.aims import Aims, period_of, spend_limits
+from bidwell.planning.deciding.probe import with_probes
+from bidwell.planning.deciding.room import room_for
+from bidwell.planning.deciding.split import Splitter
+from bidwell.planning.deciding.step import step_towards
+from bidwell.planning.learning.fit import fit_curves
+from bidwell.planning.learning.history import History, history_of
 from bidwell.planning.notes import notes_on
-from bidwell.planning.probe import with_probes
 from bidwell.planning.results import CampaignPlan, Plan, Total
-from bidwell.planning.room import room_for
-from bidwell.planning.split import Splitter
-from bidwell.planning.step import step_towards
 from bidwell.problem.errors import InputError, check_count, check_number
 from bidwell.problem.kernels import Floats
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from bidwell.logs.export import Export
-from bidwell.planning.aims import Aims
-from bidwell.planning.curves import RANGE
-from bidwell.planning.history import History
-from bidwell.planning.split import Floor, Splitter
+from bidwell.logs.exports.export import Export
+from bidwell.planning.deciding.aims import Aims
+from bidwell.planning.deciding.split import Floor, Splitter
+from bidwell.planning.learning.curves import RANGE
+from bidwell.planning.learning.history import History
 
 
 @dataclass(frozen=True, kw_only=True)

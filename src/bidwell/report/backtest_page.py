@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from bidwell.evaluation.results import Backtest, Timeline, Trace
-from bidwell.evaluation.yardsticks import reward_under
+from bidwell.evaluation.backtesting.results import Backtest, Timeline, Trace
+from bidwell.evaluation.yardsticks.periods import reward_under
 from bidwell.problem.errors import LARGEST_AMOUNT
 from bidwell.problem.kernels import Floats
 from bidwell.problem.periods import find_zone

@@ -1,7 +1,7 @@
 """A backtest in tables."""
 
-from bidwell.evaluation.optimum import Optimum
-from bidwell.evaluation.results import Backtest, StrategyResult
+from bidwell.evaluation.backtesting.results import Backtest, StrategyResult
+from bidwell.evaluation.yardsticks.optimum import Optimum
 from bidwell.report.backtest_words import is_calibrated, remarks, setting
 from bidwell.report.text import Grid, amount, percent, print_parts
 

@@ -1,6 +1,6 @@
 """A backtest in words: what was asked, and what to know before trusting its tables."""
 
-from bidwell.evaluation.results import Backtest, Prices, StrategyResult
+from bidwell.evaluation.backtesting.results import Backtest, Prices, StrategyResult
 from bidwell.problem.terms import Terms
 from bidwell.report.text import amount, percent
 

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import polars as pl
-import xlsxwriter  # type: ignore[import-untyped]
+import xlsxwriter
 
 from bidwell.planning.results import Plan
 from bidwell.problem.errors import InputError

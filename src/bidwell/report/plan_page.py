@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bidwell.planning.curves import RANGE
+from bidwell.planning.learning.curves import RANGE
 from bidwell.planning.results import CampaignPlan, Plan
 from bidwell.problem.kernels import Floats
 from bidwell.report.page import GUIDE, Chart, Section, colour, line, write_page

@@ -1,6 +1,6 @@
 """A plan in words and tables."""
 
-from bidwell.planning.curves import RANGE
+from bidwell.planning.learning.curves import RANGE
 from bidwell.planning.results import CampaignPlan, Plan, Total
 from bidwell.report.text import Grid, amount, print_parts
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from bidwell.evaluation.comparison import interval
-from bidwell.evaluation.sweep import Sweep
+from bidwell.evaluation.comparing.comparison import interval
+from bidwell.evaluation.comparing.sweep import Sweep
 from bidwell.experiments.findings import Curve, Figure, curve
 from bidwell.problem.files import write_atomically
 from bidwell.problem.kernels import Floats

@@ -5,8 +5,8 @@ from typing import Any
 
 from bidwell.problem.auction import Auction, Result
 from bidwell.problem.kernels import Records, brief_kernel
-from bidwell.strategies.engine import keep_time, place, settle
-from bidwell.strategies.guard import book, hold, release
+from bidwell.strategies.engine.guard import book, hold, release
+from bidwell.strategies.engine.steps import keep_time, place, settle
 
 # The first four are a strategy's own choice, by the account's `paced_by`.
 REASONS = (

@@ -11,7 +11,7 @@ from bidwell.problem.terms import AUCTIONS, Time, to_seconds
 from bidwell.strategies.bid import REASONS, book_late_win, close_bid, free_hold, open_bid
 from bidwell.strategies.bid import Bid as Bid
 from bidwell.strategies.campaign import Campaign
-from bidwell.strategies.protocol import direct_call, revise
+from bidwell.strategies.engine.protocol import direct_call, revise
 
 
 class Bidder(Campaign):

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from bidwell.logs.reader import Layout, read_log
-from bidwell.oracles.conversions import count_conversion
+from bidwell.oracles.market.conversions import count_conversion
 from bidwell.problem.errors import InputError, check_choice, check_number
 from bidwell.problem.files import write_atomically
 from bidwell.problem.terms import ENDLESS_HORIZON, LATEST_TIME, Terms, Time, to_seconds
-from bidwell.strategies.clock import begin_period
-from bidwell.strategies.engine import exclude, new_flight, set_terms
-from bidwell.strategies.history import learn_from_history, state_delays
-from bidwell.strategies.outcomes import Outcomes, outcomes_at
+from bidwell.strategies.engine.clock import begin_period
+from bidwell.strategies.engine.history import learn_from_history, state_delays
+from bidwell.strategies.engine.outcomes import Outcomes, outcomes_at
+from bidwell.strategies.engine.steps import exclude, new_flight, set_terms
 from bidwell.strategies.registry import StrategyLike, choose
 from bidwell.strategies.saving import pack, restore, unpack
 

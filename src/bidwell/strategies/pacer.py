@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bidwell.oracles.market import is_known, recent_frontier
-from bidwell.oracles.shading import shade, usual_values
+from bidwell.oracles.market.frontier import is_known, recent_frontier
+from bidwell.oracles.market.shading import shade, usual_values
 from bidwell.problem.auction import Auction, Result, auctions_left
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError
 from bidwell.problem.kernels import Floats, Record, Records, kernel
 from bidwell.problem.terms import Time, to_seconds
 from bidwell.strategies.campaign import Campaign
-from bidwell.strategies.clock import fit_period, tick
-from bidwell.strategies.engine import settle
+from bidwell.strategies.engine.clock import fit_period, tick
+from bidwell.strategies.engine.guard import DRIFT, budget_cap, roi_slack
+from bidwell.strategies.engine.steps import settle
 from bidwell.strategies.frontier.planning import FRONTIER, plan
-from bidwell.strategies.guard import DRIFT, budget_cap, roi_slack
 
 HEADROOM = 2.0  # The allowance, over the spend expected before the next call.
 LEAST_SHARE = 0.01  # The allowance is at least this share of what is left.

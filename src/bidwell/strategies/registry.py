@@ -10,16 +10,16 @@ from typing import Any, TypeAlias
 
 from bidwell.problem.errors import InputError, check_choice
 from bidwell.problem.terms import Terms
-from bidwell.strategies.adaptive import Adaptive
-from bidwell.strategies.cold import ColdPacer
-from bidwell.strategies.dual import Dual, Min, Mirror, Sequential
+from bidwell.strategies.cold.pacer import ColdPacer
+from bidwell.strategies.engine.protocol import BuiltIn, Strategy
 from bidwell.strategies.frontier import Frontier
-from bidwell.strategies.l2fob import L2fob
-from bidwell.strategies.linear import Linear
-from bidwell.strategies.lucier import Lucier
-from bidwell.strategies.pid import Pid
-from bidwell.strategies.protocol import BuiltIn, Strategy
-from bidwell.strategies.wang import Wang
+from bidwell.strategies.l2fob.auctions import L2fob
+from bidwell.strategies.rivals.adaptive import Adaptive
+from bidwell.strategies.rivals.dual import Dual, Min, Mirror, Sequential
+from bidwell.strategies.rivals.linear import Linear
+from bidwell.strategies.rivals.lucier import Lucier
+from bidwell.strategies.rivals.pid import Pid
+from bidwell.strategies.rivals.wang import Wang
 
 BUILT_IN: dict[str, type[BuiltIn]] = {
     "frontier": Frontier,

@@ -145,7 +145,7 @@ def _delays(texts: list[str]) -> dict[float, float]:
 
 
 def _run(log: Any, source: str, report: Path | None, as_json: bool, **settings: Any) -> None:
-    from bidwell.evaluation.backtest import backtest
+    from bidwell.evaluation.backtesting.backtest import backtest
     from bidwell.report.backtest_table import print_backtest
 
     # Whatever a user's strategy prints must not spoil the JSON.

@@ -44,8 +44,8 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Backtest every campaign under several budgets and floors, and draw the trade-off."""
-    from bidwell.evaluation.cluster import connect
-    from bidwell.evaluation.sweep import sweep
+    from bidwell.evaluation.comparing.cluster import connect
+    from bidwell.evaluation.comparing.sweep import sweep
     from bidwell.logs.layout import Layout
     from bidwell.report.sweep_page import print_sweep, write_sweep
 

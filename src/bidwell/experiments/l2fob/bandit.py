@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
-from bidwell.evaluation.compare import Entry
-from bidwell.evaluation.rounds import Bandit
+from bidwell.evaluation.comparing.compare import Entry
+from bidwell.evaluation.papers.rounds import Bandit
 from bidwell.experiments.findings import Experiment, Findings, Options, rows_of
 from bidwell.experiments.l2fob.shared import (
     METRICS,
@@ -19,8 +19,8 @@ from bidwell.markets.bandits import ARMS, CONTEXTS, ranking_arms
 from bidwell.oracles.linear import Ridge
 from bidwell.oracles.means import EmpiricalMeans
 from bidwell.oracles.trees import BoostedTrees
-from bidwell.strategies.bandit_rivals import Loe2d, Optimistic3
-from bidwell.strategies.oracle_l2fob import OracleL2fob
+from bidwell.strategies.l2fob.algorithm import OracleL2fob
+from bidwell.strategies.rivals.bandits import Loe2d, Optimistic3
 
 NOTES = [
     "T = 5,000, B = 1,000, γ = 1.3. Reward is learned by boosted trees, and cost by empirical means. Our "

@@ -1,8 +1,8 @@
 """Experiment D.1 and Figure 1; the same market with other forms of L2FOB; and D.3 with Figure 3."""
 
-from bidwell.evaluation.compare import Entry
-from bidwell.evaluation.comparison import Comparison
-from bidwell.evaluation.first_price import FirstPrice
+from bidwell.evaluation.comparing.compare import Entry
+from bidwell.evaluation.comparing.comparison import Comparison
+from bidwell.evaluation.papers.first_price import FirstPrice
 from bidwell.experiments.findings import Claim, Experiment, Findings, Options, rows_of, show
 from bidwell.experiments.l2fob.shared import (
     METRICS,

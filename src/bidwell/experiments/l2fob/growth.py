@@ -1,15 +1,15 @@
 """L2FOB's part of `rates`: Theorem 1 in each of the three settings, and Remark 2's shrinking budget."""
 
-from bidwell.evaluation.first_price import FirstPrice
-from bidwell.evaluation.rounds import Bandit, Subcampaigns
+from bidwell.evaluation.papers.first_price import FirstPrice
+from bidwell.evaluation.papers.rounds import Bandit, Subcampaigns
 from bidwell.experiments.findings import Options
 from bidwell.experiments.l2fob.bandit import linear_l2fob
 from bidwell.experiments.l2fob.first_price import L2FOB, WANG
 from bidwell.experiments.rates import Rate
 from bidwell.markets.bandits import FEATURES
 from bidwell.oracles.empirical_curve import hoeffding_width
-from bidwell.strategies.learner import Task
-from bidwell.strategies.subcampaigns import JointL2fob
+from bidwell.strategies.l2fob.learner import Task
+from bidwell.strategies.l2fob.subcampaigns import JointL2fob
 
 BOUNDED = ("regret_fixed", "worst_violation")  # What Theorem 1 bounds.
 FORMS = (

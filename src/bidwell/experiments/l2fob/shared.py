@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bidwell.evaluation.compare import Entry, compare
-from bidwell.evaluation.comparison import Comparison, interval
-from bidwell.evaluation.market import Market
+from bidwell.evaluation.comparing.compare import Entry, compare
+from bidwell.evaluation.comparing.comparison import Comparison, interval
+from bidwell.evaluation.comparing.market import Market
 from bidwell.experiments.findings import Claim, Curve, Figure, Options, curves_of, show
 
 METRICS = ("share_of_optimum", "regret_fixed", "regret_policy", "worst_violation", "clipped_violation")

@@ -1,10 +1,10 @@
 """Section 5.2 and Remark 3, on the five subcampaigns of Castiglioni et al."""
 
-from bidwell.evaluation.comparison import Comparison
-from bidwell.evaluation.rounds import Subcampaigns
+from bidwell.evaluation.comparing.comparison import Comparison
+from bidwell.evaluation.papers.rounds import Subcampaigns
 from bidwell.experiments.findings import Claim, Experiment, Findings, Options, rows_of, show
 from bidwell.experiments.l2fob.shared import exceeds, keeps_floor, reward_and_roi
-from bidwell.strategies.subcampaigns import Gcb, JointL2fob
+from bidwell.strategies.l2fob.subcampaigns import Gcb, JointL2fob
 
 CAUTIOUS = JointL2fob(optimism=0.25, paced=True, reach=1.5)
 STRATEGIES = {

@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, and_, bindparam, case
 
-from bidwell.live.messages import Report
-from bidwell.live.money import LARGEST_TOTAL
-from bidwell.live.notices import Notice
+from bidwell.live.ledger.messages import Report
+from bidwell.live.ledger.money import LARGEST_TOTAL
+from bidwell.live.ledger.notices import Notice
+from bidwell.live.ledger.tickets import Kind
 from bidwell.live.store.database import put
 from bidwell.live.store.schema import TOTALS, accounts, inbox, leases, marks, wins
-from bidwell.live.tickets import Kind
 
 BLOCK = 4096  # Bids in one row of marks. Each has a byte, with a bit for each kind of notice seen.
 WON, BILLED, LOST = 1 << Kind.WIN, 1 << Kind.BILL, 1 << Kind.LOSS

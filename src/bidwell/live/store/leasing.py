@@ -10,13 +10,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Double, bindparam, cast, func, select
 
-from bidwell.live.messages import Claim, Grant, Report
-from bidwell.live.money import LARGEST_TOTAL, round_up
-from bidwell.live.notices import Notice
+from bidwell.live.ledger.messages import Claim, Grant, Report
+from bidwell.live.ledger.money import LARGEST_TOTAL, round_up
+from bidwell.live.ledger.notices import Notice
+from bidwell.live.ledger.tickets import Kind
 from bidwell.live.store.booking import ONE_LEASE, grouped, read_accounts
 from bidwell.live.store.database import put
 from bidwell.live.store.schema import accounts, campaigns, inbox, leases, wins, workers
-from bidwell.live.tickets import Kind
 
 SLICE = 1 / 16  # Of a worker's part of the budget: what a crash ties up for a while.
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import and_, func, select
 
-from bidwell.live.messages import Reply, Report
-from bidwell.live.money import to_nanos
+from bidwell.live.ledger.messages import Reply, Report
+from bidwell.live.ledger.money import to_nanos
 from bidwell.live.settings import CampaignSettings
 from bidwell.live.store.database import Database, put
 from bidwell.live.store.schema import TOTALS, accounts, campaigns, learners, leases, ledger, migrate

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, bindparam, select
 
-from bidwell.live.messages import Reply, Report
-from bidwell.live.notices import Notice
+from bidwell.live.ledger.messages import Reply, Report
+from bidwell.live.ledger.notices import Notice
 from bidwell.live.store.booking import MEMORY_SECONDS, book
 from bidwell.live.store.database import put
 from bidwell.live.store.leasing import grant_claims, reclaim

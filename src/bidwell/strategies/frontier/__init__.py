@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 from bidwell.problem.kernels import Records, new_state
 from bidwell.problem.terms import Terms
+from bidwell.strategies.engine.protocol import BuiltIn, implement
 from bidwell.strategies.frontier.bidding import bid, learn, revise
 from bidwell.strategies.frontier.choice import ETA
 from bidwell.strategies.frontier.planning import FRONTIER
 from bidwell.strategies.frontier.study import study
-from bidwell.strategies.protocol import BuiltIn, implement
 
 
 @dataclass(frozen=True)

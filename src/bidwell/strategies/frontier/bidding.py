@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from bidwell.oracles.batch import add_result, has_room
 from bidwell.oracles.log_grid import dither
-from bidwell.oracles.shading import shade
+from bidwell.oracles.market.batch import add_result, has_room
+from bidwell.oracles.market.shading import shade
 from bidwell.problem.auction import Auction, Result
 from bidwell.problem.kernels import Record, Records, hot_step, kernel
-from bidwell.strategies.exploration import stray
 from bidwell.strategies.frontier.planning import count_batch, plan
+from bidwell.strategies.parts.exploration import stray
 
 
 def bid(state: Record, account: Record, auction: Auction) -> float:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from bidwell.oracles.log_grid import octaves
-from bidwell.oracles.market import future_frontier, reach, recent_frontier
-from bidwell.oracles.ratio_histogram import OCTAVES
+from bidwell.oracles.market.frontier import future_frontier, reach, recent_frontier
+from bidwell.oracles.market.ratio_histogram import OCTAVES
 from bidwell.problem.auction import BY_BUDGET, BY_PRICES, BY_ROI, auctions_left, reward_of
 from bidwell.problem.kernels import Record, hot_step, kernel, step
-from bidwell.strategies.lookahead import look_ahead, update_queues
+from bidwell.strategies.l2fob.lookahead import look_ahead, update_queues
 
 ETA = 100.0  # Large, so that equation 8 all but rules out a θ predicted to break a limit.
 # At zero ROI slack the guard turns the bidder greedy, so it keeps a cushion until the end nears: a

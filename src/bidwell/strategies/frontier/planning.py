@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
-from bidwell.oracles import win_curve
 from bidwell.oracles.log_grid import from_octaves, octaves
-from bidwell.oracles.market import MARKET, is_known, recent_frontier, remember_slot
-from bidwell.oracles.ratio_histogram import PER_OCTAVE, count_ratios, estimate_ratios
-from bidwell.oracles.season import PARTS, current_slot, track_mismatch, weigh_slots
-from bidwell.oracles.shading import count_bids, estimate_shading, hidden_share, plateau_bid
+from bidwell.oracles.market import win_curve
+from bidwell.oracles.market.frontier import MARKET, is_known, recent_frontier, remember_slot
+from bidwell.oracles.market.ratio_histogram import PER_OCTAVE, count_ratios, estimate_ratios
+from bidwell.oracles.market.season import PARTS, current_slot, track_mismatch, weigh_slots
+from bidwell.oracles.market.shading import count_bids, estimate_shading, hidden_share, plateau_bid
 from bidwell.problem.auction import BY_PRICES, auctions_left
 from bidwell.problem.kernels import Record, fields, kernel, step
-from bidwell.strategies.ceiling import CEILING, move_ceiling, open_ceiling, watch_prices
-from bidwell.strategies.exploration import straying_share
 from bidwell.strategies.frontier.choice import choose_theta, within_range
-from bidwell.strategies.lookahead import QUEUES
+from bidwell.strategies.l2fob.lookahead import QUEUES
+from bidwell.strategies.parts.ceiling import CEILING, move_ceiling, open_ceiling, watch_prices
+from bidwell.strategies.parts.exploration import straying_share
 
 MEMORY = 0.2  # Of the auctions left.
 LEAST_MEMORY, MOST_MEMORY = 2000.0, 2e6

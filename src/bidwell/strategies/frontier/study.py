@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bidwell.logs.log import Log
-from bidwell.oracles.market import is_known, remember_slot
-from bidwell.oracles.season import PARTS
-from bidwell.oracles.traffic import HOUR, WEEK
+from bidwell.oracles.market.frontier import is_known, remember_slot
+from bidwell.oracles.market.season import PARTS
+from bidwell.oracles.market.traffic import HOUR, WEEK
 from bidwell.problem.auction import Auction, Result
 from bidwell.problem.kernels import Floats, Record, Records, kernel
 from bidwell.problem.terms import Terms

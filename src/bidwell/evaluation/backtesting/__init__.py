@@ -1,0 +1,1 @@
+"""`backtest`: a log replayed under each strategy, campaign by campaign."""

@@ -1,0 +1,144 @@
+"""One campaign's backtest: its yardsticks, each strategy's replay, and what to beware of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bidwell.evaluation.backtesting.crew import Crew
+from bidwell.evaluation.backtesting.logged import as_logged, count_prices
+from bidwell.evaluation.backtesting.results import Backtest, StrategyResult, Timeline
+from bidwell.evaluation.backtesting.trial import Learning, run_trial, trace_marks
+from bidwell.evaluation.yardsticks.banded import banded_optimum
+from bidwell.evaluation.yardsticks.bias import Bias, measure_bias
+from bidwell.evaluation.yardsticks.optimum import Optimum, hindsight_optimum
+from bidwell.evaluation.yardsticks.periods import period_edges, yardstick
+from bidwell.logs.log import Log
+from bidwell.problem.terms import Terms
+from bidwell.strategies.registry import Choice
+
+OUTAGE = 15  # So many conversions do not fail to come by chance.
+
+
+class Extremes(NamedTuple):
+    """A log with every open price as high, and as low, as its results allow."""
+
+    dearest: Log
+    cheapest: Log
+    most_reward: float  # What no bidder within the limits could exceed, even at the cheapest.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    log: Log
+    terms: Terms
+    choices: Sequence[Choice]
+    feedback: str
+    learning: Learning
+    keep_bids: bool
+    points: int  # In each trace.
+    crew: Crew
+
+    def run(self) -> Backtest:
+        log, terms = self.log, self.terms
+        prices = count_prices(log) if len(log.won) else None
+        extremes = self._extremes() if prices and prices.known < len(log) else None
+        optimum, bias = self._optimum(log), measure_bias(log, self.learning.excluded)
+        clairvoyant = yardstick(hindsight_optimum, log, terms) if terms.auction == "first" else None
+        calibrated = self._optimum(log, bias.calibration) if bias else None
+        # Which limit held a strategy back is told from the optimum that it was aiming at.
+        aim = calibrated if calibrated and bias and bias.shown and self._steers_realised else optimum
+        results = self.crew.map(lambda choice: self._replay(choice, aim, extremes), self.choices)
+
+        edges, marks = period_edges(log, terms), trace_marks(len(log), self.points)
+        if prices:
+            bounds = (extremes.dearest, extremes.cheapest) if extremes else ()
+            rewards = [optimum.reward, *(self._optimum(each).reward for each in bounds)]
+            prices = replace(prices, optimum_range=(min(rewards), max(rewards)))
+            results.append(as_logged(log, terms, edges, marks))
+        best = 0.0 if prices and prices.wins_only else optimum.reward
+        results = [
+            replace(each, share_of_optimum=each.reward / best if best > 0 else None) for each in results
+        ]
+        if bias:
+            results = [_calibrated(result, bias, terms) for result in results]
+        time = [] if terms.horizon else [terms.start, *(log.time[mark - 1] for mark in marks[1:].tolist())]
+        return Backtest(
+            auctions=len(log),
+            terms=terms,
+            feedback=self.feedback,
+            optimum=optimum,
+            clairvoyant=clairvoyant,
+            calibrated_optimum=calibrated,
+            bias=bias,
+            roi_on="realised" if self._steers_realised else "predicted",
+            strategies={result.name: result for result in results[: len(self.choices)]},
+            as_logged=results[-1] if prices else None,
+            prices=prices,
+            periods=len(edges) - 1,
+            timeline=Timeline(np.array(time), np.interp(marks, edges, terms.budget * np.arange(len(edges)))),
+            notes=(*_unit_notes(terms, clairvoyant or optimum), *_outage_notes(results)),
+        )
+
+    def _optimum(self, log: Log, calibration: float = 1.0) -> Optimum:
+        solve = banded_optimum if self.terms.auction == "first" else hindsight_optimum
+        return yardstick(solve, log, self.terms, calibration)
+
+    def _extremes(self) -> Extremes:
+        log, terms = self.log, self.terms
+        dearest, cheapest = (
+            replace(log, price=bound, highest=bound[:0]) for bound in (log.highest, log.lowest)
+        )
+        # A floor kept on realised value does not bind the values given.
+        limits = replace(terms, min_roi=0.0) if self._steers_realised else terms
+        return Extremes(dearest, cheapest, yardstick(hindsight_optimum, cheapest, limits).reward)
+
+    @property
+    def _steers_realised(self) -> bool:
+        return bool(len(self.log.outcome)) and self.learning.from_outcomes
+
+    def _replay(self, choice: Choice, optimum: Optimum, extremes: Extremes | None) -> StrategyResult:
+        trial = partial(
+            run_trial,
+            terms=self.terms,
+            choice=choice,
+            optimum=optimum,
+            feedback=self.feedback,
+            learning=self.learning,
+            advance=lambda auctions: self.crew.advance(auctions / (2 if extremes else 1)),
+            points=self.points,
+        )
+        result = trial(self.log, keep_bids=self.keep_bids)
+        if not extremes:
+            return result
+        worst = min(trial(extremes.dearest).reward, result.reward)
+        return replace(result, reward_range=(worst, max(extremes.most_reward, result.reward)))
+
+
+def _calibrated(result: StrategyResult, bias: Bias, terms: Terms) -> StrategyResult:
+    cost = terms.surplus * result.spend
+    return replace(result, calibrated_reward=bias.calibration * (result.reward + cost) - cost)
+
+
+def _unit_notes(terms: Terms, optimum: Optimum) -> list[str]:
+    """A floor that leaves almost nothing to buy usually means values and prices in different units."""
+    value, spend = float(optimum.supply.value.sum()), float(optimum.supply.spend.sum())
+    if optimum.limit == "budget" or optimum.spend >= 0.01 * min(terms.budget, spend):
+        return []
+    return [
+        f"Almost nothing meets the ROI floor: the whole log offers {value / spend:.3g} of value for each "
+        "unit of price. If prices are per thousand impressions, add --cpm. If values are probabilities "
+        "rather than money, add --value-per-click or use --max-cpa."
+    ]
+
+
+def _outage_notes(results: Sequence[StrategyResult]) -> list[str]:
+    silence = max((result.outcomes.longest_silence for result in results if result.outcomes), default=0.0)
+    if silence <= OUTAGE:
+        return []
+    return [
+        f"No conversion was reported over a stretch in which about {silence:,.0f} were expected. If tracking "
+        "was down, mark that time with --exclude START/END, so that nothing is learned from it."
+    ]

@@ -1,0 +1,178 @@
+"""`backtest`: replay a log under each strategy, and compare them with the hindsight optimum."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bidwell.evaluation.backtesting.assessment import Assessment
+from bidwell.evaluation.backtesting.campaigns import (
+    flight_terms,
+    histories,
+    match_budgets,
+    own_limits,
+    roi_floor,
+    usable_campaigns,
+)
+from bidwell.evaluation.backtesting.crew import Crew
+from bidwell.evaluation.backtesting.results import Backtest
+from bidwell.evaluation.backtesting.totals import add_up
+from bidwell.evaluation.backtesting.trial import TRACE_POINTS, Learning
+from bidwell.logs.budgets import read_budgets
+from bidwell.logs.censored import auction_rule, with_modelled_prices
+from bidwell.logs.log import Log
+from bidwell.logs.reader import Layout, open_log
+from bidwell.problem.errors import InputError, check_choice, check_count
+from bidwell.problem.terms import FEEDBACKS, Terms, Time, to_seconds
+from bidwell.strategies.campaign import ROI_ON
+from bidwell.strategies.registry import NAMED, Choice, StrategyLike, choose
+
+LEAST_FOR_THREADS = 50_000  # Auctions in the average campaign.
+
+
+def backtest(
+    log: Any,
+    *,
+    budget: float | None = None,
+    min_roi: float = 0.0,
+    max_cpa: float | None = None,
+    budgets: Any = None,
+    auction: str | None = None,
+    objective: str = "value",
+    feedback: str = "censored",
+    strategies: Sequence[StrategyLike] = ("frontier",),
+    history: Any = None,
+    period: int | str | None = None,
+    timezone: str = "UTC",
+    roi_on: str = "auto",
+    delays: Mapping[float, float] | None = None,
+    exclude: Sequence[tuple[Time, Time]] = (),
+    max_bid: float | None = None,
+    start: Time | None = None,
+    end: Time | None = None,
+    columns: Mapping[str, str] | None = None,
+    cpm: bool = False,
+    value_per_click: float = 1.0,
+    keep_bids: bool = False,
+    threads: int = 1,
+    progress: Callable[[int, int], None] | None = None,
+) -> Backtest:
+    """What each strategy would have earned on a log of auctions.
+
+    >>> log = {"value": [4.0, 1.0, 3.0], "price": [1.0, 2.0, 2.0]}
+    >>> result = backtest(log, budget=3.0, strategies=["linear:multiplier=1"])
+    >>> result.optimum.reward, result.strategies["linear:multiplier=1"].reward
+    (7.0, 7.0)
+
+    Args:
+        log: A file or folder, a Polars or pandas frame, a mapping of arrays, or a list of these.
+        budget: The most to spend; with a `campaign` column, for each campaign.
+        min_roi: The floor on reward / spend.
+        max_cpa: The floor as a cost per action, where values are probabilities of that action.
+        budgets: A table of `campaign`, `budget`, and `min_roi` or `max_cpa`, that overrides those.
+        auction: "second" or "first" price. It is second, unless the log's wins paid their whole bids.
+        objective: Reward is the "value" won, or the "surplus" of value over payment.
+        feedback: "censored" reveals a price only on a second-price win; "full" always does.
+        strategies: Names such as "pid:kp=0.1", or classes with the methods of `Strategy`.
+        history: Earlier traffic to learn from, in any form that `log` takes.
+        period: "day", or a number of auctions, for a budget that renews.
+        timezone: Where the days begin, such as "Europe/Paris".
+        roi_on: Steer "predicted" or "realised" ROI; "auto" is realised if the log has outcomes.
+        delays: If known, the share of value reported after each delay in seconds.
+        exclude: Ranges of time, as (start, end), to learn nothing lasting from.
+        max_bid: A hard cap on every bid.
+        start, end: The flight, for a log with times. By default, its first and last time.
+        columns: The log's own names for columns, such as {"value": "pctr"}.
+        cpm: Prices in the log are per thousand impressions. The budget and `max_bid` never are.
+        value_per_click: Multiplies every value, to turn probabilities into money.
+        keep_bids: Keep each strategy's bids, in the order of the input.
+        threads: How many built-in strategies or campaigns to replay at once.
+        progress: Called with the auctions replayed so far, and their total.
+    """
+    check_choice("feedback", feedback, FEEDBACKS)
+    check_choice("roi_on", roi_on, ROI_ON)
+    threads = check_count("threads", threads, high=1024)
+    layout = Layout(columns=columns or {}, cpm=cpm, value_per_click=value_per_click)
+    if budget is None and budgets is None:
+        raise InputError("give a budget (--budget), or a table with one for each campaign (--budgets)")
+    rules = Terms(
+        budget=1.0 if budget is None else budget,
+        min_roi=roi_floor(min_roi, max_cpa, objective, value_per_click),
+        auction="second" if auction is None else auction,
+        objective=objective,
+        max_bid=max_bid,
+        horizon=1,
+        timezone=timezone,
+    )
+    table = {} if budgets is None else read_budgets(budgets)
+    choices = _choose_all(strategies)
+    for choice in choices:
+        choice.check_feedback(feedback)
+    excluded = [(to_seconds("start", first), to_seconds("end", last)) for first, last in exclude]
+    window = [
+        None if time is None else to_seconds(name, time) for name, time in (("start", start), ("end", end))
+    ]
+
+    whole = open_log(log, layout)
+    if roi_on == "realised" and not len(whole.outcome):
+        raise InputError("roi_on realised needs a log with an outcome column")
+    rules = dataclasses.replace(rules, auction=auction_rule(whole, auction))
+    campaigns, notes = usable_campaigns(whole)
+    pasts = {} if history is None else histories(open_log(history, layout, "history"), whole, rules, notes)
+    notes += match_budgets(table, whole, [] if budget is not None else list(campaigns))
+
+    def assess(name: str) -> Backtest:
+        part, past = campaigns[name], pasts.get(name, pasts.get(""))
+        limits = own_limits(rules, table[name], value_per_click) if name in table else rules
+        return Assessment(
+            log=with_modelled_prices(part, rules.auction),
+            terms=flight_terms(limits, part, window[0], window[1], period),
+            choices=choices,
+            feedback=feedback,
+            learning=Learning(
+                history=past and with_modelled_prices(past, rules.auction).in_memory(),
+                from_outcomes=roi_on != "predicted",
+                delays=delays,
+                excluded=excluded,
+            ),
+            keep_bids=keep_bids,
+            points=TRACE_POINTS if len(campaigns) <= 1000 else TRACE_POINTS // 10,
+            crew=crew,
+        ).run()
+
+    auctions = sum(map(len, campaigns.values()))
+    # A user's own strategy may not be safe in threads, and short replays would only queue for Python.
+    if not all(map(_is_built_in, choices)) or auctions < LEAST_FOR_THREADS * len(campaigns):
+        threads = 1
+    crew = Crew(threads, auctions * len(choices), progress)
+    results = dict(zip(campaigns, crew.map(assess, list(campaigns)), strict=True))
+    result = add_up(results) if whole.campaign_names else results[""]
+    if keep_bids:
+        _put_bids_in_input_order(result, whole)
+    return dataclasses.replace(result, notes=(*notes, *result.notes))
+
+
+def _is_built_in(choice: Choice) -> bool:
+    return choice.source in NAMED.values()
+
+
+def _choose_all(strategies: Sequence[StrategyLike]) -> list[Choice]:
+    choices = [choose(each) for each in ([strategies] if isinstance(strategies, str) else strategies)]
+    names = [choice.name for choice in choices]
+    for i, name in enumerate(names):
+        if name in names[:i]:
+            choices[i] = dataclasses.replace(choices[i], name=f"{name} ({names[:i].count(name) + 1})")
+    return choices
+
+
+def _put_bids_in_input_order(result: Backtest, whole: Log) -> None:
+    parts = whole.by_campaign() or {"": whole}
+    found = result.campaigns or {"": result}
+    order = np.argsort(np.asarray(whole.row)) if len(whole.row) else slice(None)
+    for strategy, total in result.strategies.items():
+        bids: list[Any] = [
+            found[name].strategies[strategy].bids if name in found else np.zeros(len(part))
+            for name, part in parts.items()
+        ]
+        result.strategies[strategy] = dataclasses.replace(total, bids=np.concatenate(bids)[order])

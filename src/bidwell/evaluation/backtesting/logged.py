@@ -1,0 +1,62 @@
+"""What a log's own bidder did, and how much its results say of the prices."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bidwell.evaluation.backtesting.results import Prices, StrategyResult, Trace
+from bidwell.logs.censored import UNBEATABLE, is_wins_only
+from bidwell.logs.disk import pieces
+from bidwell.logs.log import Log
+from bidwell.problem.terms import Terms
+
+AS_LOGGED = "as logged"
+
+
+def as_logged(log: Log, terms: Terms, edges: list[int], marks: NDArray[np.int64]) -> StrategyResult:
+    """The logged results, judged by the same limits as the strategies. `edges` part the budget periods."""
+    rows = np.concatenate([marks, edges])
+    noted, running = np.zeros((len(rows), 3)), np.zeros((1, 3))  # Spend, reward and realised reward.
+    first, wins, shortfall = 0, 0, 0.0
+    for piece in log.pieces():
+        won = piece.won == 1
+        outcome = piece.outcome if len(piece.outcome) else piece.value
+        rewards = [won * value - terms.surplus * piece.paid for value in (piece.value, outcome)]
+        running = running[-1] + np.column_stack([piece.paid, *rewards]).cumsum(axis=0)
+        here = (first < rows) & (rows <= first + len(piece))
+        noted[here] = running[rows[here] - first - 1]
+        shortfall = max(shortfall, float((terms.min_roi * running[:, 0] - running[:, 1]).max()))
+        first, wins = first + len(piece), wins + int(won.sum())
+    spend, reward, realised = running[-1].tolist()
+    trace, over = noted[: len(marks)].T, np.diff(noted[len(marks) :, 0]) - terms.budget
+    return StrategyResult(
+        name=AS_LOGGED,
+        reward=reward,
+        credited=reward,
+        realised=realised if len(log.outcome) else None,
+        spend=spend,
+        wins=wins,
+        share_of_optimum=None,
+        overspend=float(over[over > 1e-9 * terms.budget].sum()),
+        worst_roi_shortfall=shortfall,
+        limit="own bids",
+        guard="off",
+        bids_cut=0,
+        trace=Trace(marks / len(log), trace[0], trace[1], trace[1], np.full(len(marks), np.nan)),
+    )
+
+
+def count_prices(log: Log) -> Prices:
+    """What the log proves; `optimum_range` is left for the caller."""
+    known, unobserved, observed_up_to = 0, 0, 0.0
+    for lowest, highest in pieces(log.lowest, log.highest):
+        known += int((lowest == highest).sum())
+        unobserved += int(((lowest < highest) & (highest == UNBEATABLE)).sum())
+        observed_up_to = max(observed_up_to, float(highest.max(where=highest < UNBEATABLE, initial=0.0)))
+    return Prices(
+        known=known,
+        capped=len(log) - known - unobserved,
+        unobserved=unobserved,
+        observed_up_to=observed_up_to,
+        wins_only=is_wins_only(log),
+        optimum_range=(0.0, 0.0),
+    )

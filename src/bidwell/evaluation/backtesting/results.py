@@ -1,0 +1,120 @@
+"""What a backtest found."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from bidwell.evaluation.yardsticks.bias import Bias
+from bidwell.evaluation.yardsticks.optimum import Optimum
+from bidwell.problem.kernels import Floats
+from bidwell.problem.terms import Terms
+from bidwell.strategies.engine.outcomes import Outcomes
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Running totals at up to 201 points of a replay, from its start to its end."""
+
+    elapsed: Floats  # The share of the auctions played.
+    spend: Floats
+    reward: Floats
+    credited: Floats
+    reported: Floats  # Conversion value.
+
+
+@dataclass(frozen=True, kw_only=True)
+class StrategyResult:
+    name: str
+    reward: float  # At the values given.
+    credited: float  # At the values as calibrated when it bid.
+    realised: float | None = None  # By the outcomes of its wins, however late, if the log has them.
+    outcomes: Outcomes | None = None  # What was known of those when the flight ended.
+    spend: float
+    wins: int
+    share_of_optimum: float | None  # None if the optimum is 0.
+    overspend: float
+    worst_roi_shortfall: float  # The most that min_roi × spend ever exceeded the credited reward.
+    limit: str  # What held it back: "budget", "roi", "max_bid", "supply", "own bids" or "mixed".
+    guard: str
+    bids_cut: int  # Bids that the guard lowered or refused.
+    # With outcomes: the reward at values scaled to the log's true total, as in `calibrated_optimum`.
+    calibrated_reward: float | None = None
+    # Where prices are modelled: the reward from wins that the log does not prove. The range runs from a
+    # replay with each such price at its upper bound, to the most that anyone could earn at the lower ones.
+    modelled_reward: float | None = None
+    reward_range: tuple[float, float] | None = None
+    trace: Trace | None = field(default=None, repr=False)
+    bids: Floats | None = field(default=None, repr=False)
+
+    @property
+    def roi(self) -> float | None:
+        return self.reward / self.spend if self.spend else None
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """What goes with each point of a trace."""
+
+    time: Floats  # Seconds; empty if the flight is not timed.
+    pace: Floats  # Spend, if each period's budget were spread evenly over its auctions.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prices:
+    """How much a log of a bidder's own results says of the prices, in counts of auctions."""
+
+    known: int
+    capped: int  # Won, at a price no higher than the bid.
+    unobserved: int  # Lost or without a result: the price has no upper bound.
+    observed_up_to: float  # The highest price known, or bid that won.
+    wins_only: bool  # The auctions that were lost are missing, so the optimum is not the market's.
+    optimum_range: tuple[float, float]  # Its reward with open prices at their upper and lower bounds.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backtest:
+    """The results for one campaign; or their totals, with each one's own in `campaigns`."""
+
+    auctions: int
+    terms: Terms
+    feedback: str
+    optimum: Optimum  # At first price, the best fixed bid for each of 20 bands of value.
+    clairvoyant: Optimum | None  # At first price, the bound for a bidder who pays exactly each price.
+    strategies: dict[str, StrategyResult]
+    # With outcomes, the optimum at values scaled to the log's true total, and so on realised ROI.
+    calibrated_optimum: Optimum | None = None
+    bias: Bias | None = None
+    roi_on: str = "predicted"
+    as_logged: StrategyResult | None = None  # What the log's own bidder did, if the log says.
+    prices: Prices | None = None
+    periods: int = 1
+    timeline: Timeline | None = field(default=None, repr=False)
+    notes: tuple[str, ...] = ()
+    campaigns: dict[str, "Backtest"] = field(default_factory=dict, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `--json` prints."""
+        document: dict[str, Any] = {"auctions": self.auctions, "feedback": self.feedback}
+        document |= _pick(self.terms, "budget", "min_roi", "auction", "objective")
+        document |= _pick(self, "periods", "roi_on")
+        for name in ("optimum", "clairvoyant", "calibrated_optimum"):
+            if (bound := getattr(self, name)) is not None:
+                document[name] = _pick(bound, "reward", "spend", "roi", "limit")
+        shown = [name for name in StrategyResult.__dataclass_fields__ if name not in ("trace", "bids")]
+        document["strategies"] = [_pick(result, *shown, "roi") for result in self.strategies.values()]
+        if self.as_logged:
+            document["as_logged"] = _pick(self.as_logged, *shown, "roi")
+        if self.prices:
+            document |= _pick(self, "prices")
+        if self.bias:
+            document["bias"] = _pick(self.bias, "calibration", "error", "shown")
+        document["notes"] = list(self.notes)
+        if self.campaigns:
+            document["campaigns"] = [{"name": name} | each.to_dict() for name, each in self.campaigns.items()]
+        return document
+
+
+def _pick(source: object, *names: str) -> dict[str, Any]:
+    picked = {name: getattr(source, name) for name in names}
+    return {
+        name: asdict(part) if isinstance(part, Outcomes | Prices) else part for name, part in picked.items()
+    }

@@ -1,0 +1,145 @@
+"""`compare`: strategies on the same draws of the same markets.
+
+`evaluation.comparing.market` says what a market is, and `evaluation.comparing.comparison` what comes back.
+"""
+
+import dataclasses
+import inspect
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from bidwell.evaluation.comparing.comparison import Comparison
+from bidwell.evaluation.comparing.journal import Journal
+from bidwell.evaluation.comparing.market import Auctions, Market, Run, choose_market
+from bidwell.evaluation.comparing.workers import Workers, run_jobs
+from bidwell.problem.errors import InputError, check_count
+from bidwell.strategies.engine.protocol import BuiltIn
+from bidwell.strategies.registry import choose
+
+MOST_RUNS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A strategy under a name of your choice, with a note on how its settings were chosen."""
+
+    name: str
+    strategy: Any
+    tuning: str = ""  # By default, the settings that differ from the strategy's own defaults.
+
+
+def compare(
+    strategies: Sequence[Any] | Mapping[str, Any],
+    markets: Sequence[Market | str] | Market | str,
+    seeds: int | Iterable[int] = 20,
+    *,
+    workers: Workers = 1,
+    journal: Journal | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Comparison:
+    """Play every strategy on every market, once for each seed.
+
+    >>> result = compare(["frontier", "linear"], ["paper"], seeds=5)
+    >>> result.paired("frontier", "linear").low > 0
+    True
+
+    Args:
+        strategies: Whatever the markets can play: for auctions, names such as "pid:kp=0.1" or your own
+            classes. To name them yourself, pass a mapping from names, or `Entry` objects.
+        markets: "paper" (experiment D.1), "display", `Auctions` objects, or any other `Market`.
+        seeds: How many, counting from 0; or which.
+        workers: How many cores to use (None for all), or a `concurrent.futures.Executor`. The results
+            do not depend on it.
+        journal: Keeps each run as it finishes, and supplies those that it already has.
+        progress: Called with the runs finished so far, and their total.
+    """
+    entries, chosen_seeds = choose_entries(strategies), choose_seeds(seeds)
+    chosen = [choose_market(each) for each in _listed(markets)]
+    _check_distinct("markets", [market.name for market in chosen])
+    total = check_count("the number of runs", len(chosen) * len(entries) * len(chosen_seeds), high=MOST_RUNS)
+    compiled = all(isinstance(market, Auctions) for market in chosen) and _all_built_in(entries)
+
+    jobs = {
+        (market.name, entry.name, seed): (market, entry.strategy, seed)
+        for seed, market, entry in product(chosen_seeds, chosen, entries)
+    }
+    runs = {key: run for key in jobs if (run := journal.find(*key))} if journal else {}
+    pending = [key for key in jobs if key not in runs]
+    with closing(run_jobs(_play, [jobs[key] for key in pending], workers, compiled=compiled)) as finished:
+        for place, run in finished:
+            runs[pending[place]] = run
+            if journal:
+                journal.add(*pending[place], run)
+            if progress:
+                progress(len(runs), total)
+    return Comparison(
+        [market.name for market in chosen],
+        {entry.name: entry.tuning for entry in entries},
+        chosen_seeds,
+        {
+            (m.name, e.name): [runs[m.name, e.name, s] for s in chosen_seeds]
+            for m, e in product(chosen, entries)
+        },
+    )
+
+
+def _play(market: Market, strategy: Any, seed: int) -> Run:
+    return market.play(strategy, seed)
+
+
+def choose_entries(strategies: Sequence[Any] | Mapping[str, Any]) -> list[Entry]:
+    if isinstance(strategies, Mapping):
+        strategies = [Entry(name, strategy) for name, strategy in strategies.items()]
+    entries = [each if isinstance(each, Entry) else Entry(_name(each), each) for each in _listed(strategies)]
+    _check_distinct("strategies", [entry.name for entry in entries])
+    return [dataclasses.replace(each, tuning=each.tuning or _tuning(each.strategy)) for each in entries]
+
+
+def choose_seeds(seeds: int | Iterable[int]) -> list[int]:
+    listed = seeds if isinstance(seeds, Iterable) else range(check_count("seeds", seeds, high=MOST_RUNS))
+    chosen = [check_count("a seed", seed, low=0) for seed in listed]
+    _check_distinct("seeds", chosen)
+    return chosen
+
+
+def _all_built_in(entries: Sequence[Entry]) -> bool:
+    return all(issubclass(choose(entry.strategy).kind, BuiltIn) for entry in entries)
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _name(strategy: Any) -> str:
+    if isinstance(strategy, str):
+        return strategy
+    if isinstance(strategy, BuiltIn):
+        return choose(strategy).name
+    return str(getattr(strategy, "name", None) or getattr(strategy, "__name__", type(strategy).__name__))
+
+
+def _tuning(strategy: Any) -> str:
+    if isinstance(strategy, str):
+        settings = [each for each in strategy.partition(":")[2].split(",") if not each.startswith("guard")]
+    elif dataclasses.is_dataclass(strategy) and not inspect.isclass(strategy):
+        given = ((field, getattr(strategy, field.name)) for field in dataclasses.fields(strategy))
+        settings = [
+            f"{field.name}={value}"
+            for field, value in given
+            if isinstance(value, str | float | int) and value != field.default and field.name != "name"
+        ]
+    else:
+        return "defaults" if inspect.isclass(strategy) else "not stated"
+    return ", ".join(settings) or "defaults"
+
+
+def _check_distinct(what: str, names: Sequence[Any]) -> None:
+    if not names:
+        raise InputError(f"{what} is empty: give at least one")
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{what} lists {name!r} {count} times: each must have a name of its own")

@@ -1,0 +1,143 @@
+"""What `compare` asks of a market, and the market made of auctions.
+
+A market is any object with a `name` and a method `play(strategy, seed)` that returns a `Run`. It must
+take all its randomness from the seed, and meet every strategy with the same draws. A strategy reaches
+`play` untouched, so each kind of market decides what its strategies are: names for auctions, settings
+objects for a bandit or a convex problem. Other processes may do the playing, so markets and strategies
+should pickle (module-level classes and functions, `functools.partial`; no lambdas).
+"""
+
+import dataclasses
+import inspect
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from bidwell.evaluation.backtesting.backtest import backtest
+from bidwell.logs.layout import Layout
+from bidwell.logs.log import Log
+from bidwell.logs.reader import read_log
+from bidwell.markets.simulated import display_market, paper_market
+from bidwell.problem.errors import InputError
+from bidwell.problem.kernels import Floats
+from bidwell.strategies.registry import choose
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One strategy's totals on one seed's draws.
+
+    `metrics` are further numbers, each a column of the results. `traces` are series for figures, all
+    of one length: "round" holds the rounds at which the others were taken (every round, or a sample).
+    """
+
+    rounds: int
+    reward: float
+    spend: float | None = None
+    optimum: float | None = None  # The total reward of the market's yardstick.
+    guard: str = "off"
+    feedback: str = "full"
+    metrics: dict[str, float] = field(default_factory=dict)
+    traces: dict[str, Floats] = field(default_factory=dict, repr=False)
+
+    def numbers(self) -> dict[str, float | None]:
+        return {
+            "rounds": self.rounds,
+            "reward": self.reward,
+            "reward_per_round": self.reward / self.rounds,
+            "spend": self.spend,
+            "roi": self.reward / self.spend if self.spend else None,
+            "optimum": self.optimum,
+            "regret": None if self.optimum is None else self.optimum - self.reward,
+            "share_of_optimum": self.reward / self.optimum if self.optimum and self.optimum > 0 else None,
+            **self.metrics,
+        }
+
+
+class Market(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def play(self, strategy: Any, seed: int) -> Run: ...
+
+
+class Auctions:
+    """A log or a simulator, replayed by `backtest` with the given settings.
+
+    A simulator is a function that takes `seed=` and returns a log. A fixed log is `Resampled`.
+
+    Runs have the metrics `overspend`, `worst_roi_shortfall` and `bids_cut`, and the traces `reward`
+    and `spend` (running totals).
+    """
+
+    def __init__(self, name: str, log: Any, **settings: Any) -> None:
+        if unknown := settings.keys() - (inspect.signature(backtest).parameters.keys() - {"strategies"}):
+            raise InputError(f"market {name!r} has no setting {min(unknown)}: use those of backtest")
+        if not callable(log):
+            log = Resampled(read_log(log, layout_of(settings)))
+        self.name, self.draw, self.settings = name, log, settings
+
+    def play(self, strategy: Any, seed: int) -> Run:
+        choice = choose(strategy)
+        choice.check_feedback(self.settings.get("feedback", "censored"))
+        whole = backtest(self.draw(seed=seed), strategies=[choice], **self.settings)
+        result = whole.strategies[choice.name]
+        traces = {}
+        if trace := result.trace:
+            rounds = np.rint(trace.elapsed * whole.auctions)
+            traces = {"round": rounds[1:], "reward": trace.reward[1:], "spend": trace.spend[1:]}
+        return Run(
+            rounds=whole.auctions,
+            reward=result.reward,
+            spend=result.spend,
+            optimum=whole.optimum.reward,
+            guard=result.guard,
+            feedback=whole.feedback,
+            metrics={key: getattr(result, key) for key in ("overspend", "worst_roi_shortfall", "bids_cut")},
+            traces=traces,
+        )
+
+
+def layout_of(settings: dict[str, Any]) -> Layout:
+    return Layout(**{key: settings[key] for key in Layout.__dataclass_fields__ if key in settings})
+
+
+class Resampled:
+    """Seed 0 gives the log itself; any other draws its auctions with replacement, keeping their order."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        # Drawing takes as long as a replay, and one draw serves many runs.
+        self._draw = lru_cache(maxsize=2)(partial(_resample, log))
+
+    def __call__(self, seed: int) -> Log:
+        return self._draw(seed) if seed else self.log
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Resampled, (self.log,)
+
+
+def _resample(log: Log, seed: int) -> Log:
+    drawn = np.random.default_rng(seed).integers(len(log), size=len(log))
+    rows = np.repeat(np.arange(len(log)), np.bincount(drawn, minlength=len(log)))
+    return dataclasses.replace(log.take(rows), row=np.empty(0, np.int64))
+
+
+D1: dict[str, Any] = {"budget": 100.0, "min_roi": 1.8, "auction": "first", "objective": "surplus"}
+NAMED = {
+    "paper": Auctions("paper", paper_market, feedback="full", **D1),
+    "display": Auctions("display", display_market, budget=150.0, min_roi=4.0),
+}
+
+
+def choose_market(market: Market | str) -> Market:
+    if isinstance(market, str) and market in NAMED:
+        return NAMED[market]
+    if isinstance(market, str) or not (hasattr(market, "play") and hasattr(market, "name")):
+        raise InputError(
+            f"unknown market {market!r:.60}: use {', '.join(NAMED)}, Auctions(name, log, budget=...) from "
+            "bidwell.evaluation.comparing.market, or an object with a name and a method play(strategy, seed)"
+        )
+    return market

@@ -1,0 +1,122 @@
+"""`sweep`: `compare` over a log's campaigns × strategies × budgets × floors × seeds."""
+
+import dataclasses
+import hashlib
+import inspect
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bidwell.evaluation.comparing.compare import MOST_RUNS, choose_seeds, compare
+from bidwell.evaluation.comparing.journal import Journal
+from bidwell.evaluation.comparing.market import Auctions, Resampled, Run
+from bidwell.evaluation.comparing.workers import Workers
+from bidwell.logs.censored import auction_rule, has_results
+from bidwell.logs.layout import Layout
+from bidwell.logs.log import Log
+from bidwell.logs.reader import read_log
+from bidwell.problem.errors import check_choice, check_count, check_number
+from bidwell.strategies.registry import choose
+
+GRID = ("campaign", "budget", "min_roi")
+SETTINGS = ("auction", "objective", "feedback", "max_bid", "period", "timezone", "roi_on", "start", "end")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    rows: pl.DataFrame  # One for each campaign, budget, floor, strategy and seed.
+    summary: pl.DataFrame  # Their means over seeds, as in `Comparison.summary`.
+    resumed: int  # Runs that the journal already had.
+
+
+class _Cell(Auctions):
+    def play(self, strategy: Any, seed: int) -> Run:
+        return dataclasses.replace(super().play(strategy, seed), traces={})
+
+
+def sweep(
+    log: Any,
+    *,
+    budgets: Sequence[float],
+    floors: Sequence[float] = (0.0,),
+    strategies: Sequence[str] = ("frontier",),
+    seeds: int | Iterable[int] = 1,
+    layout: Layout | None = None,
+    journal: Path | None = None,
+    workers: Workers = None,
+    progress: Callable[[int, int], None] | None = None,
+    **settings: Any,
+) -> Sweep:
+    """Backtest each campaign at every budget and floor. `settings` are those of `backtest` in `SETTINGS`.
+
+    Seed 0 is the log as it is, and other seeds resample it. With a `journal` file, a sweep repeats no
+    run whose log, settings and strategy are unchanged.
+    """
+    for name in settings:
+        check_choice("a setting of sweep", name, SETTINGS)
+    budgets = sorted({check_number("budget", budget, above=True) for budget in budgets})
+    floors = sorted({check_number("min_roi", floor) for floor in floors})
+    chosen = {name: _strategy_digest(name) for name in strategies}
+    whole = read_log(log, dataclasses.replace(layout or Layout(), auction=settings.get("auction")))
+    settings["auction"] = auction_rule(whole, settings.get("auction"))
+    seeds, campaigns = choose_seeds(seeds), _campaigns(whole)
+    runs = len(campaigns) * len(budgets) * len(floors) * len(chosen) * len(seeds)
+    check_count("campaigns × strategies × budgets × floors × seeds", runs, high=MOST_RUNS)
+
+    grid = list(product(campaigns, budgets, floors))
+    draws = {name: Resampled(part) for name, part in campaigns.items()}
+    markets = [
+        _Cell(str(i), draws[name], budget=budget, min_roi=floor, **settings)
+        for i, (name, budget, floor) in enumerate(grid)
+    ]
+    with ExitStack() as stack:
+        kept = None
+        if journal:
+            logs = {name: _digest(*part.columns().items()) for name, part in campaigns.items()}
+            cells = {
+                market.name: _digest(logs[name], *sorted(market.settings.items()))
+                for market, (name, _, _) in zip(markets, grid, strict=True)
+            }
+            kept = stack.enter_context(closing(Journal(journal, cells, chosen)))
+        result = compare(list(chosen), markets, seeds, workers=workers, journal=kept, progress=progress)
+
+    labels = pl.DataFrame(grid, GRID, orient="row").with_columns(market=pl.Series(result.markets))
+    rows, summary = (
+        labels.join(table, on="market", maintain_order="right").drop("market")
+        for table in (result.rows, result.summary)
+    )
+    return Sweep(rows, summary, kept.found if kept else 0)
+
+
+def _campaigns(log: Log) -> dict[str, Log]:
+    none = np.empty(0, np.int64)
+    parts = log.by_campaign() or {"all": log}
+    return {
+        name: dataclasses.replace(part, campaign=none, campaign_names=(), row=none)
+        for name, part in parts.items()
+        if has_results(part)
+    }
+
+
+def _strategy_digest(name: str) -> str:
+    """It covers the strategy's source file, since a user's own changes from one sweep to the next."""
+    kind = choose(name).kind
+    file = getattr(
+        inspect.getmodule(getattr(getattr(kind, "class_type", None), "class_def", kind)), "__file__", None
+    )
+    return _digest(name, version("bidwell"), Path(file).read_bytes() if file else None)
+
+
+def _digest(*parts: Any) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        for piece in part if isinstance(part, tuple) else [part]:
+            digest.update(piece.data if isinstance(piece, np.ndarray) else repr(piece).encode())
+    return digest.hexdigest()[:24]

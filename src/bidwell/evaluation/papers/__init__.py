@@ -1,0 +1,1 @@
+"""The papers' own problems as markets for `compare`, with their metrics."""

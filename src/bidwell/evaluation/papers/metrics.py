@@ -1,0 +1,77 @@
+"""The L2FOB paper's yardsticks and metrics, for markets whose mean reward and cost are known."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from bidwell.evaluation.comparing.market import Run
+from bidwell.problem.errors import InputError
+from bidwell.problem.kernels import Floats
+from bidwell.strategies.l2fob.learner import Task
+
+TRACE_POINTS = 200
+
+
+class Yardsticks(NamedTuple):
+    """Reward per round."""
+
+    fixed: float  # ν* of equation 2: one action in every context. 0 if none keeps the limits.
+    policy: float  # The best map from contexts to actions.
+
+
+def yardsticks(reward: Floats, cost: Floats, task: Task) -> Yardsticks:
+    """`reward` and `cost` have a row for each equally likely context, and a column for each action."""
+    r, c, least = reward.mean(axis=0), cost.mean(axis=0), task.min_spend / task.horizon
+    fixed = r[(least <= c) & (c <= task.rho) & (r >= task.min_roi * c)].max(initial=0.0)
+
+    # The unknowns: each action's chance in each context, then the share of the rounds played before stopping.
+    contexts, actions = reward.shape
+    r, c = np.append(reward, 0) / contexts, np.append(cost, 0) / contexts
+    chances = sparse.kron(sparse.eye(contexts), np.ones((1, actions)), format="coo")
+    one_action: Any = sparse.hstack([chances, sparse.coo_matrix(-np.ones((contexts, 1)))])
+    limits = np.array([c, -c, task.min_roi * c - r]) / task.rho
+    best = linprog(-r / task.rho, limits, [1, -least / task.rho, 0], one_action, np.zeros(contexts), (0, 1))
+    if best.fun is None:
+        raise InputError("no policy reaches min_spend while it keeps the ROI floor")
+    return Yardsticks(float(fixed), -best.fun * task.rho)
+
+
+class Rounds(NamedTuple):
+    """One entry for each round of a run; 0 after it stopped."""
+
+    reward: Floats  # As earned and paid.
+    cost: Floats
+    mean_reward: Floats  # r(v_t, b_t)
+    mean_cost: Floats  # c(v_t, b_t)
+    field_violation: Floats  # E_v[γ c(v, b_t) − r(v, b_t)]
+
+
+def measure(rounds: Rounds, task: Task, best: Yardsticks, guard: str, feedback: str) -> Run:
+    """One run's metrics. The paper's are their means over seeds."""
+    T, earned = task.horizon, rounds.mean_reward.sum()
+    shortfall = task.min_roi * rounds.mean_cost - rounds.mean_reward
+    violation, reward, spend = shortfall.cumsum(), rounds.reward.cumsum(), rounds.cost.cumsum()
+    metrics = {
+        "regret_fixed": T * best.fixed - earned,  # Equation 4.
+        "regret_policy": T * best.policy - earned,
+        "final_violation": violation[-1],  # Equation 5, at T.
+        "worst_violation": max(violation.max(), 0.0),  # Equation 5, at its worst t.
+        "clipped_violation": rounds.field_violation.clip(0).sum(),  # Remark 1.
+        "violating_rounds": ((shortfall > 0) | (rounds.mean_cost > task.rho)).sum(),  # Remark 3.
+        "last_active_round": np.flatnonzero(rounds.mean_cost > 0).max(initial=-1) + 1,
+        "underspend": max(task.min_spend - spend[-1], 0.0),
+    }
+    marks = np.arange(1, min(TRACE_POINTS, T) + 1) * T // min(TRACE_POINTS, T)
+    traces = {"reward": reward, "spend": spend, "violation": violation}
+    return Run(
+        rounds=T,
+        reward=float(reward[-1]),
+        spend=float(spend[-1]),
+        optimum=T * best.policy,
+        guard=guard,
+        feedback=feedback,
+        metrics={name: float(number) for name, number in metrics.items()},
+        traces={"round": marks.astype(float)} | {name: each[marks - 1] for name, each in traces.items()},
+    )

@@ -1,0 +1,1 @@
+"""The best that hindsight allows, which a strategy's reward is measured against."""

@@ -1,0 +1,1 @@
+"""A worker's money: leases, holds, and the signed notices that settle them."""

@@ -1,0 +1,1 @@
+"""HTTP: connections, routes, and who may call them."""

@@ -1,0 +1,215 @@
+"""HTTP/1.1 connections on httptools' parser, with limits on size and time.
+
+An ASGI server spends a task on every request, which costs about as much as the bid does. Here the
+requests that arrive together go to the app as one batch.
+"""
+
+import asyncio
+import time
+from collections import deque
+from http import HTTPStatus
+from typing import Protocol, cast
+
+import httptools
+
+from bidwell.live.web.messages import LARGEST_BODY, Request, Response, text
+
+LARGEST_HEAD = 64 * 1024
+REQUEST_SECONDS = 10.0
+IDLE_SECONDS = 120.0
+LARGEST_BATCH = 32
+_STATUS_LINES = {
+    status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus
+}
+
+
+class App(Protocol):
+    def answer(self, requests: list[Request]) -> None: ...
+
+    def largest_body(self, request: Request) -> int: ...
+
+
+class _Refusal(Exception):  # noqa: N818
+    pass
+
+
+class Listener:
+    """All of one worker's connections."""
+
+    def __init__(self, app: App) -> None:
+        self.app = app
+        self.connections: set[Connection] = set()
+        self._ready: list[Request] = []
+        self._loop = asyncio.get_running_loop()
+
+    def submit(self, request: Request) -> None:
+        if not self._ready:
+            self._loop.call_soon(self._flush)
+        self._ready.append(request)
+
+    def sweep(self, stopping: bool = False) -> bool:
+        """Close connections that are out of time or, when stopping, idle. Says whether any are left."""
+        now = time.time()
+        for connection in list(self.connections):
+            connection.close_if(now, stopping)
+        return bool(self.connections)
+
+    def _flush(self) -> None:
+        ready, self._ready = self._ready, []
+        for first in range(0, len(ready), LARGEST_BATCH):
+            self.app.answer(ready[first : first + LARGEST_BATCH])
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._parser = httptools.HttpRequestParser(self)
+        # The first is being answered, and any others wait their turn. A refusal ends the queue.
+        self._queue: deque[Request | Response] = deque()
+        self._congested = self._ending = self._in_request = self._waiting = False
+        self._head_size, self._expires = 0, time.time() + IDLE_SECONDS
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._listener.connections.add(self)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._listener.connections.discard(self)
+        self._queue.clear()
+        del self._parser  # It refers back to the connection, which would then outlive its use.
+
+    def eof_received(self) -> bool:
+        """A client may stop sending and still await its answers."""
+        self._expires = min(self._expires, time.time() + REQUEST_SECONDS)
+        return bool(self._queue)
+
+    def data_received(self, data: bytes) -> None:
+        if self._ending:
+            return
+        # The parser gathers a header before it reports it, so reads that bring nothing else are counted.
+        self._head_size += len(data)
+        try:
+            self._feed(data)
+            if self._head_size > LARGEST_HEAD:
+                raise _Refusal(431, "the headers are too large")
+        except (_Refusal, httptools.HttpParserError) as error:
+            cause, self._ending = error if isinstance(error, _Refusal) else error.__context__, True
+            self._enqueue(text(*cause.args) if isinstance(cause, _Refusal) else text(400, "bad HTTP"))
+
+    def on_message_begin(self) -> None:
+        self._url, self._size, self._limit = b"", 0, 0
+        self._in_request = True
+        self._headers: dict[bytes, bytes] = {}
+        self._parts: list[bytes] = []
+        self._began = time.time()
+        self._expires = self._began + REQUEST_SECONDS
+
+    def on_url(self, part: bytes) -> None:
+        self._url += part
+        if len(self._url) > LARGEST_HEAD:
+            raise _Refusal(414, "the URL is too long")
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers[name.lower()] = value
+
+    def on_headers_complete(self) -> None:
+        self._head_size = 0
+        if (size := int(self._headers.get(b"content-length", 0))) > LARGEST_BODY:
+            self._check_size(size)
+        if b"expect" in self._headers and not self._queue:
+            self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def on_body(self, part: bytes) -> None:
+        self._parts.append(part)
+        self._head_size, self._size = 0, self._size + len(part)
+        if self._size > LARGEST_BODY:
+            self._check_size(self._size)
+
+    def on_message_complete(self) -> None:
+        if self._parser.should_upgrade():
+            return
+        self._in_request, self._head_size, self._expires = False, 0, self._began + IDLE_SECONDS
+        self._enqueue(self._request())
+        self._parts.clear()
+
+    def pause_writing(self) -> None:
+        self._congested = True
+
+    def resume_writing(self) -> None:
+        self._congested = False
+        self._start_next()
+
+    def close_if(self, now: float, stopping: bool) -> None:
+        if now > self._expires:
+            self._transport.abort()
+        elif stopping and not (self._queue or self._in_request):
+            self._transport.close()
+
+    def _feed(self, data: bytes) -> None:
+        """Decline any offer to change protocol, as Java's client makes by default.
+
+        The parser skips the body of such a request, so the request is read again without the offer.
+        """
+        while data:
+            try:
+                self._parser.feed_data(data)
+                return
+            except httptools.HttpParserUpgrade as offer:
+                if self._headers.pop(b"upgrade", None) is None:
+                    raise _Refusal(400, "bad HTTP") from None
+                version = self._parser.get_http_version().encode()
+                head = [b"%b %b HTTP/%b" % (self._parser.get_method(), self._url, version)]
+                head += [b"%b: %b" % header for header in self._headers.items()]
+                data = b"\r\n".join([*head, b"", data[offer.args[0] :]])
+                self._parser = httptools.HttpRequestParser(self)
+
+    def _request(self) -> Request:
+        path, _, query = self._url.partition(b"?")
+        method, keep, body = (
+            self._parser.get_method(),
+            self._parser.should_keep_alive(),
+            b"".join(self._parts),
+        )
+        return Request(method, path, query, self._headers, body, self._began, keep, self._respond)
+
+    def _check_size(self, size: int) -> None:
+        self._limit = self._limit or self._listener.app.largest_body(self._request())
+        if size > self._limit:
+            raise _Refusal(413, f"the body is larger than {self._limit:,} bytes")
+
+    def _enqueue(self, item: Request | Response) -> None:
+        self._queue.append(item)
+        if len(self._queue) > 1:
+            self._transport.pause_reading()
+        self._start_next()
+
+    def _start_next(self) -> None:
+        if self._queue and not (self._waiting or self._congested):
+            self._waiting, item = True, self._queue[0]
+            self._listener.submit(item) if type(item) is Request else self._respond(cast(Response, item))
+
+    def _respond(self, response: Response) -> None:
+        if self._transport.is_closing():
+            return
+        item = self._queue.popleft()
+        keep, method = (item.keep_alive, item.method) if type(item) is Request else (False, b"")
+        self._transport.write(
+            b"%b%b%b%b\r\n%b"
+            % (
+                _STATUS_LINES[response.status],
+                response.headers,
+                b"" if response.status == 204 else b"content-length: %d\r\n" % len(response.body),
+                b"connection: keep-alive\r\n" if keep else b"connection: close\r\n",
+                b"" if method == b"HEAD" else response.body,
+            )
+        )
+        self._waiting = False
+        if not keep:
+            # Closing at once could reset a client that is still sending, before it reads the answer.
+            self._ending, self._expires = True, time.time() + 2
+            self._queue.clear()
+            self._transport.write_eof()
+        elif self._queue:
+            self._start_next()
+            return
+        self._transport.resume_reading()

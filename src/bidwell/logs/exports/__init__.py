@@ -1,0 +1,1 @@
+"""Daily reports from ad platforms, for the planner."""

@@ -1,0 +1,1 @@
+"""Tables, numbers and dates as people save them, whatever they are about."""

@@ -1,0 +1,191 @@
+"""A table as people save it: CSV, TSV, gzip, Parquet or xlsx, with a title above the header or not."""
+
+import csv
+import re
+import unicodedata
+import zlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from bidwell.logs.tables.text import HEADER_WITHIN, TextFile
+from bidwell.problem.errors import InputError
+
+PARQUET, SHEETS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *PARQUET, *SHEETS)
+PARQUET_ROWS = 1 << 20  # Read at a time.
+LINE = "\0line"  # The column that holds each row's number in its file.
+# A currency that ends a header, as in "Amount spent (USD)" or "cost_eur". "(CPM)" is a unit.
+HEADER_CURRENCY = re.compile(r"(?i)\((?!cpm|all)([a-z]{3})\)\s*$|[ _](usd|eur|gbp|inr|jpy|cad|aud)\s*$")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells under their headers, and where each row came from."""
+
+    frame: pl.DataFrame
+    source: str
+    separator: str = ""
+    whole: bool = True  # Or one of several parts of a long file.
+    rows_before: int = 0
+
+    @property
+    def headers(self) -> list[str]:
+        return [name for name in self.frame.columns if name != LINE]
+
+    def find(self, names: Iterable[str], unique: bool = True) -> str | None:
+        """The header that spells the earliest of `names`, whatever its case or punctuation.
+
+        If it must be `unique`, a second column of that name with other cells is an error.
+        """
+        for name in names:
+            matches = [header for header in self.headers if plain(header) == plain(name)]
+            if matches:
+                first = self.frame[matches[0]]
+                repeats = [
+                    header for header in self.headers if header.startswith(f"{matches[0]}_duplicated_")
+                ]
+                if unique and not all(self.frame[other].equals(first) for other in matches[1:] + repeats):
+                    raise InputError(f"{self.source}: two columns are named {name!r}; rename or remove one")
+                return matches[0]
+        return None
+
+    def filter(self, keep: pl.Series) -> "Table":
+        """Some of the rows, which remember where they came from."""
+        frame = (
+            self.frame
+            if LINE in self.frame.columns
+            else self.frame.with_row_index(LINE, self.rows_before + 1)
+        )
+        return Table(frame.filter(keep), self.source, self.separator)
+
+    def error(self, row: int, message: str, kind: type[InputError] = InputError) -> InputError:
+        line = self.frame[LINE][row] if LINE in self.frame.columns else self.rows_before + row + 1
+        return kind(f"{self.source}, row {line}: {message}")
+
+
+@lru_cache(maxsize=4096)
+def plain(header: str) -> str:
+    header = unicodedata.normalize("NFKC", header)
+    return re.sub(r"[\W_]+", "", HEADER_CURRENCY.sub("", header).casefold())
+
+
+def table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:
+    """The `wanted` columns of a Polars or pandas frame, or of a mapping of arrays."""
+    if isinstance(columns, pl.LazyFrame):
+        columns = columns.collect()
+    if isinstance(columns, pl.DataFrame):
+        return Table(columns, source)
+    if not hasattr(columns, "items"):
+        raise InputError(
+            f"{source} must be a path, a frame or a mapping of arrays, not {type(columns).__name__}"
+        )
+    known = {plain(name) for name in wanted}
+    series = []
+    for name, cells in columns.items():
+        if plain(str(name)) in known:
+            array = np.asarray(cells)
+            if array.ndim != 1:
+                raise InputError(f"{source}: column {name!r} must hold one value for each row")
+            if array.dtype == object and hasattr(cells, "isna"):  # Polars does not know pandas's NA.
+                array = np.where(cells.isna(), np.array(None), array)
+            if array.dtype.kind == "M":
+                array = array.astype("datetime64[us]")
+            series.append(
+                pl.Series(str(name), array.tolist() if array.dtype == object else array, strict=False)
+            )
+    if len({len(column) for column in series}) > 1:
+        lengths = ", ".join(f"{column.name} has {len(column):,}" for column in series)
+        raise InputError(f"{source}: columns must be equally long, but {lengths}")
+    return Table(pl.DataFrame(series), source)
+
+
+def read_table(path: Path, known: Collection[str], numeric: Collection[str] = ()) -> Table:
+    """A whole file, as `read_tables` reads it."""
+    parts = list(read_tables(path, known, numeric))
+    if any(part.frame.schema != parts[0].frame.schema for part in parts):
+        parts = list(read_tables(path, known))
+    return replace(parts[0], frame=pl.concat(part.frame for part in parts), whole=True)
+
+
+def read_tables(path: Path, known: Collection[str], numeric: Collection[str] = ()) -> Iterator[Table]:
+    """A file in consecutive parts. Its header is the line that holds most of the `known` names.
+
+    Columns named in `numeric` come back as floats if every cell is a plain number. Other cells of a
+    text file or spreadsheet stay text. With no known name in sight, columns are named by position.
+    """
+    names = {plain(name) for name in known}
+    with _explained(path):
+        if path.suffix.lower() in PARQUET:
+            yield from _read_parquet(path, names)
+        elif path.suffix.lower() in SHEETS:
+            yield _read_sheet(path, names)
+        else:
+            file = TextFile.sniff(path, partial(_header_score, names=names))
+            floats = [header for header in file.headers if plain(header) in map(plain, numeric)]
+            for frame, first_row, whole in file.frames(floats):
+                yield Table(_without_empty_rows(frame, first_row), str(path), file.separator, whole)
+
+
+def _read_parquet(path: Path, names: set[str]) -> Iterator[Table]:
+    headers = list(pl.read_parquet_schema(path))
+    file = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    rows = file.select(pl.len()).collect().item()
+    file = file.with_columns(pl.lit(None).alias(header) for header in headers if plain(header) not in names)
+    for first in range(0, max(rows, 1), PARQUET_ROWS):
+        frame = file.slice(first, PARQUET_ROWS).collect()
+        yield Table(frame, str(path), whole=rows <= PARQUET_ROWS, rows_before=first)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"{path}: {error.strerror or 'No such file'}; check the path") from error
+    except (
+        OSError, EOFError, zlib.error, csv.Error, UnicodeError,
+        pl.exceptions.PolarsError, fastexcel.FastExcelError,
+    ) as error:  # fmt: skip
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise InputError(f"{path}: the file is cut off or damaged ({cause}); export it again") from error
+
+
+def _header_score(cells: Sequence[Any], names: set[str]) -> int:
+    return len({plain(str(cell)) for cell in cells} & names)
+
+
+def _read_sheet(path: Path, names: set[str]) -> Table:
+    book = fastexcel.read_excel(path)
+    tops = {
+        sheet: book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=HEADER_WITHIN, dtypes="string")
+        for sheet in book.sheet_names
+    }
+    candidates = [
+        (sheet, i, row) for sheet, top in tops.items() for i, row in enumerate(top.to_polars().rows())
+    ]
+    if not candidates:
+        raise InputError(f"{path}: the file is empty; export it again")
+    sheet, header, _ = max(candidates, key=lambda candidate: _header_score(candidate[2], names))
+    frame = book.load_sheet(sheet, header_row=header, schema_sample_rows=None).to_polars()
+    return Table(_without_empty_rows(frame, header + 2), str(path))
+
+
+def _without_empty_rows(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:
+    filled = [
+        pl.nth(i).str.strip_chars().fill_null("") != "" if kind == pl.String else pl.nth(i).is_not_null()
+        for i, kind in enumerate(frame.dtypes)
+    ]
+    frame = frame.with_columns(
+        pl.int_range(first_line, first_line + frame.height, dtype=pl.Int64).alias(LINE)
+    )
+    if any(column.dtype == pl.Float64 and not column.has_nulls() for column in frame):
+        return frame
+    return frame.filter(pl.any_horizontal(filled))

@@ -1,0 +1,1 @@
+"""What a bidder learns of its market as it runs: prices, traffic and conversions."""

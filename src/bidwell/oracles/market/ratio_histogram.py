@@ -1,0 +1,150 @@
+"""The frontier at second price: what bidding θ × value earns and costs, for every θ.
+
+That bid wins exactly the auctions with price / value <= θ, so one histogram over that ratio holds
+the whole frontier. A loss with a hidden price says only that the ratio exceeds the bid placed; the
+Kaplan-Meier estimator spreads such auctions over the bins above.
+"""
+
+import math
+
+import numpy as np
+
+from bidwell.oracles.log_grid import JUST_ABOVE, JUST_BELOW, log_bin
+from bidwell.oracles.market.batch import BATCH_SIZE
+from bidwell.problem.kernels import Record, fields, hot_step, step
+
+BITS = 4
+PER_OCTAVE = 1 << BITS
+OCTAVES = 56  # On either side of a ratio of 1: room for values and prices in any two units.
+BINS = 2 * OCTAVES * PER_OCTAVE
+FREE, NEVER = 0, BINS - 1  # The bins for a price of 0, and for auctions that no θ wins.
+HIDDEN, SEEN, VALUE, PRICE = range(4)
+
+# Above the usual bid little is observed. There, a bin leans on the bins just below it, which count
+# for this share of the auctions that were hidden from it.
+BORROWED = 0.05
+NEIGHBOUR_DECAY = 0.85
+
+RATIO_HISTOGRAM = fields(
+    lowest=np.int64,  # The bins in use, apart from FREE and NEVER; 0 while there are none.
+    highest=np.int64,
+    auctions=float,
+    bins=(float, (BINS, 4)),
+    fresh=(np.int64, 2 * BINS),  # Hidden and seen prices since the last estimate.
+    # Per auction, for θ at each bin's upper edge.
+    value_won=(float, BINS),
+    spend=(float, BINS),
+    # Room to work on a batch.
+    rows=(np.uint64, BATCH_SIZE),
+    seen_rows=(np.uint64, BATCH_SIZE),
+    prices=(float, BATCH_SIZE),
+)
+
+
+@step
+def count_ratios(histogram: Record, batch: Record, theta: float, max_bid: float, weight: float) -> None:
+    """Count a batch of results from bidding about θ × value."""
+    rows, prices = histogram.rows, histogram.prices
+    lowest, highest = histogram.lowest or NEVER, histogram.highest
+    # This loop runs in vector registers, so it selects rather than branches.
+    for i in range(np.uint64(batch.size)):
+        value, bid, price = batch.value[i], batch.bid[i], batch.price[i]
+        hidden = math.isnan(price)
+        # Only the bid actually placed, or a floor that ruled it out, says how high a hidden price is.
+        # A win at a hidden price is booked at the bid, so that is its price here too.
+        price = max(bid, min(batch.floor[i], theta * value)) if hidden else price
+        seen = (not hidden) | (batch.won[i] != 0)
+        k = log_bin(price / value * (JUST_BELOW if seen else JUST_ABOVE), BITS) + OCTAVES * PER_OCTAVE
+        k = min(max(k, FREE), NEVER)
+        k = NEVER if (value == 0) | (price > max_bid) | ((price == max_bid) & (not seen)) else k
+        lowest, highest = (
+            min(lowest, k if k > FREE else NEVER),
+            max(highest, k + 1 if FREE < k < NEVER else 0),
+        )
+        rows[i], prices[i] = 2 * k + seen, price
+    histogram.lowest, histogram.highest = lowest if highest else 0, highest
+
+    # Most prices are hidden, and fall in one or two bins, where whole numbers add up fastest.
+    seen_rows, size = histogram.seen_rows, np.uint64(0)
+    for i in range(np.uint64(batch.size)):
+        histogram.fresh[rows[i]] += int(weight)
+        seen_rows[size] = i
+        size += rows[i] & np.uint64(1)
+    for i in seen_rows[:size]:
+        histogram.bins[rows[i] >> np.uint64(1), VALUE] += weight * batch.value[i]
+        histogram.bins[rows[i] >> np.uint64(1), PRICE] += weight * prices[i]
+
+
+@hot_step
+def _take_fresh(histogram: Record, k: int) -> float:
+    """Move a bin's new counts in with the fading ones, and return how many auctions it holds."""
+    for column in (HIDDEN, SEEN):
+        histogram.bins[k, column] = max(histogram.bins[k, column] + histogram.fresh[2 * k + column], 0.0)
+        histogram.fresh[2 * k + column] = 0
+    return float(histogram.bins[k, HIDDEN] + histogram.bins[k, SEEN])
+
+
+@step
+def estimate_ratios(histogram: Record, keep: float) -> None:
+    """Bring the frontier up to date, then keep the share `keep` of every count."""
+    bins, lowest, top = histogram.bins, histogram.lowest, _top(histogram)
+    # A hidden price in the FREE bin is a "no bid", which says nothing.
+    total = _take_fresh(histogram, FREE) - bins[FREE, HIDDEN] + _take_fresh(histogram, NEVER)
+    for k in range(lowest, histogram.highest):
+        total += _take_fresh(histogram, k)
+    histogram.auctions = total
+    if total == 0:
+        return
+
+    at_risk = total - bins[FREE, SEEN]
+    unwon, value_won, spend = at_risk / total, bins[FREE, VALUE] / total, 0.0
+    histogram.value_won[max(lowest - 1, 0)], histogram.spend[max(lowest - 1, 0)] = value_won, spend
+    near_risk, near_seen, near_value, near_price = 1e-300, 0.0, 0.0, 0.0
+    for k in range(max(lowest, 1), top):
+        at_risk = max(at_risk - bins[k, HIDDEN], 0.0)
+        borrowed = BORROWED * max(unwon * total - at_risk, 0.0)
+        weight, lean = unwon / (at_risk + borrowed + 1e-9), borrowed / near_risk
+        value_won += weight * (bins[k, VALUE] + lean * near_value)
+        spend += weight * (bins[k, PRICE] + lean * near_price)
+        unwon = max(unwon - weight * (bins[k, SEEN] + lean * near_seen), 0.0)
+        histogram.value_won[k], histogram.spend[k] = value_won, spend
+
+        near_risk = NEIGHBOUR_DECAY * near_risk + at_risk + 1e-9
+        near_seen = NEIGHBOUR_DECAY * near_seen + bins[k, SEEN]
+        near_value = NEIGHBOUR_DECAY * near_value + bins[k, VALUE]
+        near_price = (NEIGHBOUR_DECAY * near_price + bins[k, PRICE]) * 2 ** (1 / PER_OCTAVE)
+        at_risk -= bins[k, SEEN]
+        _fade(histogram, k, keep)
+    _fade(histogram, FREE, keep)
+    _fade(histogram, NEVER, keep)
+
+
+@hot_step
+def _fade(histogram: Record, k: int, keep: float) -> None:
+    for column in range(4):
+        histogram.bins[k, column] *= keep
+
+
+@hot_step
+def _top(histogram: Record) -> int:
+    """The frontier is estimated up to one octave above the highest ratio met."""
+    return int(min(histogram.highest + PER_OCTAVE - 1, NEVER))
+
+
+@step
+def ratio_reach(histogram: Record) -> float:
+    """The highest log2 θ that the histogram can speak for."""
+    return _top(histogram) / PER_OCTAVE - OCTAVES if histogram.lowest else -math.inf
+
+
+@hot_step
+def ratio_frontier(histogram: Record, log_theta: float) -> tuple[float, float]:
+    """Value won and spend per auction at θ, between the bin edges on either side."""
+    first, last = max(histogram.lowest - 1, 0), _top(histogram) - 1
+    position = min(max((log_theta + OCTAVES) * PER_OCTAVE - 1, first), last)
+    k = min(int(position), last - 1)
+    above = position - k
+    return (
+        (1 - above) * histogram.value_won[k] + above * histogram.value_won[k + 1],
+        (1 - above) * histogram.spend[k] + above * histogram.spend[k + 1],
+    )

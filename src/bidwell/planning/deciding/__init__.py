@@ -1,0 +1,1 @@
+"""From those curves and the user's limits to tomorrow's spend."""

@@ -1,0 +1,116 @@
+"""The best daily split of the budget, under a floor that holds with a stated confidence."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy.special import ndtri
+
+from bidwell.planning.deciding.aims import Aims
+from bidwell.planning.deciding.room import Room, cut_to
+from bidwell.planning.learning.curves import Curves
+from bidwell.problem.kernels import Floats
+from bidwell.strategies.l2fob.joint_bid import best_joint_bid, undominated
+
+CANDIDATES = 61
+WORTH_LEAVING_ROOM = 1.02
+# free: met by the best split. binding: met by giving up revenue. behind: met from now on, but not over the
+# period. unproven: likely met, but not with confidence. impossible: not met by any spend that is supported.
+Floor: TypeAlias = Literal["free", "binding", "behind", "unproven", "impossible"]
+
+
+@dataclass(frozen=True)
+class Splitter:
+    curves: Curves
+    room: Room
+    aims: Aims
+
+    def target(self) -> tuple[Floats, Floor]:
+        room, aims = self.room, self.aims
+        spends, worth = self._candidates(room.low)
+        best = _best(spends, worth, aims.budget, 0, np.zeros_like(spends))
+        if best is None:  # The minimums take the whole budget.
+            best = room.low
+        if not aims.min_roi or self.holds(best, aims.slack):
+            return best, "free"
+        if (target := self._under_floor(best, aims.slack)) is not None:
+            return target, "binding"
+        if (
+            aims.slack < 0
+            and (target := best if self.holds(best, 0) else self._under_floor(best, 0)) is not None
+        ):
+            return target, "behind"
+        if room.low.any() and self._vouched(room.low).mean(0).sum() >= aims.min_roi * room.low.sum():
+            return room.low, "unproven"
+        return aims.minimum, "impossible"
+
+    def holds(self, spend: Floats, slack: float) -> bool:
+        return bool(self.assured(spend) + slack >= self.aims.min_roi * spend.sum())
+
+    def assured(self, spend: Floats) -> float:
+        """The revenue that an average day reaches, with the stated confidence."""
+        if not spend.any():
+            return 0.0
+        logs = np.log(self._vouched(spend).sum(1))
+        return float(np.exp(logs.mean() - ndtri(self.aims.confidence) * logs.std()))
+
+    def _vouched(self, spend: Floats) -> Floats:
+        """Draws of revenue. Below the history, ROI is known only to be no worse than at its edge."""
+        edge = np.maximum(spend.T, self.room.trusted).T
+        return self.curves.draws(edge) * (spend / edge)
+
+    def _under_floor(self, start: Floats, slack: float) -> Floats | None:
+        """Within the room if that costs little; otherwise weak campaigns may go down to their minimum."""
+        found = [
+            (self.curves.draws(spend).mean(0).sum() / bar, spend)
+            for low, bar in ((self.room.low, 1), (self.aims.minimum, WORTH_LEAVING_ROOM))
+            if (spend := self._refined(low, start, slack)) is not None
+        ]
+        return max(found, key=lambda each: each[0])[1] if found else None
+
+    def _refined(self, low: Floats, start: Floats, slack: float) -> Floats | None:
+        """Campaigns' errors partly cancel, by how much depends on the split; so solve, check and repeat."""
+        spends, worth = self._candidates(low)
+        draws = self._vouched(spends)
+        mean, sd, spend = draws.mean(0) + slack / len(low), draws.std(0), start
+        best, budget = None, self.aims.budget
+        for attempt in range(8):
+            draws = self._vouched(spend)
+            deviations = (draws.mean(0).sum() - self.assured(spend)) / (draws.std(0).sum() or 1)
+            safe = mean - deviations * (1.01 + 0.01 * attempt**2) * sd
+            found = _best(spends, worth, budget, self.aims.min_roi, safe)
+            if found is None or not found.any():
+                break
+            spend = found
+            if self.holds(spend, slack):
+                best = spend
+            if attempt and best is not None:
+                break
+            # The solver is sharpest near its budget, and the floor may stop spend far short of that.
+            budget = min(1.1 * spend.sum(), self.aims.budget)
+        return best
+
+    def _candidates(self, low: Floats) -> tuple[Floats, Floats]:
+        """Spends to choose from, and what each gains over the usual split, less a charge for doubt."""
+        room = self.room
+        spends = np.column_stack([np.linspace(low, room.high, CANDIDATES, axis=1), room.usual_split])
+        gains = self.curves.draws(spends)
+        gains -= gains[..., -1:]
+        return spends, gains.mean(0) - room.caution[:, None] * gains.std(0)
+
+    def by_budget(self, count: int, target: Floats) -> Floats:
+        """The best split of each of about `count` budgets, in columns, whatever the floor."""
+        spends = np.linspace(np.minimum(self.room.low, target), self.room.high, CANDIDATES, axis=1)
+        joint = undominated(self.curves.draws(spends).mean(0), spends, np.inf, _cells(len(spends)))
+        which = np.unique(np.linspace(0, len(joint.cost) - 1, count).astype(np.intp))
+        return np.take_along_axis(spends, joint.bids(which).T, axis=1)
+
+
+def _best(spends: Floats, worth: Floats, budget: float, min_roi: float, revenue: Floats) -> Floats | None:
+    bids = best_joint_bid(worth, spends, budget, min_roi, revenue, _cells(len(spends)))
+    return None if bids is None else cut_to(budget, spends[np.arange(len(spends)), bids], spends[:, 0])
+
+
+def _cells(campaigns: int) -> int:
+    """Many campaigns make the total smooth, so a coarser search loses little."""
+    return int(np.clip(200_000 // campaigns, 256, 2048))

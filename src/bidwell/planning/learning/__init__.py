@@ -1,0 +1,1 @@
+"""From daily spend and revenue to plausible curves for each campaign."""

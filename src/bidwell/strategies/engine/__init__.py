@@ -1,0 +1,1 @@
+"""What runs around every strategy: the guard, the clock, and the steps of one auction."""

@@ -1,0 +1,109 @@
+"""`l2fob`: Algorithm 1 for auctions (section 5.1), compiled.
+
+The action is a bid on an even grid, and the oracle is the empirical win curve. By default the constraints
+are taken at the current value, as in appendix D. The mean-field form takes them at the mean value, which
+is E_v because r̄ is linear in v. Rewards and costs are scaled to [0, 1], as the paper's are.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bidwell.oracles.bid_counts import BIDS
+from bidwell.oracles.empirical_curve import chance_error, fit_curve
+from bidwell.problem.auction import Auction, Result, reward_of
+from bidwell.problem.errors import InputError, check_number
+from bidwell.problem.kernels import Record, Records, fields, hot_step, new_state
+from bidwell.problem.terms import Terms
+from bidwell.strategies.engine.protocol import BuiltIn, implement
+from bidwell.strategies.l2fob.lookahead import QUEUES
+from bidwell.strategies.l2fob.settings import L2fobSettings, choose_and_update
+from bidwell.strategies.parts.bid_grid import BID_GRID, count_result, follow_scale, new_grid
+
+L2FOB = fields(
+    width=float,
+    margin=float,
+    min_spend=float,
+    mean_field=bool,
+    known_mean=bool,
+    mean_value=float,
+    values_seen=int,
+    queues=QUEUES,
+    grid=BID_GRID,
+    work=(float, (3, BIDS)),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class L2fob(L2fobSettings, BuiltIn):
+    bids: int = 100
+    width: float = 0.0  # Ĝ's error is taken as width / √n.
+    scale: float | None = None  # The highest value and bid, which is 1 in the paper. By default, learned.
+    one_sided: bool = False  # Use the price only after a loss.
+    mean_field: bool = False  # Take the constraints at the mean of the values seen,
+    mean_value: float | None = None  # or at this known mean.
+    min_spend: float = 0.0  # Over the whole flight.
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        new_grid(self.bids, self.scale, self.one_sided)
+        check_number("width", self.width)
+        check_number("min_spend", self.min_spend)
+        if self.mean_value is not None:
+            check_number("mean_value", self.mean_value, above=True)
+        if callable(self.potential):
+            raise InputError("l2fob is compiled: for a potential of your own, use OracleL2fob in GridBidder")
+
+    def start(self, terms: Terms) -> Records:
+        if self.eta is None and terms.horizon is None:
+            raise InputError("eta = √T needs a number of auctions: give eta for a flight with times")
+        check_number("min_spend", self.min_spend, high=terms.budget)
+        return new_state(
+            L2FOB,
+            width=self.width,
+            margin=self.margin,
+            min_spend=self.min_spend,
+            mean_field=self.mean_field or self.mean_value is not None,
+            known_mean=self.mean_value is not None,
+            mean_value=self.mean_value or 0.0,
+            queues=self.new_queues(terms.horizon or 0),
+            grid=new_grid(self.bids, self.scale, self.one_sided),
+        )
+
+
+def bid(state: Record, account: Record, auction: Auction) -> float:
+    v, grid, curve = auction.value, state.grid, state.grid.curve
+    if not state.known_mean:
+        state.values_seen += 1
+        state.mean_value += (v - state.mean_value) / state.values_seen
+    if v == 0 or account.spend >= account.budget:  # Line 9, the stopping rule.
+        return 0.0
+    follow_scale(grid, account, v)
+    fit_curve(curve, auction.first_price)
+
+    n, spacing, width = curve.bids, curve.spacing, state.width
+    reward, over_budget, under_floor = state.work[0, :n], state.work[1, :n], state.work[2, :n]
+    rho, least = account.budget / account.horizon, state.min_spend / account.horizon
+    gamma, field_value = account.min_roi + state.margin, state.mean_value if state.mean_field else v
+    per_value, per_bid = 1 / grid.top_value, 1 / grid.top_bid
+    for k in range(np.uint64(n)):
+        b, G, cost = k * spacing, curve.chance[k], curve.cost[k]
+        error = chance_error(curve.trials[k], width) if k else 0.0
+        c_check = max(cost - b * error, 0.0)
+        reward[k] = _r_hat(account, v, b, G, cost, error) * per_value
+        # A minimum spend makes the budget's constraint two-sided.
+        over_budget[k] = max(c_check - rho, least - cost - b * error) * per_bid
+        under_floor[k] = (gamma * c_check - _r_hat(account, field_value, b, G, cost, error)) * per_value
+    return float(choose_and_update(state.queues, reward, over_budget, under_floor, None) * spacing)
+
+
+@hot_step
+def _r_hat(account: Record, v: float, b: float, G: float, cost: float, error: float) -> float:
+    return reward_of(account, v * G, cost) + max(reward_of(account, v, b), 0.0) * min(error, 1 - G)
+
+
+def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
+    count_result(state.grid, auction, result)
+
+
+implement(L2FOB, bid, learn)

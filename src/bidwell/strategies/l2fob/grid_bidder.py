@@ -1,0 +1,43 @@
+"""A learner as a strategy for auctions, so that any oracle or potential can run in `backtest`."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from bidwell.problem.auction import Auction, Result, reward_of
+from bidwell.problem.kernels import Record
+from bidwell.strategies.l2fob.algorithm import L2fobLearner, OracleL2fob
+from bidwell.strategies.l2fob.learner import Task
+
+
+class GridBidder:
+    """The actions are `bids`, and the context is the auction's value. `values` are the known contexts."""
+
+    def __init__(
+        self, method: OracleL2fob, bids: Sequence[float], values: Sequence[float] | None = None
+    ) -> None:
+        self.method, self.bids = method, np.asarray(bids, float)
+        self.values = None if values is None else np.asarray(values, float)
+        self.learner: L2fobLearner | None = None
+
+    def bid(self, account: Record, auction: Auction) -> float:
+        if self.learner is None:
+            limits = {"budget": account.budget, "min_roi": account.min_roi}
+            self.learner = self.method.start(
+                Task(horizon=round(account.horizon), contexts=self.values, **limits)
+            )
+        if account.spend >= account.budget:  # Line 9, the stopping rule.
+            return 0.0
+        return float(self.bids[self.learner.choose(auction.value)])
+
+    def learn(self, account: Record, auction: Auction, result: Result) -> None:
+        if self.learner is None:
+            return
+        action = int(np.abs(self.bids - result.bid).argmin())  # The guard may have lowered the bid.
+        price = result.price if not math.isnan(result.price) else -math.inf if result.won else math.inf
+        reward = reward_of(account, auction.value * result.won, result.paid)
+        for oracle, outcome in ((self.learner.reward, reward), (self.learner.cost, result.paid)):
+            oracle.update(
+                auction.value, action, price if getattr(oracle, "observes", "") == "price" else outcome
+            )

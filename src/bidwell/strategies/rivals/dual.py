@@ -1,0 +1,104 @@
+"""Pacers whose duals move by multiplication: λ for the ROI floor γ, and μ for the budget.
+
+    λ ← λ exp(−a (r − γp))              μ ← μ exp(−η (ρ − p))
+
+with reward r and payment p. Three are from Balseiro et al., "A Field Guide for Pacing Budget and ROS
+Constraints". The last is dual mirror descent (Balseiro, Lu and Mirrokni) with the entropy as its
+reference function, which knows no floor; with the Euclidean one it is `adaptive`. They bid v times:
+
+                    for value                       for surplus, with k = 1 + γ
+    dual            (1 + λ) / (μ + λγ)              (1 + λ) / (1 + μ + λk)
+    min             min((1 + λ) / λγ, 1 / μ)        min((1 + λ) / (1 + λk), 1 / (1 + μ))
+    sequential      (1 + λ) / λμ                    (1 + λ) / ((1 + λk) (1 + μ))
+    mirror          1 / μ                           1 / (1 + μ)
+
+Both steps are a setting over √T. The budget's gradient is in units of ρ, and the floor's of γρ.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+from bidwell.problem.auction import Auction, Result, reward_of
+from bidwell.problem.errors import check_number
+from bidwell.problem.kernels import Record, Records, fields, hot_step, new_state
+from bidwell.problem.terms import Terms
+from bidwell.strategies.engine.protocol import implement
+from bidwell.strategies.parts.scales import opening_bid, pace
+from bidwell.strategies.parts.shader import Shaded
+
+DUAL = fields(rule=int, budget_step=float, roi_step=float, lam=float, mu=float, first_mu=float)
+OPTIMAL, MIN, SEQUENTIAL, BUDGET_ONLY = range(4)
+# A dual that has sunk this far below its start would take too long to come back.
+LOWEST_DUAL = 1e-6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dual(Shaded):
+    rule: ClassVar[int] = OPTIMAL
+    step: float = 0.3
+    roi_step: float | None = None  # By default, the same as `step`.
+    # The paper starts λ at 1. Behind the guard ROI never falls short, so λ can never pass its start.
+    lam: float = 3.0
+
+    def __post_init__(self) -> None:
+        check_number("step", self.step, above=True)
+        check_number("lam", self.lam, above=True)
+        if self.roi_step is not None:
+            check_number("roi_step", self.roi_step, above=True)
+
+    def start_pacer(self, terms: Terms) -> Records:
+        return new_state(
+            DUAL, rule=self.rule, budget_step=self.step, roi_step=self.roi_step or self.step, lam=self.lam
+        )
+
+
+class Min(Dual):
+    rule = MIN
+
+
+class Sequential(Dual):
+    rule = SEQUENTIAL
+
+
+class Mirror(Dual):
+    rule = BUDGET_ONLY
+
+
+@hot_step
+def dual_multiplier(state: Record, account: Record, value: float) -> float:
+    if state.mu == 0:  # The paper's μ = 0 could never move.
+        state.mu = state.first_mu = value / opening_bid(account)
+    lam, mu, k = state.lam, state.mu, account.hurdle
+    if state.rule == BUDGET_ONLY or account.min_roi == 0:
+        return float(1 / (account.surplus + mu))
+    if state.rule == OPTIMAL:
+        return float((1 + lam) / (account.surplus + mu + lam * k))
+    by_roi, by_budget = (1 + lam) / (account.surplus + lam * k), 1 / (account.surplus + mu)
+    return float(
+        min(by_roi, by_budget) if state.rule == MIN else by_roi * by_budget * (1 if account.surplus else k)
+    )
+
+
+@hot_step
+def update_duals(state: Record, account: Record, auction: Auction, result: Result) -> None:
+    scale = 1 / math.sqrt(account.horizon)
+    over_budget = result.paid / pace(account) - 1
+    state.mu *= math.exp(min(state.budget_step * scale * over_budget, 1.0))
+    state.mu = min(max(state.mu, LOWEST_DUAL * state.first_mu), state.first_mu / LOWEST_DUAL)
+    if account.min_roi > 0 and result.won:
+        slack = reward_of(account, auction.value, result.paid) - account.min_roi * result.paid
+        unit = account.min_roi * account.budget / account.horizon
+        state.lam *= math.exp(min(max(-state.roi_step * scale * slack / unit, -1.0), 1.0))
+        state.lam = min(max(state.lam, LOWEST_DUAL), 1 / LOWEST_DUAL)
+
+
+def bid(state: Record, account: Record, auction: Auction) -> float:
+    return dual_multiplier(state, account, auction.value) * auction.value if auction.value > 0 else 0.0
+
+
+def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
+    update_duals(state, account, auction, result)
+
+
+implement(DUAL, bid, learn)

@@ -1,0 +1,124 @@
+"""`wang`: Wang, Yang, Deng and Kong (2023), budget pacing at first price. It knows no ROI floor.
+
+    b = argmax (v − (1 + λ) b) Ĝ(b)        λ ← (λ + ε (b Ĝ(b) − ρ))⁺
+
+With one-sided feedback, the bid is instead the lowest not yet eliminated for the value v / (1 + λ).
+Both forms learn from the prices of lost auctions, so they need feedback="full". Money is scaled by vmax.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bidwell.oracles.bid_counts import BIDS
+from bidwell.oracles.empirical_curve import fit_curve
+from bidwell.problem.auction import Auction, Result
+from bidwell.problem.errors import check_number
+from bidwell.problem.kernels import Record, Records, fields, new_state, step
+from bidwell.problem.terms import Terms
+from bidwell.strategies.engine.protocol import BuiltIn, implement
+from bidwell.strategies.parts.bid_grid import BID_GRID, count_result, follow_scale, new_grid
+
+DELTA = 0.01
+VALUES = 100  # M
+
+WANG = fields(
+    epsilon=float,
+    width=float,
+    lam=float,
+    grid=BID_GRID,
+    # For one-sided feedback: n_k, the wins among those rounds, and the complement of each A_m.
+    rounds=(float, BIDS),
+    wins=(float, BIDS),
+    eliminated=(np.uint8, (VALUES, BIDS)),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wang(BuiltIn):
+    epsilon: float | None = None  # The step ε; by default the published 1/√T.
+    bids: int = 100
+    scale: float | None = None  # vmax, which is 1 in the paper. By default, learned.
+    one_sided: bool = False
+    width: float = 1.0  # Times the published width, by which one-sided feedback eliminates bids.
+
+    def __post_init__(self) -> None:
+        new_grid(self.bids, self.scale, self.one_sided)
+        check_number("width", self.width)
+        if self.epsilon is not None:
+            check_number("epsilon", self.epsilon, above=True)
+
+    def start(self, terms: Terms) -> Records:
+        grid = new_grid(self.bids, self.scale, self.one_sided)
+        return new_state(WANG, epsilon=self.epsilon or 0.0, width=self.width, grid=grid)
+
+
+def bid(state: Record, account: Record, auction: Auction) -> float:
+    grid, curve = state.grid, state.grid.curve
+    if auction.value == 0:
+        return 0.0
+    if follow_scale(grid, account, auction.value):
+        _forget(state)
+    if account.budget - account.spend < grid.top_bid or account.auctions == 0:
+        return 0.0
+    if grid.one_sided:
+        k = _lowest_active_bid(state, auction.value / (1 + state.lam), account.horizon)
+    else:
+        fit_curve(curve, True)
+        k, best, price_step = 0, 0.0, (1 + state.lam) * curve.spacing
+        for j in range(curve.bids):
+            gain = (auction.value - j * price_step) * curve.chance[j]
+            if gain > best:
+                k, best = j, gain
+    epsilon, b = state.epsilon or 1 / math.sqrt(account.horizon), k * curve.spacing
+    overspend = b * curve.chance[k] - account.budget / account.horizon
+    state.lam = max(state.lam + epsilon * overspend / grid.top_bid, 0.0)
+    return float(b)
+
+
+@step
+def _lowest_active_bid(state: Record, paced_value: float, T: float) -> int:
+    """Shrink every A_m, and return min A_m for the largest u_m ≤ `paced_value`."""
+    grid, K, spacing, G = state.grid, state.grid.curve.bids, state.grid.curve.spacing, state.grid.curve.chance
+    for k in range(K):
+        G[k] = state.wins[k] / max(state.rounds[k], 1.0)
+    floor = chosen = 0
+    spread = state.width * grid.top_value * math.sqrt(4 * math.log(T) * math.log(K * T / DELTA))
+    for m in range(VALUES):
+        u, eliminated = m / VALUES * grid.top_value, state.eliminated[m]
+        best, fewest = -math.inf, math.inf
+        for k in range(K):
+            eliminated[k] |= k < floor
+            if not eliminated[k]:
+                best, fewest = max(best, (u - k * spacing) * G[k]), min(fewest, state.rounds[k])
+        if best == -math.inf:
+            eliminated[floor] = False  # The paper has no rule for a set left empty.
+        elif fewest > 0:
+            cut = best - 2 * spread / math.sqrt(fewest)
+            for k in range(floor, K):
+                eliminated[k] |= (u - k * spacing) * G[k] < cut
+        while eliminated[floor]:
+            floor += 1
+        chosen = floor if u <= paced_value else chosen
+    return chosen
+
+
+@step
+def _forget(state: Record) -> None:
+    for k in range(BIDS):
+        state.rounds[k] = state.wins[k] = 0.0
+        for m in range(VALUES):
+            state.eliminated[m, k] = False
+
+
+def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
+    count_result(state.grid, auction, result)
+    curve = state.grid.curve
+    if state.grid.one_sided and curve.spacing > 0:
+        for k in range(round(min(result.bid / curve.spacing, curve.bids)), curve.bids):
+            state.rounds[k] += 1
+            state.wins[k] += result.won or k * curve.spacing >= result.price
+
+
+implement(WANG, bid, learn)
