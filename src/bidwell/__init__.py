@@ -7,17 +7,19 @@ if TYPE_CHECKING:
     from bidwell.evaluation.backtesting.backtest import backtest as backtest
     from bidwell.evaluation.comparing.compare import compare as compare
     from bidwell.planning.plan import plan as plan
+    from bidwell.problem.auction import Account as Account
     from bidwell.problem.auction import Auction as Auction
     from bidwell.problem.auction import Result as Result
     from bidwell.problem.errors import InputError as InputError
     from bidwell.strategies.bid import Bid as Bid
     from bidwell.strategies.bidder import Bidder as Bidder
-    from bidwell.strategies.engine.protocol import Strategy as Strategy
+    from bidwell.strategies.engine.own import Strategy as Strategy
     from bidwell.strategies.pacer import Pace as Pace
     from bidwell.strategies.pacer import Pacer as Pacer
 
 # Names load on first use, so that the command starts without Numba.
 _HOMES = {
+    "Account": "problem.auction",
     "Auction": "problem.auction",
     "Bid": "strategies.bid",
     "Bidder": "strategies.bidder",
@@ -25,7 +27,7 @@ _HOMES = {
     "Pace": "strategies.pacer",
     "Pacer": "strategies.pacer",
     "Result": "problem.auction",
-    "Strategy": "strategies.engine.protocol",
+    "Strategy": "strategies.engine.own",
     "backtest": "evaluation.backtesting.backtest",
     "compare": "evaluation.comparing.compare",
     "plan": "planning.plan",

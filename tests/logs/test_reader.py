@@ -145,3 +145,17 @@ def test_ipinyou_files_give_their_known_totals(shared_data, file, rows, value, p
 def test_results_that_pandas_marks_as_missing():
     frame = pd.DataFrame({"value": [1, 1, 1], "bid": [2, 2, 2], "won": [True, None, False]}).convert_dtypes()
     np.testing.assert_equal(read_log(frame).won, [1, np.nan, 0])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2027-01-01T00:00:01.500", "2027-01-01T00:00:03.000"],
+        ["2027-01-01 00:00:01.5", "2027-01-01 00:00:03"],
+        ["2027-01-01T00:00:01.500000Z", "2027-01-01T00:00:03Z"],
+        ["2027-01-01T01:00:01.500+01:00", "2026-12-31T18:30:03.000-05:30"],
+    ],
+)
+def test_iso_times_of_any_precision_and_zone(cells):
+    log = read_log({"value": [1, 1], "price": [1, 1], "time": cells})
+    assert log.time.tolist() == [1_798_761_601.5, 1_798_761_603.0]

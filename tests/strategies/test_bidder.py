@@ -1,3 +1,4 @@
+import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
@@ -40,6 +41,44 @@ def test_bidder_and_backtest_place_the_same_bids(strategy, auction, feedback, da
     bidder = Bidder(**limits, **flight, strategy=strategy)
     assert (play(bidder, log, feedback) == replayed.bids).all()
     assert bidder.spend == replayed.spend > 0
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"budget": 15.0},
+        {"budget": 40.0, "min_roi": 3.0, "auction": "first"},
+        {"budget": 90.0, "min_roi": 2.0, "objective": "surplus", "max_bid": 0.02},
+        {"budget": 8.0, "min_roi": 4.0, "period": "day"},
+    ],
+)
+def test_stretches_of_a_long_replay_equal_one_bid_at_a_time(limits):
+    market = display_market(60_000, days=3 if "period" in limits else None)
+    floor = np.where(np.arange(len(market)) % 3, 0.0, market.price / 2)
+    log = dataclasses.replace(market, value=market.value * (np.arange(len(market)) % 50 > 0), floor=floor)
+    flight = {"start": log.time[0], "end": log.time[-1]} if len(log.time) else {"horizon": len(log)}
+    replayed, bidder = only(backtest(log, **limits, keep_bids=True)), Bidder(**limits, **flight)
+    assert (play(bidder, log) == replayed.bids).all()
+    assert (bidder.spend, bidder.reward) == (replayed.spend, replayed.reward)
+
+
+def test_a_strategy_cannot_change_the_account():
+    class Forger:
+        def bid(self, account, auction):
+            account.spend = 0.0
+
+    with pytest.raises(AttributeError):
+        backtest(display_market(10), budget=1, strategies=[Forger])
+
+
+@pytest.mark.parametrize("answer", [None, float("nan"), "0.5"])
+def test_a_bid_that_is_no_number_names_its_strategy(answer):
+    class Mute:
+        def bid(self, account, auction):
+            return answer
+
+    with pytest.raises(InputError, match=r"Mute\.bid must return a number"):
+        Bidder(budget=1, horizon=9, strategy=Mute).bid(1.0)
 
 
 @pytest.mark.parametrize(

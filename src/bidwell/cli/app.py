@@ -1,5 +1,7 @@
 """The commands, and the one place where an error becomes a line of text."""
 
+import atexit
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -35,6 +37,10 @@ def _overview(
 def main() -> None:
     # As under `python -m`, the user's own strategies and value functions are found in this folder.
     sys.path.append("")
+    # Numba makes a great many objects that last. Collecting among them would slow every short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app()
     except InputError as error:

@@ -1,6 +1,6 @@
 """A Gymnasium environment over a market of auctions: one step is one auction."""
 
-import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,13 @@ from bidwell.evaluation.comparing.market import Auctions, choose_market, layout_
 from bidwell.logs.censored import auction_rule
 from bidwell.logs.layout import Layout
 from bidwell.logs.reader import read_log
-from bidwell.problem.auction import Auction, Result
+from bidwell.problem.auction import Account, Auction
 from bidwell.problem.errors import InputError, check_choice, check_number
 from bidwell.problem.extras import require
-from bidwell.problem.kernels import Floats, Record
+from bidwell.problem.kernels import Floats
 from bidwell.problem.terms import FEEDBACKS, Terms
-from bidwell.strategies.engine.steps import new_flight, place, settle
-from bidwell.strategies.registry import GUARDS
+from bidwell.strategies.bidder import Bidder
+from bidwell.strategies.registry import GUARDS, Choice
 
 require("research", "gymnasium")
 
@@ -64,20 +64,28 @@ class AuctionEnv(gymnasium.Env[Floats, Any]):
         return self._observe(), {}
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        log, account, first = self._log, self._flight.account, self.terms.auction == "first"
-        i, before = account.auctions, account.reward
+        log, bidder, i = self._log, self._bidder, self._played
         if i == len(log):
             raise InputError("the episode is over: call reset()")
-        share = check_number("the action", np.clip(action, 0, 1).item())
-        auction = Auction(log.value[i], log.value[i], log.floor[i] if len(log.floor) else 0.0, 0, first)
-        agent, price = _Agent(share * self.top_bid), float(log.price[i])
-        bid = float(place(self._flight, agent, auction))
-        won = bid > 0 and bid >= price
-        revealed = self.feedback == "full" or (won and not first)
-        result = Result(bid, won, (bid if first else price) * won, price if revealed else math.nan)
-        settle(self._flight, agent, auction, result)
-        info = {key: told for key, told in result._asdict().items() if revealed or key != "price"}
-        return self._observe(), float(account.reward - before), bool(i + 1 == len(log)), False, info
+        self._asked = check_number("the action", min(max(np.asarray(action).item(), 0), 1)) * self.top_bid
+        bid, price = (
+            bidder.bid(log.value[i], floor=log.floor[i] if len(log.floor) else 0.0),
+            float(log.price[i]),
+        )
+        won = bid.price > 0 and bid.price >= price
+        paid = (bid.price if bid.first_price else price) * won
+        bidder.won(bid, paid) if won else bidder.lost(bid)
+        self._played += 1
+        info = {"bid": bid.price, "won": won, "paid": paid}
+        if self.feedback == "full" or (won and not bid.first_price):
+            info["price"] = price
+        return (
+            self._observe(),
+            bid.value * won - self.terms.surplus * paid,
+            self._played == len(log),
+            False,
+            info,
+        )
 
     def _start(self, seed: int) -> None:
         settings = self.market.settings
@@ -85,25 +93,27 @@ class AuctionEnv(gymnasium.Env[Floats, Any]):
         if len(self._log.campaign_names) > 1:
             raise InputError("the environment bids for one campaign: give it a log of only that one")
         settings = settings | {"auction": auction_rule(self._log, settings.get("auction"))}
-        self.terms = Terms(horizon=len(self._log), **{key: settings[key] for key in TERMS if key in settings})
-        self._flight = new_flight(self.terms, self.guard)[0]
+        agent = Choice("agent", _Agent, {"asked": lambda: self._asked}, self.guard)
+        terms = {key: settings[key] for key in TERMS if key in settings}
+        self._bidder: Bidder = Bidder(horizon=len(self._log), strategy=agent, **terms)
+        self.terms: Terms = self._bidder.terms
+        self._played: int = 0
 
     def _observe(self) -> Floats:
-        account, auctions = self._flight.account, len(self._log)
-        value = self._log.value[account.auctions] if account.auctions < auctions else 0.0
-        slack = (account.credited - account.min_roi * account.spend) / account.budget
-        seen = [value, 1 - account.spend / account.budget, 1 - account.auctions / auctions, slack]
-        return np.clip(seen, -LARGEST, LARGEST)
+        terms, spend, i, auctions = self.terms, self._bidder.spend, self._played, len(self._log)
+        slack = (self._bidder.credited - terms.min_roi * spend) / terms.budget
+        seen = self._log.value[i] if i < auctions else 0.0, 1 - spend / terms.budget, 1 - i / auctions, slack
+        return np.array([min(max(number, -LARGEST), LARGEST) for number in seen])
 
 
 class _Agent:
     """The action, as a strategy."""
 
-    def __init__(self, price: float) -> None:
-        self.price = price
+    def __init__(self, asked: Callable[[], float]) -> None:
+        self.asked = asked
 
-    def bid(self, account: Record, auction: Auction) -> float:
-        return self.price
+    def bid(self, account: Account, auction: Auction) -> float:
+        return self.asked()
 
 
 gymnasium.register("bidwell/Auctions-v0", f"{__name__}:AuctionEnv")

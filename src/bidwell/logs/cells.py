@@ -1,6 +1,5 @@
 """From the cells of a table to the checked columns of a `Log`."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,6 @@ WON = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "won", "win"), 
 WON |= dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n", "lost", "loss"), 0.0)
 WON |= dict.fromkeys(MISSING, np.nan)
 ROUNDING = 0.01  # A payment may differ from its bid by this share, and still be the bid.
-_ISO = r"^\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z?)$"
 
 
 def to_log(table: Table, layout: Layout, campaigns: dict[str, int]) -> Log:
@@ -62,22 +60,9 @@ def _amounts(table: Table, header: str, column: pl.Series, if_empty: float | Non
 
 
 def _times(table: Table, header: str) -> Floats:
-    column = table.frame[header]
-    if column.dtype == pl.String:
-        # The spellings that machines write have quick parsers.
-        first = column.head(1).fill_null("")
-        between, zone = first.str.extract_groups(_ISO).struct.unnest().row(0)
-        quick = column
-        if between:
-            quick = column.str.to_datetime(f"%Y-%m-%d{between}%H:%M:%S%.f{zone}", strict=False, cache=False)
-        elif table.separator != ";" and not (first[0].startswith("20") and first[0].isdigit()):
-            quick = column.cast(pl.Float64, strict=False)
-        column = column if quick.has_nulls() else quick
-    elif column.dtype.is_integer() and not str(column[0]).startswith("20"):
-        column = column.cast(pl.Float64)
-    read = replace(table, frame=table.frame.with_columns(column))
-    times: Floats = read_times(read, header).to_numpy()
-    _refuse(table, header, ~(np.abs(times) <= LATEST_TIME), "a time")
+    times: Floats = read_times(table, header).to_numpy()
+    if not -LATEST_TIME <= times.min() <= times.max() <= LATEST_TIME:
+        _refuse(table, header, ~(np.abs(times) <= LATEST_TIME), "a time")
     return times
 
 

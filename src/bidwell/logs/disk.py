@@ -16,7 +16,7 @@ PIECE = 1 << 19  # The rows that are worked on at a time, in memory and from dis
 
 
 class ColumnFile:
-    """Numbers of one type, appended and then read. Mapping the file would count it as our memory."""
+    """Numbers of one type, appended and then read."""
 
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self.dtype, self.rows = dtype, 0
@@ -35,11 +35,13 @@ class ColumnFile:
         self.rows += len(numbers)
 
     def read(self, first: int, last: int) -> NDArray[Any]:
-        numbers = np.empty(last - first, self.dtype)
+        offset, size = first * self.dtype.itemsize, last - first
         with self._lock:
-            self._file.seek(first * self.dtype.itemsize)
-            self._file.readinto(numbers.data)
-        return numbers
+            # Mapping spares a copy. Mapped whole, the file would count as our memory.
+            if size == PIECE:
+                return np.asarray(np.memmap(self._file, self.dtype, "r", offset, size))
+            self._file.seek(offset)
+            return np.frombuffer(self._file.read(size * self.dtype.itemsize), self.dtype)
 
 
 @dataclass(frozen=True)

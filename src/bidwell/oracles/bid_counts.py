@@ -7,7 +7,7 @@ are joined by the same share of the losses; above it, revealed losses by the sam
 
 import numpy as np
 
-from bidwell.problem.kernels import Floats, Record, fields, hot_step, step
+from bidwell.problem.kernels import Floats, Index, Record, fields, hot_step, step
 
 BIDS = 384  # Bid 0 is no bid.
 WON, LOST, TRIALS_STEP, WINS_STEP = range(4)
@@ -26,7 +26,7 @@ BID_COUNTS = fields(
 def count_bid(counts: Record, bid: int, won: bool, lowest_winner: int, weight: float = 1.0) -> None:
     """Count one auction. `lowest_winner` is the lowest bid that would have won, or -1 if hidden."""
     bins = counts.bins
-    bins[np.uint64(bid), np.uint64(LOST - won)] += np.float32(weight)
+    bins[Index(bid), Index(LOST - won)] += np.float32(weight)
     counts.won += weight * won
     counts.lost += weight * (not won)
     if lowest_winner < 0:

@@ -11,7 +11,7 @@ from bidwell.oracles.bid_counts import BID_COUNTS, BIDS, count_bid, tally
 from bidwell.oracles.log_grid import JUST_BELOW
 from bidwell.oracles.protocol import Estimate
 from bidwell.problem.errors import check_choice, check_count, check_number
-from bidwell.problem.kernels import Floats, Record, Records, fields, kernel, new_state, step
+from bidwell.problem.kernels import Floats, Index, Record, Records, fields, kernel, new_state, step
 from bidwell.problem.terms import AUCTIONS, OBJECTIVES
 
 EMPIRICAL_CURVE = fields(
@@ -46,7 +46,7 @@ def fit_curve(curve: Record, first_price: bool) -> None:
     trials, chance, cost, spacing = curve.trials, curve.chance, curve.cost, curve.spacing
     tally(curve.counts, curve.bids, 1.0, trials, chance)
     chance[0] = G = paid = 0.0
-    for k in range(np.uint64(1), np.uint64(curve.bids)):
+    for k in range(Index(1), Index(curve.bids)):
         below, G = G, max(G, chance[k] / trials[k]) if trials[k] > 0 else G
         paid = k * spacing * G if first_price else paid + k * spacing * (G - below)
         chance[k], cost[k] = G, paid

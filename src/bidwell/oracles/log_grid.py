@@ -34,4 +34,4 @@ def from_octaves(position: float) -> float:
 @hot_step
 def dither(turn: int) -> float:
     """A number in [0, 1) that covers the range evenly over any run of turns (the golden ratio)."""
-    return ((turn * 2654435769) & 0xFFFFFFFF) * 2.0**-32
+    return float(np.int32((turn * 2654435769 & 0xFFFFFFFF) >> 1)) * 2.0**-31

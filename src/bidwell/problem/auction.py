@@ -9,6 +9,8 @@ from bidwell.problem.kernels import Record, fields, hot_step
 
 
 class Auction(NamedTuple):
+    """What is on offer."""
+
     value: float  # What a win is credited with: `predicted`, corrected by conversions.
     predicted: float  # The value as given.
     floor: float  # The seller's lowest price.
@@ -17,10 +19,27 @@ class Auction(NamedTuple):
 
 
 class Result(NamedTuple):
+    """How an auction ended."""
+
     bid: float  # As placed, after the guard; 0 for no bid.
     won: bool
     paid: float
     price: float  # The bid to beat; NaN where it was not revealed.
+
+
+class Account(NamedTuple):
+    """Where a flight stands, as a user's own strategy sees it. `ACCOUNT` is the engine's whole record."""
+
+    budget: float  # With periods, this and the horizon include the earlier ones.
+    min_roi: float
+    surplus: bool  # Whether reward is value less payment.
+    spend: float
+    reward: float
+    credited: float
+    held: float
+    wins: int
+    auctions: int
+    horizon: float  # A forecast, on a timed flight.
 
 
 BY_BUDGET, BY_ROI, BY_PRICES = 1, 2, 3  # What a strategy may say that it is paced by.

@@ -29,9 +29,11 @@ Record: TypeAlias = Any
 Records: TypeAlias = Any
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Left unset, `forceinline` would pass from a step to all that it calls, and bloat the hot loop.
-OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": False}
-INLINED = OPTIONS | {"forceinline": True}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# Left unset, these would pass from a step to all that it calls.
+OPTIONS |= {"forceinline": False, "fastmath": False, "_nrt": True}
+# Without Numba's runtime a step cannot make arrays, and does not count references to those it is given.
+INLINED = OPTIONS | {"forceinline": True, "_nrt": False}
 _PACKAGE = Path(__file__).parent.parent
 _SHARED_LAYERS = ("problem", "oracles", "strategies")
 
@@ -79,6 +81,11 @@ def step(function: Function) -> Function:
 def hot_step(function: Function) -> Function:
     """A `step` that runs for every auction, and is inlined into its caller."""
     return cast(Function, register_jitable(**INLINED)(function))
+
+
+def sum_step(function: Function) -> Function:
+    """A `hot_step` that may add up in any order, and so in vector registers."""
+    return cast(Function, register_jitable(**INLINED | {"fastmath": {"reassoc", "nsz"}})(function))
 
 
 @cache

@@ -11,7 +11,8 @@ from typing import Any, TypeAlias
 from bidwell.problem.errors import InputError, check_choice
 from bidwell.problem.terms import Terms
 from bidwell.strategies.cold.pacer import ColdPacer
-from bidwell.strategies.engine.protocol import BuiltIn, Strategy
+from bidwell.strategies.engine.own import Strategy, start_own
+from bidwell.strategies.engine.protocol import BuiltIn
 from bidwell.strategies.frontier import Frontier
 from bidwell.strategies.l2fob.auctions import L2fob
 from bidwell.strategies.rivals.adaptive import Adaptive
@@ -59,12 +60,14 @@ class Choice:
     def start(self, terms: Terms) -> Any:
         """A sequence whose one item is the state that `propose` and `inform` take."""
         if inspect.isclass(self.source):
-            strategy = self.source(**self.settings)
+            strategy: Any = self.source(**self.settings)
         elif hasattr(self.source, "_numba_type_"):
             raise InputError(f"pass the jitclass {self.name} itself, so that each run starts afresh")
         else:
             strategy = copy.deepcopy(self.source)
-        return strategy.start(terms) if isinstance(strategy, BuiltIn) else (strategy,)
+        if isinstance(strategy, BuiltIn):
+            return strategy.start(terms)
+        return (strategy,) if hasattr(strategy, "_numba_type_") else start_own(strategy)
 
     def as_text(self) -> str:
         """The text that chooses the same built-in strategy again."""

@@ -142,8 +142,11 @@ def backtest(
         ).run()
 
     auctions = sum(map(len, campaigns.values()))
-    # A user's own strategy may not be safe in threads, and short replays would only queue for Python.
-    if not all(map(_is_built_in, choices)) or auctions < LEAST_FOR_THREADS * len(campaigns):
+    # A user's own strategy may not be safe in threads, and quick replays would only queue for Python.
+    quick = (
+        rules.auction == "second" and not len(whole.time) and auctions < LEAST_FOR_THREADS * len(campaigns)
+    )
+    if quick or not all(map(_is_built_in, choices)):
         threads = 1
     crew = Crew(threads, auctions * len(choices), progress)
     results = dict(zip(campaigns, crew.map(assess, list(campaigns)), strict=True))

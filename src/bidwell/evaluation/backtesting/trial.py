@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import numpy as np
 from numpy.typing import NDArray
 
-from bidwell.evaluation.backtesting.replay import Extras, Pending, replay, report_conversions
+from bidwell.evaluation.backtesting.playback import Extras, Pending, report_conversions
+from bidwell.evaluation.backtesting.replay import replay
 from bidwell.evaluation.backtesting.results import StrategyResult, Trace
 from bidwell.evaluation.yardsticks.optimum import Optimum
 from bidwell.logs.log import Log
@@ -20,6 +21,7 @@ from bidwell.strategies.engine.history import learn_from_history, state_delays
 from bidwell.strategies.engine.outcomes import outcomes_at
 from bidwell.strategies.engine.protocol import runner
 from bidwell.strategies.engine.steps import exclude, new_flight
+from bidwell.strategies.frontier import Frontier
 from bidwell.strategies.registry import Choice
 
 TRACE_POINTS = 200
@@ -106,8 +108,9 @@ class Trial:
         marks: NDArray[np.int64] = np.concatenate([[0], self.marks[low:high] - self.played, [size]]) + first
         totals = np.zeros((len(marks), 4))
         first_price, full = (self.terms.auction == "first") or None, self.feedback == "full"
+        rules = first_price, (self.choice.kind is Frontier) or None, full
         runner(replay, self.states)(
-            self.flights, self.states, log.value, log.price, extras, first_price, full, marks, totals
+            self.flights, self.states, log.value, log.price, extras, *rules, marks, totals
         )
         self.totals[low:high] = totals[1:-1]
         self.played += size

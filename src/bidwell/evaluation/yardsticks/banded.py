@@ -11,7 +11,7 @@ from bidwell.evaluation.yardsticks.optimum import Optimum, Supply, best_purchase
 from bidwell.logs.disk import pieces, sample
 from bidwell.oracles.log_grid import log_bin
 from bidwell.problem.errors import LARGEST_AMOUNT
-from bidwell.problem.kernels import Floats, kernel
+from bidwell.problem.kernels import Floats, Index, kernel
 from bidwell.problem.terms import Terms
 
 BANDS = 20
@@ -63,7 +63,7 @@ def _total_cells(
         bands[:] = 0
         for edge in edges:
             for i in range(len(v)):
-                bands[i] += np.uint64(v[i] > edge)
+                bands[i] += Index(v[i] > edge)
         for i in range(len(v)):
             if p[i] <= max_bid:
                 totals[bands[i], k[i], 0] += 1

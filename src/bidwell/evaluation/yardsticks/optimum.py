@@ -10,14 +10,16 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bidwell.logs.disk import pieces
 from bidwell.oracles.log_grid import log_bin
 from bidwell.problem.kernels import Floats, hot_step, kernel
 from bidwell.problem.terms import Terms
 
-BITS = 5
-BUCKETS = 128 << BITS
+OCTAVES = 128
+# Buckets to the octave, as powers of 2. Finer ones leave less of a long log to sort, but slow a short one.
+BITS, LONG_BITS, LONG = 5, 8, 1_000_000
 BLOCK = 2048
 # Past this many lots in one bucket, neighbours are joined. They differ by millionths in price / value.
 MOST_LOTS = 1 << 21
@@ -86,27 +88,28 @@ def best_purchase(supply: Supply, terms: Terms) -> Optimum:
 
 def hindsight_optimum(value: Floats, price: Floats, terms: Terms, calibration: float = 1.0) -> Optimum:
     """The optimum at values × `calibration`. The columns may be on disk."""
-    totals = np.zeros((BUCKETS + 1, 2))
+    bits = BITS if len(value) < LONG else LONG_BITS
+    totals = np.zeros((OCTAVES << bits) + 1, complex)  # Value and spend, which one instruction then adds.
     for v, p in pieces(value, price):
-        _total_buckets(v, p, terms.highest_bid, totals)
-    filled = np.flatnonzero(totals[:BUCKETS, 0])
-    coarse = Supply(calibration * totals[filled, 0], totals[filled, 1])
+        _total_buckets(v, p, terms.highest_bid, bits, totals)
+    filled = np.flatnonzero(totals[:-1].real)
+    coarse = Supply(calibration * totals[filled].real, totals[filled].imag)
     k = coarse.buy(terms.budget, terms.min_roi, terms.surplus).lots
     if k == len(filled):
         return best_purchase(coarse, terms)
 
-    edge = Supply.of(_lots_in(int(filled[k]), value, price, terms) * (calibration, 1.0))
+    edge = Supply.of(_lots_in(int(filled[k]), bits, value, price, terms) * (calibration, 1.0))
     bought = _spliced(coarse, k, edge).buy(terms.budget, terms.min_roi, terms.surplus).lots - k
     # Keep the lot where the limit binds as it is, and the rest of its bucket as two lots around it.
     cuts = sorted({min(max(cut, 0), len(edge.value) - 1) for cut in (0, bought, bought + 1)})
     return best_purchase(_spliced(coarse, k, edge.joined(cuts)), terms)
 
 
-def _lots_in(bucket: int, value: Floats, price: Floats, terms: Terms) -> Floats:
+def _lots_in(bucket: int, bits: int, value: Floats, price: Floats, terms: Terms) -> Floats:
     found: list[Floats] = []
     for v, p in pieces(value, price):
         lots = np.empty((len(v), 2))
-        found.append(lots[: _gather(v, p, terms.highest_bid, bucket, lots)].copy())
+        found.append(lots[: _gather(v, p, terms.highest_bid, bits, bucket, lots)].copy())
         if (count := sum(map(len, found))) > MOST_LOTS:
             fewer = Supply.of(np.vstack(found)).joined(np.arange(0, count, 16))
             found = [np.column_stack([fewer.value, fewer.spend])]
@@ -122,33 +125,36 @@ def _spliced(supply: Supply, k: int, parts: Supply) -> Supply:
 
 
 @hot_step
-def _bucket(value: float, price: float, max_bid: float) -> int:
-    k = min(max(log_bin(price / value, BITS) + BUCKETS // 2, 0), BUCKETS - 1)
-    return k if (value > 0) & (price <= max_bid) else BUCKETS
+def _bucket(value: float, price: float, max_bid: float, bits: int) -> int:
+    """The bucket of an auction. Those not worth buying go in one more, after the last."""
+    buckets = OCTAVES << bits
+    k = min(max(log_bin(price / value, bits) + buckets // 2, 0), buckets - 1)
+    return k if (value > 0) & (price <= max_bid) else buckets
 
 
 @kernel
-def _total_buckets(value: Floats, price: Floats, max_bid: float, totals: Floats) -> None:
+def _total_buckets(
+    value: Floats, price: Floats, max_bid: float, bits: int, totals: NDArray[np.complex128]
+) -> None:
     # Two loops over blocks that fit the cache: the first, with the division, runs in vector registers.
     block = np.empty(BLOCK, np.uint16)
     for start in range(0, len(value), BLOCK):
         v, p = value[start : start + BLOCK], price[start : start + BLOCK]
         for i in range(len(v)):
-            block[i] = _bucket(v[i], p[i], max_bid)
+            block[i] = _bucket(v[i], p[i], max_bid, bits)
         for i in range(len(v)):
-            totals[block[i], 0] += v[i]
-            totals[block[i], 1] += p[i]
+            totals[block[i]] += complex(v[i], p[i])
 
 
 @kernel
-def _gather(value: Floats, price: Floats, max_bid: float, bucket: int, lots: Floats) -> int:
+def _gather(value: Floats, price: Floats, max_bid: float, bits: int, bucket: int, lots: Floats) -> int:
     """Fill `lots` with the value and price of each auction in one bucket, and count them."""
     inside, count = np.zeros(BLOCK, np.bool_), 0
     eights = inside.view(np.uint64)  # Few are inside, so most are passed over eight at a time.
     for start in range(0, len(value), BLOCK):
         v, p = value[start : start + BLOCK], price[start : start + BLOCK]
         for i in range(len(v)):
-            inside[i] = _bucket(v[i], p[i], max_bid) == bucket
+            inside[i] = _bucket(v[i], p[i], max_bid, bits) == bucket
         for j in range(len(eights)):
             if eights[j]:
                 for i in range(8 * j, min(8 * j + 8, len(v))):

@@ -4,11 +4,12 @@ import csv
 import gzip
 import io
 import itertools
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Self, TypeVar
 
 import charset_normalizer
 import polars as pl
@@ -19,6 +20,9 @@ SEPARATORS = ",\t;| "
 HEADER_WITHIN = 50  # Lines.
 HEAD_BYTES = 1 << 18
 BLOCK_BYTES = 1 << 23
+AT_ONCE = 2  # Blocks that are parsed while the caller works on an earlier one.
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,10 +71,15 @@ class TextFile:
         # Where semicolons part the columns, 1.234 may be over a thousand, so no cell is a plain number.
         floats = dict.fromkeys(numeric if self.separator != ";" else (), pl.Float64)
         row = self.header_lines + 1
-        for i, (block, last) in enumerate(_read_ahead(self._blocks())):
-            frame = self._parse(self._without_padding(block) if self.padded else block, floats, row)
-            yield frame, row, last and i == 0
-            row += frame.height
+        with ThreadPoolExecutor(AT_ONCE) as parsers:
+            started = (
+                (parsers.submit(self._parse, block, floats), block, last) for block, last in self._blocks()
+            )
+            for i, (parsing, block, last) in enumerate(_ahead(started)):
+                if isinstance(parsing.exception(), pl.exceptions.PolarsError):
+                    self._reject_long_rows(block, row)
+                yield parsing.result(), row, last and i == 0
+                row += parsing.result().height
 
     def _blocks(self) -> Iterator[tuple[bytes, bool]]:
         """Whole rows in UTF-8, and whether they are the last."""
@@ -91,10 +100,10 @@ class TextFile:
                     quotes += parts[-1].count(quote)
                 yield b"".join(parts) if as_is else "".join(parts).encode(), last
 
-    def _parse(self, block: bytes, floats: dict[str, Any], first_row: int) -> pl.DataFrame:
+    def _parse(self, block: bytes, floats: dict[str, Any]) -> pl.DataFrame:
         try:
             return pl.read_csv(
-                block,
+                self._without_padding(block) if self.padded else block,
                 schema=dict.fromkeys(self.headers, pl.String) | floats,
                 has_header=False,
                 separator=self.separator,
@@ -103,23 +112,22 @@ class TextFile:
                 missing_columns="insert",
             )
         except pl.exceptions.PolarsError:
-            if floats:
-                return self._parse(block, {}, first_row)
-            self._reject_long_rows(block, first_row)
-            raise
+            if not floats:
+                raise
+            return self._parse(block, {})
 
     def _without_padding(self, block: bytes) -> bytes:
         """Polars cannot read a quoted cell after a space."""
         tidy = io.StringIO()
-        rows = csv.reader(
-            io.StringIO(block.decode(), newline=""), delimiter=self.separator, skipinitialspace=True
-        )
-        csv.writer(tidy, delimiter=self.separator, lineterminator=self.line_end).writerows(rows)
+        csv.writer(tidy, delimiter=self.separator, lineterminator=self.line_end).writerows(self._rows(block))
         return tidy.getvalue().encode()
 
+    def _rows(self, block: bytes) -> Iterator[list[str]]:
+        text = io.StringIO(block.decode(), newline="")
+        return csv.reader(text, delimiter=self.separator, skipinitialspace=self.padded)
+
     def _reject_long_rows(self, block: bytes, first_row: int) -> None:
-        rows = csv.reader(io.StringIO(block.decode(), newline=""), delimiter=self.separator)
-        for number, row in enumerate(rows, first_row):
+        for number, row in enumerate(self._rows(block), first_row):
             if len(row) > len(self.headers):
                 raise InputError(
                     f"{self.path}, row {number}: {len(row)} cells under {len(self.headers)} headers; "
@@ -127,13 +135,12 @@ class TextFile:
                 )
 
 
-def _read_ahead(blocks: Iterator[tuple[bytes, bool]]) -> Iterator[tuple[bytes, bool]]:
-    """Read, and unzip, each block while the one before it is parsed."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, blocks, None)
-        while block := coming.result():
-            coming = reader.submit(next, blocks, None)
-            yield block
+def _ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made a few turns before it is needed."""
+    made = deque(itertools.islice(items, AT_ONCE))
+    while made:
+        made.extend(itertools.islice(items, 1))
+        yield made.popleft()
 
 
 def _open(path: Path) -> IO[bytes] | gzip.GzipFile:

@@ -1,5 +1,9 @@
 """Dates and times as people write them."""
 
+import re
+from dataclasses import replace
+from typing import Any
+
 import polars as pl
 
 from bidwell.logs.tables.numbers import read_numbers
@@ -13,6 +17,7 @@ _SHORT_DATES = ("%d %m %y", "%m %d %y", "%d %B %y", "%B %d %y")
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f%#z", "%H:%M%#z")
 _COMPACT = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S", 17: "%Y%m%d%H%M%S%3f"}
 _PARTS = r"^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,? )?(?<date>.*?)(?:,?[T ]+(?<clock>\d{1,2}:\d\d.*))?$"
+_ISO = r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.(\d+))?(Z?|[-+]\d\d:?\d\d)"
 _SPREADSHEET_DAYS = (42_005, 49_310)  # 2015 to 2035.
 _FIX = "write it as 2027-01-31 or 2027-01-31 08:00:00"
 # Each order of day and month, and how the formats that it rules out begin.
@@ -44,7 +49,8 @@ def read_days(table: Table, header: str, order: str | None = None) -> pl.Series:
 
 def read_times(table: Table, header: str) -> pl.Series:
     """A column as seconds since 1970, null where a cell is empty. A time without a zone is UTC."""
-    column = table.frame[header]
+    column = _as_machines_write(table.frame[header], table.separator)
+    table = replace(table, frame=table.frame.with_columns(column))
     if column.dtype in (pl.Date, pl.Datetime):
         return _seconds(column.cast(pl.Datetime) if column.dtype == pl.Date else column)
     if column.dtype == pl.Time:
@@ -56,16 +62,41 @@ def read_times(table: Table, header: str) -> pl.Series:
         if compact.null_count() == text.null_count():
             return _seconds(compact)
     if text is None or not column.dtype.is_(pl.String) or sum(first[1:].count(mark) for mark in "-/:., ") < 2:
-        seconds = read_numbers(table, [header])[header]
-        # A spreadsheet counts days from 1899. Seconds would hardly all lie in this narrow range.
-        if seconds.is_between(*_SPREADSHEET_DAYS).all():
-            return ((seconds - 25_569) * 86_400).round(3)
-        # Epoch times this large can only be in milliseconds, or finer.
-        for _ in range(3):
-            if (seconds.abs() > LATEST_TIME).all():
-                seconds = seconds / 1000
-        return seconds
+        return _in_seconds(read_numbers(table, [header])[header])
     return _parse(table, header, text)
+
+
+def _as_machines_write(column: pl.Series, separator: str) -> pl.Series:
+    """A column of ISO times or plain numbers, by their quick parsers. Any other is left as it is."""
+    first = str(column[0])
+    if (first.startswith("20") and first.isdigit()) or not (
+        column.dtype == pl.String or column.dtype.is_integer()
+    ):
+        return column
+    if iso := re.fullmatch(_ISO, first):
+        between, digits, zone = iso[1], len(iso[2] or ""), iso[3] if iso[3] in ("", "Z") else "%#z"
+        # A fraction of fixed width is parsed six times as fast.
+        fractions = (f".%{digits}f" if digits in (3, 6, 9) else "", "%.f")
+        patterns = (f"%Y-%m-%d{between}%H:%M:%S{fraction}{zone}" for fraction in fractions)
+        readings = (column.str.to_datetime(pattern, strict=False, cache=False) for pattern in patterns)
+        return next((reading for reading in readings if not reading.has_nulls()), column)
+    numbers = column.cast(pl.Float64, strict=False)
+    return column if separator == ";" or numbers.has_nulls() else numbers
+
+
+def _in_seconds(numbers: pl.Series) -> pl.Series:
+    lowest: Any = numbers.min() or 0.0
+    # A spreadsheet counts days from 1899. Seconds would hardly all lie in this narrow range.
+    if (
+        _SPREADSHEET_DAYS[0] <= lowest <= _SPREADSHEET_DAYS[1]
+        and numbers.is_between(*_SPREADSHEET_DAYS).all()
+    ):
+        return ((numbers - 25_569) * 86_400).round(3)
+    # Epoch times this large can only be in milliseconds, or finer.
+    for _ in range(3):
+        if lowest > LATEST_TIME:
+            numbers, lowest = numbers / 1000, lowest / 1000
+    return numbers
 
 
 def _seconds(moments: pl.Series) -> pl.Series:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bidwell.problem.auction import Auction, Result
-from bidwell.problem.kernels import Record, fields, hot_step
+from bidwell.problem.kernels import Index, Record, fields, hot_step
 
 BATCH_SIZE = 250
 
@@ -20,13 +20,19 @@ BATCH = fields(
 
 
 @hot_step
-def has_room(batch: Record, auction: Auction) -> bool:
-    return bool(batch.size < BATCH_SIZE and batch.first_price == auction.first_price)
+def room(batch: Record, first_price: bool) -> int:
+    """How many more results it can take of this kind of auction."""
+    return int(BATCH_SIZE - batch.size if batch.first_price == first_price else 0)
 
 
 @hot_step
 def add_result(batch: Record, auction: Auction, result: Result) -> None:
-    i = np.uint64(batch.size)
     batch.size += 1
+    write_result(batch, Index(batch.size - 1), auction, result)
+
+
+@hot_step
+def write_result(batch: Record, i: Index, auction: Auction, result: Result) -> None:
+    """Fill place `i`, which counts once `size` covers it."""
     batch.value[i], batch.floor[i], batch.segment[i] = auction.predicted, auction.floor, auction.segment
     batch.bid[i], batch.price[i], batch.won[i] = result.bid, result.price, result.won

@@ -15,6 +15,7 @@ COHORTS = 256  # When they run out, neighbours merge.
 DELAYS = 32
 # Edges of the delay bins, in units of the first cohorts' width. The last bin is open.
 DELAY_EDGES = np.array([0.0, *(2 ** (d / 2 - 1) for d in range(DELAYS))])
+PER_DELAY = 1 / np.diff(DELAY_EDGES)
 
 PRIOR_CONVERSIONS = 8.0  # The weight of the belief that predictions are right.
 SHAPE_CONVERSIONS = 50.0  # The weight of known delays.
@@ -98,27 +99,36 @@ def unreported_error(conversions: Record, value: float) -> float:
 @kernel
 def estimate_conversions(conversions: Record, now: float, excluded: Floats) -> None:
     """Bring the estimates up to date. Nothing is learned from the `excluded` ranges of time."""
-    work = np.zeros((5, DELAYS))
-    exposure, reported, unseen, ignored, yields = work[0], work[1], work[2], work[3], work[4]
-    first_win = now
+    work = np.zeros((6, DELAYS))
+    exposure, reported, unseen, ignored, yields, reached = (
+        work[0],
+        work[1],
+        work[2],
+        work[3],
+        work[4],
+        work[5],
+    )
+    first_win, unit = now, conversions.delay_unit
     for j in range(cohort_at(conversions, now) + 1):
-        start = conversions.origin + j * conversions.width
+        start, predicted = conversions.origin + j * conversions.width, conversions.predicted[j]
         end = min(start + conversions.width, now)
-        if conversions.predicted[j] > 0:
+        if predicted > 0:
             first_win = min(first_win, start)
-        oldest = 0
+        age, oldest = (now - (start + end) / 2) / unit, 0
         for d in range(DELAYS):
-            early, late = DELAY_EDGES[d] * conversions.delay_unit, DELAY_EDGES[d + 1] * conversions.delay_unit
-            reached = min(max((now - (start + end) / 2 - early) / (late - early), 0.0), 1.0)
-            if _overlaps(excluded, start, end) or _overlaps(excluded, start + early, min(end + late, now)):
-                unseen[d] += conversions.predicted[j]
+            reached[d] = min(max((age - DELAY_EDGES[d]) * PER_DELAY[d], 0.0), 1.0)
+        for d in range(DELAYS):
+            early, late = start + DELAY_EDGES[d] * unit, min(end + DELAY_EDGES[d + 1] * unit, now)
+            if len(excluded) and (_overlaps(excluded, start, end) or _overlaps(excluded, early, late)):
+                unseen[d] += predicted
                 ignored[d] += conversions.reported[j, d]
             else:
-                exposure[d] += conversions.predicted[j] * reached
-                unseen[d] += conversions.predicted[j] * (1 - reached)
+                exposure[d] += predicted * reached[d]
+                unseen[d] += predicted * (1 - reached[d])
                 # A report dated ahead of the clock must not look like a rich bin that few wins have reached.
-                oldest = d if reached > 0 else oldest
-                reported[oldest] += conversions.reported[j, d]
+                oldest = d if reached[d] > 0 else oldest
+                if conversions.reported[j, d]:
+                    reported[oldest] += conversions.reported[j, d]
 
     overdue = _estimate_yields(conversions, exposure, reported, now - first_win, yields)
     conversions.expected = overdue * unseen[DELAYS - 1]

@@ -11,13 +11,14 @@ import numpy as np
 
 from bidwell.oracles.log_grid import JUST_ABOVE, JUST_BELOW, log_bin
 from bidwell.oracles.market.batch import BATCH_SIZE
-from bidwell.problem.kernels import Record, fields, hot_step, step
+from bidwell.problem.kernels import Index, Record, fields, hot_step, step
 
 BITS = 4
 PER_OCTAVE = 1 << BITS
 OCTAVES = 56  # On either side of a ratio of 1: room for values and prices in any two units.
 BINS = 2 * OCTAVES * PER_OCTAVE
 FREE, NEVER = 0, BINS - 1  # The bins for a price of 0, and for auctions that no θ wins.
+LOWEST_RATIO, HIGHEST_RATIO = 2.0**-OCTAVES, JUST_BELOW * 2.0**OCTAVES  # In those two.
 HIDDEN, SEEN, VALUE, PRICE = range(4)
 
 # Above the usual bid little is observed. There, a bin leans on the bins just below it, which count
@@ -45,34 +46,33 @@ RATIO_HISTOGRAM = fields(
 def count_ratios(histogram: Record, batch: Record, theta: float, max_bid: float, weight: float) -> None:
     """Count a batch of results from bidding about θ × value."""
     rows, prices = histogram.rows, histogram.prices
-    lowest, highest = histogram.lowest or NEVER, histogram.highest
+    lowest, highest = np.int32(histogram.lowest or NEVER), np.int32(histogram.highest)
     # This loop runs in vector registers, so it selects rather than branches.
-    for i in range(np.uint64(batch.size)):
+    for i in range(Index(batch.size)):
         value, bid, price = batch.value[i], batch.bid[i], batch.price[i]
-        hidden = math.isnan(price)
         # Only the bid actually placed, or a floor that ruled it out, says how high a hidden price is.
         # A win at a hidden price is booked at the bid, so that is its price here too.
-        price = max(bid, min(batch.floor[i], theta * value)) if hidden else price
+        at_least, hidden = max(bid, min(batch.floor[i], theta * value)), math.isnan(price)
         seen = (not hidden) | (batch.won[i] != 0)
-        k = log_bin(price / value * (JUST_BELOW if seen else JUST_ABOVE), BITS) + OCTAVES * PER_OCTAVE
-        k = min(max(k, FREE), NEVER)
-        k = NEVER if (value == 0) | (price > max_bid) | ((price == max_bid) & (not seen)) else k
-        lowest, highest = (
-            min(lowest, k if k > FREE else NEVER),
-            max(highest, k + 1 if FREE < k < NEVER else 0),
-        )
-        rows[i], prices[i] = 2 * k + seen, price
+        prices[i] = price = at_least if hidden else price
+        price *= JUST_BELOW if seen else JUST_ABOVE
+        ratio = price / value
+        ratio = ratio if (ratio < HIGHEST_RATIO) & (price <= max_bid) else HIGHEST_RATIO
+        k = np.int32(log_bin(max(ratio, LOWEST_RATIO), BITS) + OCTAVES * PER_OCTAVE)
+        lowest = min(lowest, k if k > FREE else np.int32(NEVER))
+        highest = max(highest, np.int32(k + 1) if (k > FREE) & (k < NEVER) else np.int32(0))
+        rows[i] = 2 * k + seen
     histogram.lowest, histogram.highest = lowest if highest else 0, highest
 
     # Most prices are hidden, and fall in one or two bins, where whole numbers add up fastest.
-    seen_rows, size = histogram.seen_rows, np.uint64(0)
-    for i in range(np.uint64(batch.size)):
+    seen_rows, size = histogram.seen_rows, Index(0)
+    for i in range(Index(batch.size)):
         histogram.fresh[rows[i]] += int(weight)
         seen_rows[size] = i
-        size += rows[i] & np.uint64(1)
+        size += rows[i] & Index(1)
     for i in seen_rows[:size]:
-        histogram.bins[rows[i] >> np.uint64(1), VALUE] += weight * batch.value[i]
-        histogram.bins[rows[i] >> np.uint64(1), PRICE] += weight * prices[i]
+        histogram.bins[rows[i] >> Index(1), VALUE] += weight * batch.value[i]
+        histogram.bins[rows[i] >> Index(1), PRICE] += weight * prices[i]
 
 
 @hot_step

@@ -74,8 +74,8 @@ def anchor(shading: Record, unit: float) -> None:
 
 @hot_step
 def _context(shading: Record, value: float, segment: int) -> Index:
-    band = np.uint64(log_bin(value * shading.per_value, 0) % BANDS)
-    return np.uint64(shading.context_of[segment % SEGMENTS, band] or band) if segment else band
+    band = Index(log_bin(value * shading.per_value, 0) % BANDS)
+    return Index(shading.context_of[segment % SEGMENTS, band] or band) if segment else band
 
 
 @step
@@ -88,14 +88,14 @@ def _open_context(shading: Record, value: float, segment: int) -> Index:
     if not shading.active[c]:
         shading.active[c], shading.used[shading.used_count] = True, c
         shading.used_count += 1
-    return np.uint64(c)
+    return Index(c)
 
 
 @step
 def count_bids(shading: Record, batch: Record, weight: float) -> None:
     """Count a batch of first-price results."""
     shading.auctions += weight * batch.size
-    for i in range(np.uint64(batch.size)):
+    for i in range(Index(batch.size)):
         value, price, won = batch.value[i], batch.price[i], batch.won[i] != 0
         shading.recent_wins += won
         shading.recent_spend += won * batch.bid[i]
@@ -118,7 +118,7 @@ def _count_value(shading: Record, value: float, segment: int, weight: float) -> 
     c = _context(shading, value, segment)
     if not shading.active[c] or (segment and c < BANDS):
         c = _open_context(shading, value, segment)
-    cell = np.uint64(log_bin(value * shading.per_value, VALUE_BITS) % (1 << VALUE_BITS))
+    cell = Index(log_bin(value * shading.per_value, VALUE_BITS) % (1 << VALUE_BITS))
     shading.values[c, cell, 0] += weight
     shading.values[c, cell, 1] += weight * value
     return c
@@ -133,7 +133,7 @@ def _count_result(shading: Record, c: Index, bid: float, won: bool, price: float
     if bid > 0:
         nearest = min(max((log_bin(bid * shading.per_unit, BITS + 1) + 1 >> 1) + MIDDLE, 1), BIDS - 1)
         _include(shading, nearest)
-        chance = shading.curves[c].chance[np.uint64(nearest)]
+        chance = shading.curves[c].chance[Index(nearest)]
         shading.surprise += weight * (won - chance)
         shading.surprise_variance += weight * chance * (1 - chance)
     shading.recent_results += 1
@@ -197,7 +197,7 @@ def shade(shading: Record, auction: Auction, worth: float, draw: float, nudge: i
     """
     c = _context(shading, auction.predicted, auction.segment)
     if shading.curves[c].chance[MIDDLE] == 0:
-        c = np.uint64(shading.used[0])  # A context met since the last fit borrows another's table.
+        c = Index(shading.used[0])  # A context met since the last fit borrows another's table.
     k = shading.best_bid[c, np.uint32(worth_position(worth * shading.per_unit) + draw)]
     return float(shading.unit * GRID[min(max(k + nudge, 1), BIDS - 1)]) if k else 0.0
 
@@ -207,15 +207,16 @@ def shading_frontier(shading: Record, theta: float) -> tuple[float, float]:
     """Value won and spend per auction at θ."""
     value_won = spend = 0.0
     for i in range(shading.used_count):
-        c = shading.used[i]
-        G, best_bid = shading.curves[c].chance, shading.best_bid[c]
+        c = Index(shading.used[i])
+        G, best_bid, cells = shading.curves[c].chance, shading.best_bid[c], shading.values[c]
         for cell in range(1 << VALUE_BITS):
-            count, value = shading.values[c, cell, 0], shading.values[c, cell, 1]
+            count, value = cells[cell, 0], cells[cell, 1]
             if count > 1e-9:
-                position = worth_position(theta * value / count * shading.per_unit)
-                w = int(position)
-                low, high = best_bid[w], best_bid[w + 1]
-                chance_low, chance_high = (w + 1 - position) * G[low], (position - w) * G[high]
+                position = worth_position(theta * shading.per_unit * value / count)
+                w = np.uint32(position)
+                low, high = np.uint16(best_bid[w]), np.uint16(best_bid[w + np.uint32(1)])
+                above = position - w
+                chance_low, chance_high = (1 - above) * G[low], above * G[high]
                 value_won += value * (chance_low + chance_high)
                 spend += count * (chance_low * GRID[low] + chance_high * GRID[high])
     return value_won / shading.auctions, spend * shading.unit / shading.auctions

@@ -14,7 +14,7 @@ import numpy as np
 
 from bidwell.oracles.bid_counts import BID_COUNTS, BIDS, tally
 from bidwell.oracles.log_grid import from_octaves
-from bidwell.problem.kernels import Floats, Record, fields, hot_step, step
+from bidwell.problem.kernels import Floats, Index, Record, fields, hot_step, step
 
 BITS = 5
 PER_OCTAVE = 1 << BITS
@@ -136,18 +136,18 @@ def _newton_step(
 
     The system is tridiagonal: one sweep up the grid and one down (the Thomas algorithm).
     """
-    for k in range(lowest + 1, highest):
-        pull = stiffness[k] * (x[k] - x[k - 1] - drift[k])
-        gradient[k - 1] += pull
-        carried[k] = 1 / (weight[k - 1] + stiffness[k])
-        passed = stiffness[k] * carried[k]
-        gradient[k] += passed * gradient[k - 1] - pull
-        weight[k] += passed * weight[k - 1]
-    d = gradient[highest - 1] / weight[highest - 1]
-    for k in range(highest - 1, lowest - 1, -1):
+    one = Index(1)
+    g, w = gradient[lowest], weight[lowest]  # Those of the bid below, with all lower ones folded in.
+    for k in range(Index(lowest + 1), Index(highest)):
+        pull = stiffness[k] * (x[k] - x[k - one] - drift[k])
+        gradient[k - one] = g = g + pull
+        carried[k] = inverse = 1 / (w + stiffness[k])
+        g, w = gradient[k] - pull + stiffness[k] * g * inverse, weight[k] + stiffness[k] * w * inverse
+    d = g / w
+    for k in range(highest - 1, lowest, -1):
         x[k] += min(max(d, -LARGEST_STEP), LARGEST_STEP)
-        if k > lowest:
-            d = (gradient[k - 1] + stiffness[k] * d) * carried[k]
+        d = gradient[k - 1] * carried[k] + stiffness[k] * carried[k] * d
+    x[lowest] += min(max(d, -LARGEST_STEP), LARGEST_STEP)
 
 
 @hot_step

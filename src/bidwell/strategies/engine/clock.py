@@ -73,8 +73,8 @@ def fit_period(flights: Records, terms: Terms) -> None:
 
 
 @hot_step
-def tick_is_due(flight: Record, time: float) -> bool:
-    return bool(time >= flight.next_tick_time or flight.account.auctions >= flight.next_tick_auctions)
+def tick_is_due(flight: Record, time: float, auctions: int) -> bool:
+    return bool(time >= flight.next_tick_time or auctions >= flight.next_tick_auctions)
 
 
 @hot_step
@@ -107,10 +107,10 @@ def _forecast(flight: Record, time: float, end: float, spacing: float) -> None:
         traffic.counted_to = time
     count_traffic(traffic, 0 if account.excluded else account.auctions - flight.ticked_auctions, time)
     left = forecast_traffic(traffic, end, min(spacing / 2, 60.0), account.ahead)
-    account.horizon, account.hour, account.next_plan = (
-        account.auctions + left + 1,
-        int(time // HOUR) % WEEK,
-        0,
+    account.horizon, account.hour = account.auctions + left + 1, int(time // HOUR) % WEEK
+    # On thin traffic the clock ticks at every auction, which is too often to plan.
+    account.next_plan = min(
+        account.next_plan, account.auctions + int(min(account.auctions / 32, left / 32, 8))
     )
     account.hourly_auctions = traffic.rate[account.hour] * HOUR
     account.excluded = False

@@ -11,7 +11,7 @@ produce. Open bids settle in any order, so each one adds a margin for rounding.
 """
 
 from bidwell.problem.auction import reward_of
-from bidwell.problem.kernels import Record, hot_step, step
+from bidwell.problem.kernels import Floats, Index, Record, hot_step, step, sum_step
 
 ROUNDING = 1e-15
 DRIFT = 1e-9  # Of the running totals of open bids, which are added to and taken from without end.
@@ -38,6 +38,21 @@ def _cut(account: Record, value: float, bid: float) -> float:
         account.cut_by_budget += by_budget <= by_roi
         account.cut_by_roi += by_budget > by_roi
     return min(bid, by_budget, by_roi)
+
+
+@sum_step
+def passes_all(account: Record, predicted: Floats, bids: Floats) -> bool:
+    """Whether the guard will lower none of these bids, whichever win: it would not if all were open."""
+    held = deficit = too_high = 0.0
+    for i in range(Index(len(bids))):
+        held += bids[i]
+        deficit += max(account.hurdle * bids[i] - account.calibration * predicted[i], 0.0)
+        too_high += max(bids[i] - account.max_bid, 0.0)
+    return bool(
+        too_high == 0
+        and held + DRIFT * account.budget <= budget_cap(account)
+        and deficit + DRIFT * (abs(account.credited) + account.hurdle * held) <= roi_slack(account)
+    )
 
 
 @hot_step

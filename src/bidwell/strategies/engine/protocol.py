@@ -1,33 +1,22 @@
 """What a strategy is, and how one piece of code calls any of them.
 
-A user's strategy is a class with `bid` and `learn`, in plain Python or as a Numba jitclass. A built-in
-one is a record and two steps, which Numba picks by the record's type, so that it can be cached.
+A built-in strategy is a record and two steps, which Numba picks by the record's type, so that it can be
+cached. So is a user's class in plain Python (see `own`). A user's jitclass is compiled in afresh.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, cast
 
 import numba
 import numpy as np
-from numba.experimental.jitclass import _box
 from numba.extending import overload
 
 from bidwell.logs.log import Log
-from bidwell.problem.auction import Auction, Result
-from bidwell.problem.kernels import INLINED, OPTIONS, Function, Record, Records
+from bidwell.problem.auction import Account, Auction, Result
+from bidwell.problem.kernels import INLINED, OPTIONS, Function, Record, Records, hot_step, step
 from bidwell.problem.terms import Terms
-
-
-class Strategy(Protocol):
-    """A strategy of the user's own. `account` has the fields of `bidwell.problem.auction.ACCOUNT`."""
-
-    def bid(self, account: Record, auction: Auction) -> float:
-        """The bid, before the guard; 0 for none."""
-
-    def learn(self, account: Record, auction: Auction, result: Result) -> None:
-        """Hear how an auction ended. A strategy that does not learn may leave this out."""
 
 
 class BuiltIn(ABC):
@@ -65,33 +54,42 @@ _record_type = cache(numba.from_dtype)
 
 
 def study(states: Any, account: Record, terms: Terms, history: Log) -> None:
-    """Show a strategy earlier traffic. A user's strategy may have a method `study(history)`."""
+    """Show a strategy earlier traffic."""
     if not isinstance(states, np.ndarray):
         getattr(states[0], "study", lambda history: None)(history)
-    elif step := _STEPS[_record_type(states.dtype)].study:
-        step(states, account, terms, history)
+    elif own_step := _STEPS[_record_type(states.dtype)].study:
+        own_step(states, account, terms, history)
 
 
 def revise(states: Any, account: Record, auction: Auction, earlier: Result, result: Result) -> None:
     """Replace what a strategy heard of an auction, if it is one that can."""
-    if isinstance(states, np.ndarray) and (step := _STEPS[_record_type(states.dtype)].revise):
-        step(states, account, auction, earlier, result)
+    if isinstance(states, np.ndarray) and (own_step := _STEPS[_record_type(states.dtype)].revise):
+        own_step(states, account, auction, earlier, result)
 
 
 def propose(state: Any, account: Record, auction: Auction) -> float:
-    return float(state.bid(account, auction))
+    """The strategy's bid, before the guard."""
+    raise TypeError("only a kernel can call this")
 
 
 def inform(state: Any, account: Record, auction: Auction, result: Result) -> None:
-    if hasattr(state, "learn"):
-        state.learn(account, auction, result)
+    raise TypeError("only a kernel can call this")
+
+
+@hot_step
+def shown(account: Record) -> Account:
+    """A copy for a user's strategy, which must not be able to change what the guard goes by."""
+    a = account
+    return Account(
+        a.budget, a.min_roi, a.surplus, a.spend, a.reward, a.credited, a.held, a.wins, a.auctions, a.horizon
+    )
 
 
 @overload(propose, jit_options=INLINED, strict=False)  # type: ignore[untyped-decorator]
 def _compile_propose(state: Any, account: Any, auction: Any) -> Callable[..., float]:
     if state in _STEPS:
         return _STEPS[state].bid
-    return lambda state, account, auction: float(state.bid(account, auction))
+    return lambda state, account, auction: _jitclass_bid(state, account, auction)
 
 
 @overload(inform, jit_options=INLINED, strict=False)  # type: ignore[untyped-decorator]
@@ -99,23 +97,28 @@ def _compile_inform(state: Any, account: Any, auction: Any, result: Any) -> Call
     if state in _STEPS:
         return _STEPS[state].learn
     if "learn" in state.methods:
-        return lambda state, account, auction, result: state.learn(account, auction, result)
+        return lambda state, account, auction, result: _jitclass_learn(state, account, auction, result)
     return lambda state, account, auction, result: None
 
 
+@step
+def _jitclass_bid(strategy: Any, account: Record, auction: Auction) -> float:
+    return float(strategy.bid(shown(account), auction))
+
+
+@step
+def _jitclass_learn(strategy: Any, account: Record, auction: Auction, result: Result) -> None:
+    strategy.learn(shown(account), auction, result)
+
+
 def runner(function: Function, states: Any) -> Function:
-    """The form of a kernel that can run `states[0]`: cached, compiled afresh, or interpreted."""
-    if isinstance(states, np.ndarray):
-        return function
-    source = cast(Any, function).py_func
-    return cast(Function, _uncached(source) if isinstance(states[0], _box.Box) else source)
+    """The form of a kernel that can run `states[0]`: a jitclass cannot be cached."""
+    return function if isinstance(states, np.ndarray) else cast(Function, _uncached(function))
 
 
 def direct_call(function: Function, flights: Records, states: Any, *scalars: Any) -> Function:
     """A kernel compiled now for arguments of these types, and called without checking them again."""
     chosen: Any = runner(function, states)
-    if not hasattr(chosen, "compile"):
-        return cast(Function, chosen)
     return cast(Function, chosen.compile(tuple(map(_type_of, (flights, states, *scalars)))))
 
 
@@ -125,5 +128,5 @@ def _type_of(argument: Any) -> Any:
 
 
 @cache
-def _uncached(source: Callable[..., Any]) -> Any:
-    return numba.njit(**OPTIONS)(source)
+def _uncached(function: Any) -> Any:
+    return numba.njit(**OPTIONS)(function.py_func)

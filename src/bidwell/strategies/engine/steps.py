@@ -63,7 +63,7 @@ def exclude(flights: Records, start: float, end: float) -> None:
 @hot_step
 def keep_time(flight: Record, time: float) -> None:
     """Tell the flight when the next auction runs."""
-    if tick_is_due(flight, time):
+    if tick_is_due(flight, time, flight.account.auctions):
         tick(flight, time)
 
 
@@ -71,11 +71,13 @@ def keep_time(flight: Record, time: float) -> None:
 def place(flight: Record, state: Record, auction: Auction, cap: float = math.inf) -> float:
     """The bid for one auction, behind the guard; 0 for none."""
     account = flight.account
-    proposal = propose(state, account, auction)
+    proposal = over_floor(propose(state, account, auction), auction)
     account.auctions += 1
-    if not proposal > 0:
-        return 0.0
-    bid = guard(account, auction.value, min(proposal, cap))
+    return over_floor(guard(account, auction.value, min(proposal, cap)), auction) if proposal > 0 else 0.0
+
+
+@hot_step
+def over_floor(bid: float, auction: Auction) -> float:
     return bid if bid >= auction.floor else 0.0
 
 

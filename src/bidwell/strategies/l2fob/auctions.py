@@ -7,13 +7,11 @@ is E_v because r̄ is linear in v. Rewards and costs are scaled to [0, 1], as th
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from bidwell.oracles.bid_counts import BIDS
 from bidwell.oracles.empirical_curve import chance_error, fit_curve
 from bidwell.problem.auction import Auction, Result, reward_of
 from bidwell.problem.errors import InputError, check_number
-from bidwell.problem.kernels import Record, Records, fields, hot_step, new_state
+from bidwell.problem.kernels import Index, Record, Records, fields, hot_step, new_state
 from bidwell.problem.terms import Terms
 from bidwell.strategies.engine.protocol import BuiltIn, implement
 from bidwell.strategies.l2fob.lookahead import QUEUES
@@ -86,7 +84,7 @@ def bid(state: Record, account: Record, auction: Auction) -> float:
     rho, least = account.budget / account.horizon, state.min_spend / account.horizon
     gamma, field_value = account.min_roi + state.margin, state.mean_value if state.mean_field else v
     per_value, per_bid = 1 / grid.top_value, 1 / grid.top_bid
-    for k in range(np.uint64(n)):
+    for k in range(Index(n)):
         b, G, cost = k * spacing, curve.chance[k], curve.cost[k]
         error = chance_error(curve.trials[k], width) if k else 0.0
         c_check = max(cost - b * error, 0.0)

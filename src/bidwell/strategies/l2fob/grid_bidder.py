@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from bidwell.problem.auction import Auction, Result, reward_of
-from bidwell.problem.kernels import Record
+from bidwell.problem.auction import Account, Auction, Result, reward_of
 from bidwell.strategies.l2fob.algorithm import L2fobLearner, OracleL2fob
 from bidwell.strategies.l2fob.learner import Task
 
@@ -21,9 +21,9 @@ class GridBidder:
         self.values = None if values is None else np.asarray(values, float)
         self.learner: L2fobLearner | None = None
 
-    def bid(self, account: Record, auction: Auction) -> float:
+    def bid(self, account: Account, auction: Auction) -> float:
         if self.learner is None:
-            limits = {"budget": account.budget, "min_roi": account.min_roi}
+            limits: dict[str, Any] = {"budget": account.budget, "min_roi": account.min_roi}
             self.learner = self.method.start(
                 Task(horizon=round(account.horizon), contexts=self.values, **limits)
             )
@@ -31,7 +31,7 @@ class GridBidder:
             return 0.0
         return float(self.bids[self.learner.choose(auction.value)])
 
-    def learn(self, account: Record, auction: Auction, result: Result) -> None:
+    def learn(self, account: Account, auction: Auction, result: Result) -> None:
         if self.learner is None:
             return
         action = int(np.abs(self.bids - result.bid).argmin())  # The guard may have lowered the bid.

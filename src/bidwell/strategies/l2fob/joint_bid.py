@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bidwell.problem.kernels import Floats, kernel, step
+from bidwell.problem.kernels import Floats, Index, kernel, step
 
 CELLS = 4096
 # Shares of the ROI test's revenue in the objective, where the two differ and the floor binds.
@@ -100,7 +100,7 @@ def _merge(
                 if total > limit:
                     break
                 # The cheapest combination has cell 0 to itself, so that one always stays affordable.
-                c = np.uint64(min(int((total - least) * per_cell) + (total > least), cells))
+                c = Index(min(int((total - least) * per_cell) + (total > least), cells))
                 surplus = earned[i] + record - price * total
                 if surplus > score[c]:
                     score[c], source[c, 0], source[c, 1] = surplus, i, k

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bidwell.problem.auction import auctions_left
-from bidwell.problem.kernels import Record, fields, step
+from bidwell.problem.kernels import Index, Record, fields, step
 
 HEADROOM = 3.0  # Times the highest price seen.
 CLIMB = 2.0  # The step up after a stretch in which nothing was won.
@@ -32,7 +32,7 @@ def open_ceiling(ceiling: Record, account: Record, value: float) -> None:
 def watch_prices(ceiling: Record, batch: Record) -> None:
     # Floats of one sign order as their bits do, and a maximum of integers runs in vector registers.
     price = loss = np.int64(0)
-    for i in range(np.uint64(batch.size)):
+    for i in range(Index(batch.size)):
         price = max(price, np.float64(batch.price[i] if batch.price[i] > 0 else 0.0).view(np.int64))
         # A floor that ruled a bid out shows, as a loss does, that prices are higher.
         too_low = max(batch.bid[i], batch.floor[i])

@@ -83,10 +83,12 @@ def dual_multiplier(state: Record, account: Record, value: float) -> float:
 @hot_step
 def update_duals(state: Record, account: Record, auction: Auction, result: Result) -> None:
     scale = 1 / math.sqrt(account.horizon)
-    over_budget = result.paid / pace(account) - 1
-    state.mu *= math.exp(min(state.budget_step * scale * over_budget, 1.0))
+    if not result.won:  # Apart from the wins, so that the next bid need not wait for this result.
+        state.mu = max(state.mu * math.exp(-state.budget_step * scale), LOWEST_DUAL * state.first_mu)
+        return
+    state.mu *= math.exp(min(state.budget_step * scale * (result.paid / pace(account) - 1), 1.0))
     state.mu = min(max(state.mu, LOWEST_DUAL * state.first_mu), state.first_mu / LOWEST_DUAL)
-    if account.min_roi > 0 and result.won:
+    if account.min_roi > 0:
         slack = reward_of(account, auction.value, result.paid) - account.min_roi * result.paid
         unit = account.min_roi * account.budget / account.horizon
         state.lam *= math.exp(min(max(-state.roi_step * scale * slack / unit, -1.0), 1.0))
