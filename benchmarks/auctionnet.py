@@ -28,20 +28,23 @@ def score(conversions, spend, target_cpa):
     return conversions * min(1, (target_cpa * conversions / spend) ** 2) if spend else 0.0
 
 
-def mean_score(strategy="frontier", today=1, history=0):
-    scores = []
+def replays(strategy, today, history, feedback):
+    """Each advertiser's result, and its target CPA."""
     for advertiser, budget, cpa in advertisers():
         past = None if history is None else log_of(advertiser, history)
-        result = backtest(
-            log_of(advertiser, today),
-            budget=budget,
-            max_cpa=cpa,
-            feedback="full",
-            history=past,
-            strategies=[strategy],
-        ).strategies[strategy]
-        scores.append(score(result.reward, result.spend, cpa))
-    return np.mean(scores)
+        settings = {"budget": budget, "max_cpa": cpa, "feedback": feedback, "history": past}
+        yield backtest(log_of(advertiser, today), **settings, strategies=[strategy]).strategies[strategy], cpa
+
+
+def mean_score(strategy="frontier", today=1, history=0):
+    return np.mean(
+        [score(each.reward, each.spend, cpa) for each, cpa in replays(strategy, today, history, "full")]
+    )
+
+
+def censored_shares(strategy, with_history):
+    days = (replays(strategy, day, 1 - day if with_history else None, "censored") for day in (0, 1))
+    return np.array([100 * each.share_of_optimum for results in days for each, _ in results])
 
 
 def mean_score_through_pacer():

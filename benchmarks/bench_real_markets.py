@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks import auctionnet
 from benchmarks.bench_value import BEST_POLICY
 from benchmarks.figures import Figure, data
-from benchmarks.ipinyou import RIVAL_SETTINGS, best_setting, shares
+from benchmarks.ipinyou import RIVAL_SETTINGS, best_setting, shares, suite_figures
 from bidwell import backtest
 from bidwell.evaluation.yardsticks.optimum import hindsight_optimum
 from bidwell.logs.reader import Layout, read_log
@@ -52,17 +52,7 @@ def late_conversions(bias, seed):
 
 
 def hidden_prices():
-    ours, unseen = shares("frontier", "censored"), shares("frontier", "censored", held_out=True)
-    yield Figure("iPinYou suite, censored: mean share of the optimum", ours.mean(), "%", 99.15)
-    yield Figure("iPinYou suite, censored: worst case", ours.min(), "%", 95)
-    yield Figure("Held-out logs, censored: mean", unseen.mean(), "%")
-    yield Figure("Held-out logs, censored: worst case", unseen.min(), "%")
-    for rival in RIVAL_SETTINGS:
-        setting, theirs = best_setting(rival, "censored")
-        yield Figure(f"  {setting}: mean", theirs.mean(), "%")
-        yield Figure(f"  {setting}: worst case", theirs.min(), "%")
-        yield Figure(f"  {setting}: mean on the held-out logs", shares(setting, "censored", True).mean(), "%")
-
+    yield from suite_figures("censored", least_mean=99.15)
     published, _ = best_setting("dual", "censored", "first", ",shade=false")
     shaded, _ = best_setting("dual", "censored", "first")
     for held_out, name, targets in ((False, "iPinYou", (90, 95)), (True, "Held-out logs", (None, None))):
@@ -108,6 +98,14 @@ def drift():
         yield Figure(f"  the best {rival}", best)
     yield Figure("Held out: day 0, day 1 as history", auctionnet.mean_score(today=0, history=1))
     yield Figure("  without history", auctionnet.mean_score(today=0, history=None))
+    for strategy, with_history in (("frontier", True), ("frontier", False), ("dual", False), ("pid", False)):
+        found = auctionnet.censored_shares(strategy, with_history)
+        yield Figure(
+            f"Both days, censored, {strategy}{' with history' * with_history}: share of the optimum",
+            found.mean(),
+            "%",
+        )
+        yield Figure("  worst case", found.min(), "%")
 
 
 def rlb_table():

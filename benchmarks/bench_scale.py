@@ -16,7 +16,7 @@ import polars as pl
 import bidwell
 from benchmarks.baseline import python_pacer
 from benchmarks.figures import Figure, best_seconds
-from bidwell.markets.simulated import display_market, with_outcomes
+from bidwell.markets.simulated import display_market
 
 MILLION = 1_000_000
 SPEND_PER_AUCTION, MIN_ROI = 0.0005, 4.0
@@ -61,6 +61,10 @@ def start_up(folder):
     first, *later = (backtest(path, 10_000, NUMBA_CACHE_DIR=str(folder / "cache")).seconds for _ in range(4))
     yield Figure("10,000 rows, four strategies: the very first run", first, "s", at_most=30)
     yield Figure("  later runs", min(later), "s", at_most=2.5)
+    timed = pl.DataFrame(display_market(10_000, 11, days=7).columns())
+    timed.write_csv(other := folder / "timed.csv")
+    slowest = backtest(other, 10_000, "--auction", "first", NUMBA_CACHE_DIR=str(folder / "other cache"))
+    yield Figure("  the very first run, with times and at first price", slowest.seconds, "s", at_most=30)
     backtest(path, 10_000)
 
 
@@ -73,7 +77,7 @@ def large_csv(folder):
     yield Figure("20 M rows of CSV: pandas and the plain-Python loop", CSV_ROWS / baseline / 1e6, "M/s")
     alone = min(backtest(path, CSV_ROWS, "--strategy", "frontier").seconds for _ in range(2))
     limits = {"budget": CSV_ROWS * SPEND_PER_AUCTION, "min_roi": MIN_ROI}
-    called = best_seconds(lambda: bidwell.backtest(path, **limits), repeats=1)
+    called = best_seconds(lambda: bidwell.backtest(path, **limits), repeats=2)
     yield Figure("  backtest(), over that", baseline / called, "×", 5)
     yield Figure("  the same from the shell, start-up included", baseline / alone, "×", 5)
     yield Figure("  four strategies from the shell", baseline / backtest(path, CSV_ROWS).seconds, "×")
@@ -109,21 +113,7 @@ def many_campaigns(folder):
     yield Figure("  its report", (folder / "report.html").stat().st_size / 1e6, "MB", at_most=10)
 
 
-def times_and_outcomes(folder):
-    rows = 5 * MILLION
-    log = with_outcomes(display_market(rows, 11, days=7), size=0.5, bias=1.3, delay=7200)
-    frame = pl.DataFrame(log.columns()).with_columns(
-        time=(pl.col("time") * 1000).cast(pl.Int64).cast(pl.Datetime("ms")),
-        campaign=pl.format("campaign {}", pl.int_range(rows) % 4),
-    )
-    frame.head(10_000).write_csv(folder / "warm.csv")
-    frame.write_csv(path := folder / "timed.csv")
-    backtest(folder / "warm.csv", 2500, "--strategy", "frontier")
-    cost = backtest(path, rows // 4, "--strategy", "frontier")
-    yield Figure("5 M rows of CSV with ISO times, campaigns and late outcomes, frontier", cost.seconds, "s")
-
-
 def figures():
-    for part in (start_up, large_csv, large_parquet, many_campaigns, times_and_outcomes):
+    for part in (start_up, large_csv, large_parquet, many_campaigns):
         with tempfile.TemporaryDirectory() as folder:
             yield from part(Path(folder))

@@ -10,6 +10,17 @@ from bidwell.strategies.registry import NAMED
 AUCTIONS = 1_000_000
 
 
+class Thermostat:
+    multiplier = 0.2
+
+    def bid(self, account, auction):
+        return self.multiplier * auction.value
+
+    def learn(self, account, auction, result):
+        ahead = account.spend / account.budget > account.auctions / account.horizon
+        self.multiplier *= 0.999 if ahead else 1.001
+
+
 def rate(log, **settings):
     run = partial(backtest, log, budget=len(log) * 0.0005, min_roi=4.0, **settings)
     return len(log) / best_seconds(run, repeats=1) / 1e6
@@ -25,3 +36,4 @@ def figures():
     yield Figure(
         "frontier with times and late outcomes", rate(with_outcomes(timed, size=1.0, delay=7200)), "M/s"
     )
+    yield Figure("A strategy in plain Python", rate(log, strategies=[Thermostat]), "M/s")

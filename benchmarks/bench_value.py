@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.figures import Figure
-from benchmarks.ipinyou import RIVAL_SETTINGS, best_setting, shares
+from benchmarks.ipinyou import suite_figures
 from bidwell import Bidder
 from bidwell.markets.simulated import paper_market
 
@@ -25,14 +25,4 @@ def d1_through_bidder(seed):
 def figures():
     d1 = np.mean([d1_through_bidder(seed) for seed in range(1000, 1200)])
     yield Figure("Experiment D.1 through Bidder, 200 seeds: share of the best policy", d1, "%", 97)
-    ours, unseen = shares("frontier", "full"), shares("frontier", "full", held_out=True)
-    yield Figure("iPinYou suite, frontier: mean share of the optimum", ours.mean(), "%", 99.2)
-    yield Figure("iPinYou suite, frontier: worst case", ours.min(), "%", 95)
-    yield Figure("Held-out logs, frontier: mean", unseen.mean(), "%")
-    yield Figure("Held-out logs, frontier: worst case", unseen.min(), "%")
-    for rival in RIVAL_SETTINGS:
-        setting, theirs = best_setting(rival, "full")
-        yield Figure(f"iPinYou suite, {setting}: mean", theirs.mean(), "%")
-        yield Figure(f"iPinYou suite, {setting}: worst case", theirs.min(), "%")
-        ratio = (100 - ours.mean()) / (100 - theirs.mean())
-        yield Figure(f"frontier's regret over that of the best {rival}", ratio, "×", at_most=0.5)
+    yield from suite_figures("full", least_mean=99.2, most_regret=0.5)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.figures import data
+from benchmarks.figures import Figure, data
 from bidwell import backtest
 from bidwell.logs.log import Log
 from bidwell.logs.reader import read_log
@@ -72,3 +72,28 @@ def best_setting(rival, feedback, auction="second", also=""):
     settings = [setting + also for setting in RIVAL_SETTINGS[rival]]
     scores = {setting: shares(setting, feedback, auction=auction) for setting in settings}
     return max(scores.items(), key=lambda item: item[1].mean())
+
+
+def suite_figures(feedback, least_mean, most_regret=None):
+    """`frontier` and each rival's best setting, on the suite and on the held-out logs."""
+    ours, unseen = shares("frontier", feedback), shares("frontier", feedback, held_out=True)
+    yield Figure(
+        f"iPinYou suite, {feedback} feedback: mean share of the optimum", ours.mean(), "%", least_mean
+    )
+    yield Figure("  worst case", ours.min(), "%", 95)
+    yield Figure("  held-out logs: mean", unseen.mean(), "%")
+    yield Figure("  held-out logs: worst case", unseen.min(), "%")
+    for rival in RIVAL_SETTINGS:
+        setting, theirs = best_setting(rival, feedback)
+        their_unseen = shares(setting, feedback, held_out=True).mean()
+        yield Figure(f"{setting}: mean", theirs.mean(), "%")
+        yield Figure("  worst case", theirs.min(), "%")
+        yield Figure("  held-out logs: mean", their_unseen, "%")
+        yield Figure(
+            "  frontier's regret over its",
+            (100 - ours.mean()) / (100 - theirs.mean()),
+            "×",
+            None,
+            most_regret,
+        )
+        yield Figure("  the same, held out", (100 - unseen.mean()) / (100 - their_unseen), "×")

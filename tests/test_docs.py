@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import json
 import pkgutil
 import re
 import subprocess
@@ -38,3 +39,11 @@ def test_dotted_names_exist(page):
     layers = "|".join(module.name for module in pkgutil.iter_modules(bidwell.__path__))
     for name in re.findall(rf"`(?:bidwell\.)?((?:{layers})(?:\.(?!html|csv)\w+)+)`", page.read_text()):
         assert pkgutil.resolve_name(f"bidwell.{name}")
+
+
+def test_the_readmes_backtest_runs(command):
+    (line,) = re.findall(r"`bidwell (backtest .*?)`", (ROOT / "README.md").read_text())
+    done = command(
+        *(ROOT / word if word.startswith("examples/") else word for word in line.split()), "--json"
+    )
+    assert json.loads(done.stdout)["strategies"][0]["share_of_optimum"] > 0.9

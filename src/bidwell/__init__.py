@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bidwell.evaluation.backtesting.backtest import backtest as backtest
     from bidwell.evaluation.comparing.compare import compare as compare
+    from bidwell.evaluation.comparing.sweep import sweep as sweep
+    from bidwell.logs.layout import Layout as Layout
+    from bidwell.logs.reader import read_log as read_log
     from bidwell.planning.plan import plan as plan
     from bidwell.problem.auction import Account as Account
     from bidwell.problem.auction import Auction as Auction
@@ -24,6 +27,7 @@ _HOMES = {
     "Bid": "strategies.bid",
     "Bidder": "strategies.bidder",
     "InputError": "problem.errors",
+    "Layout": "logs.layout",
     "Pace": "strategies.pacer",
     "Pacer": "strategies.pacer",
     "Result": "problem.auction",
@@ -31,6 +35,8 @@ _HOMES = {
     "backtest": "evaluation.backtesting.backtest",
     "compare": "evaluation.comparing.compare",
     "plan": "planning.plan",
+    "read_log": "logs.reader",
+    "sweep": "evaluation.comparing.sweep",
 }
 __all__ = list(_HOMES)
 

@@ -54,3 +54,18 @@ def test_a_real_log(shared_data):
     result = backtest(shared_data / "ipinyou/rlb/2997.test.theta.txt.gz", budget=8_617_148 / 8)
     assert result.auctions == 156_063
     assert only(result).share_of_optimum > 0.97
+
+
+def test_notes_point_to_values_per_thousand_and_to_a_short_last_day():
+    log = display_market(2000, days=1.25)
+    (note,) = backtest({"value": 1000 * log.value, "price": log.price}, budget=1).notes
+    assert "If values are per thousand" in note
+    (note,) = backtest(log, budget=1, period="day").notes
+    assert "25% of the way through its last day" in note
+    assert not backtest(log, budget=1, period="day", end="2027-01-03").notes
+
+
+def test_results_as_a_frame():
+    log = {"value": [4.0, 1.0, 3.0], "price": [1.0, 2.0, 2.0], "campaign": ["a", "b", "a"]}
+    frame = backtest(log, budget=3, strategies=["linear:multiplier=1"]).to_frame()
+    assert frame["campaign", "reward", "spend"].rows() == [("a", 7.0, 3.0), ("b", 0.0, 0.0)]

@@ -163,3 +163,19 @@ def test_a_shadow_log_is_a_history_but_no_backtest(auction):
 def test_results_that_cannot_be(row, message):
     with pytest.raises(InputError, match=f"row 1: .*{message}"):
         backtest({"value": [1.0], "bid": [2.0], "won": [1], "paid": [1.0]} | row, budget=1)
+
+
+def test_a_price_of_0_on_a_loss_is_unknown_not_free():
+    own = censor(FULL, varied_bids(FULL))
+    zeros = own.rename({"paid": "price"}).fill_null(0.0)
+    assert only(backtest(zeros, budget=10)).reward == only(backtest(own, budget=10)).reward
+    assert "taken to be free" in words(backtest(zeros.select("value", "price"), budget=10))
+
+
+def test_without_a_budget_each_campaign_gets_what_it_spent():
+    own = censor(FULL, varied_bids(FULL)).with_columns(campaign=pl.Series(["a", "b", "b"] * 10_000))
+    spent = dict(own.group_by("campaign").agg(pl.col("paid").sum()).rows())
+    assert {name: part.terms.budget for name, part in backtest(own).campaigns.items()} == pytest.approx(spent)
+    assert backtest(own, period=5000).campaigns["b"].terms.budget == pytest.approx(spent["b"] / 4)
+    with pytest.raises(InputError, match="give a budget"):
+        backtest(FULL)

@@ -12,9 +12,8 @@ import polars as pl
 import pytest
 from distributed import LocalCluster
 
-from bidwell import backtest
+from bidwell import backtest, sweep
 from bidwell.evaluation.comparing.cluster import connect
-from bidwell.evaluation.comparing.sweep import sweep
 from bidwell.markets.simulated import display_market
 
 MARKET = display_market(6000)
@@ -42,7 +41,16 @@ OWN_BIDS = LOG.select("value", "campaign", bid=BID, won=pl.col("price") <= BID).
 )
 
 
-@pytest.mark.parametrize(("log", "settings"), [(LOG, {}), (LOG, {"period": 500}), (OWN_BIDS, {})])
+@pytest.mark.parametrize(
+    ("log", "settings"),
+    [
+        (LOG, {}),
+        (LOG, {"period": 500, "cpm": True}),
+        (OWN_BIDS, {}),
+        (LOG, {"history": LOG.reverse()}),
+        (LOG, {"history": LOG.drop("campaign")}),
+    ],
+)
 def test_each_cell_is_a_backtest(log, settings):
     rows = sweep(log, **GRID, **settings).rows
     assert len(rows) == 3 * 2 * 2 * 2
@@ -63,7 +71,7 @@ def test_only_runs_with_the_same_inputs_are_resumed(tmp_path):
         return result.resumed
 
     assert [resumed(), resumed(), resumed(budgets=[0.2, 1]), resumed(seeds=2)] == [0, 24, 12, 24]
-    assert resumed(objective="surplus") == 0
+    assert resumed(objective="surplus") == resumed(history=LOG) == 0
     assert resumed(LOG.with_columns(price=np.append(0.0, MARKET.price[1:]))) == 16
 
 
@@ -129,7 +137,7 @@ def test_the_command_draws_the_trade_off(command, tmp_path, page):
     ("options", "message"),
     [
         (["--budget", "-1"], "budget must be"),
-        (["--max-cpa", "3"], "without --min-roi"),
+        (["--max-cpa", "3"], "without min_roi"),
         (["--cluster", "nonsense://127.0.0.1:0"], "cannot reach a Dask scheduler"),
         (["--out", "log.parquet"], "cannot make the folder"),
     ],

@@ -6,6 +6,8 @@ import signal
 import time
 from datetime import UTC, datetime
 
+import numpy as np
+import polars as pl
 import pytest
 
 import bidwell
@@ -45,6 +47,8 @@ def server(tmp_path_factory):
         ({"campaign": [campaign("a", timezone="Mars")]}, "timezone must be"),
         ({"campaign": [campaign("a"), campaign("a")]}, "2 campaigns have the id 'a'"),
         ({"campaign": [campaign("a", creative=[BANNER | {"type": "video"}])]}, "needs a duration"),
+        ({"campaign": [campaign("a", value_cpm=None, value=0.006)]}, "give a number as value_cpm"),
+        ({"campaign": [campaign("a", countries=["FR"])]}, "three-letter codes"),
         ({"store": "sqlite:///:memory:"}, "store must be"),
         ({"host": "0.0.0.0"}, "set public_url"),
         ({"rates": {"EUR": 1.1}}, "EUR/USD"),
@@ -223,3 +227,20 @@ def test_exchange_status_and_backtest_agree(tmp_path, command):
     assert len(rows) == 601
     assert sum(float(row["paid"] or 0) for row in rows) == pytest.approx(sold["spend"])
     assert bidwell.backtest(list((tmp_path / "auctions").iterdir()), budget=1.0).auctions == 601
+
+
+def test_a_campaign_starts_from_its_history(tmp_path):
+    """Yesterday had 5,000 auctions at 2 CPM, so a budget of 5 wins half of them, at a bid near that price."""
+    times = time.time() - np.linspace(86_400, 0, 5000)
+    prices = np.random.default_rng(0).uniform(0.0019, 0.0021, 5000)
+    pl.DataFrame({"time": times, "value": 0.006, "price": prices, "campaign": "known"}).write_csv(
+        tmp_path / "past.csv"
+    )
+    campaigns = [
+        campaign(name, budget=5.0, history="past.csv", domains=[f"{name}.example"])
+        for name in ("known", "new")
+    ]
+    with Server(tmp_path, campaigns) as server:
+        (bid,) = wait_for(lambda: bids(server, "known"))
+        assert 1.85 < bid["price"] < 2.15
+        assert "Campaign 'new' will learn afresh" in server.log

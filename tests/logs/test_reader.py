@@ -159,3 +159,22 @@ def test_results_that_pandas_marks_as_missing():
 def test_iso_times_of_any_precision_and_zone(cells):
     log = read_log({"value": [1, 1], "price": [1, 1], "time": cells})
     assert log.time.tolist() == [1_798_761_601.5, 1_798_761_603.0]
+
+
+def test_cpm_in_a_header_means_per_thousand(read):
+    log = read(
+        "Exp. value (CPM),eCPM price,note\n6,2,x\n",
+        columns={"value": "Exp. value (CPM)", "price": "eCPM price"},
+    )
+    assert (log.value[0], log.price[0]) == (0.006, 0.002)
+    assert (log.reading.per_thousand, log.reading.unused) == (("value", "price"), ("note",))
+
+
+def test_a_file_named_twice_is_read_once(tmp_path):
+    (tmp_path / "log.csv").write_text(CLEAN)
+    assert read_log([tmp_path, tmp_path / "log.csv"]).value.tolist() == VALUES
+
+
+def test_lists_in_the_cells_of_a_headerless_file_do_not_pass_for_columns(read):
+    with pytest.raises(InputError, match="no header names"):
+        read("a\tb\t1,2,3,4\n" + "a\tb\t1\n" * 60 + "a\tb\t1,2,3,4,5,6\n", "wide.txt")

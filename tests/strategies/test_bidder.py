@@ -193,3 +193,15 @@ def test_periods_past_the_horizon_are_paced_like_the_others():
     quarters = np.diff(spent, prepend=0).reshape(-1, 4)
     assert quarters.sum(axis=1) == pytest.approx(0.5, rel=0.1)
     assert quarters.max() < 0.25
+
+
+def test_a_cost_per_action_is_a_floor():
+    assert Bidder(budget=1, horizon=9, max_cpa=25).terms.min_roi == 0.04
+
+
+def test_a_released_bid_holds_nothing_and_can_still_win():
+    bidder = Bidder(budget=10, horizon=9, strategy="linear:multiplier=1")
+    bidder.release(bid := bidder.bid(2.0))
+    assert bidder.held == 0
+    bidder.won(bid, paid=0.5)
+    assert (bidder.spend, bidder.reward, bidder.held) == (0.5, 2.0, 0)

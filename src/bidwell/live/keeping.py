@@ -3,11 +3,15 @@
 import logging
 import time
 from collections.abc import Sequence
+from functools import cache
 
 from bidwell.live.bidding.campaign import Campaign, method_of
 from bidwell.live.bidding.learner import Learner
-from bidwell.live.settings import CampaignSettings
+from bidwell.live.settings import CampaignSettings, Settings
 from bidwell.live.store.store import Store
+from bidwell.logs.censored import auction_rule
+from bidwell.logs.log import Log
+from bidwell.logs.reader import read_log
 from bidwell.problem.errors import InputError
 
 SAVE_SECONDS = 3.0  # At least, between saves of one campaign: its bids wait while it is copied.
@@ -15,16 +19,33 @@ SAVE_SECONDS = 3.0  # At least, between saves of one campaign: its bids wait whi
 log = logging.getLogger("bidwell")
 
 
-def restore(store: Store, settings: Sequence[CampaignSettings]) -> dict[str, Campaign]:
-    campaigns = {each.id: Campaign(each) for each in settings}
-    for name, row in store.load_learners(list(campaigns)).items():
-        campaign = campaigns[name]
-        if row.strategy == method_of(campaign.settings):
-            try:
-                campaign.learner = Learner(campaign.settings, time.time(), row.state)
-            except InputError as error:
-                log.warning("Campaign %r will learn afresh: %s", name, error)
+def restore(store: Store, settings: Settings, new: Sequence[CampaignSettings]) -> dict[str, Campaign]:
+    """Campaigns that know what was saved of them, or else what their history teaches."""
+    campaigns, now = {each.id: Campaign(each) for each in new}, time.time()
+    saved, read = store.load_learners(list(campaigns)), cache(_read_history)
+    for each in new:
+        try:
+            if each.id in saved and saved[each.id].strategy == method_of(each):
+                campaigns[each.id].learner = Learner(each, now, saved[each.id].state)
+            elif each.history and now < each.ends:
+                share = _share_of(read(each.history), each.id, settings.workers)
+                rule = "first" if auction_rule(share, None) == "first" else settings.exchange.auction
+                campaigns[each.id].learner = Learner(each, max(now, each.starts), history=share, auction=rule)
+        except InputError as error:
+            log.warning("Campaign %r will learn afresh: %s", each.id, error)
     return campaigns
+
+
+def _read_history(path: str) -> dict[str, Log]:
+    history = read_log(path, name="history")
+    return history.by_campaign() or {"": history}
+
+
+def _share_of(histories: dict[str, Log], campaign: str, workers: int) -> Log:
+    """As much of a campaign's traffic as one worker will see."""
+    if not (history := histories.get(campaign, histories.get(""))):
+        raise InputError("its history has a campaign column, but no row with its id")
+    return history.take(slice(None, None, workers))
 
 
 def save(store: Store, campaign: Campaign) -> None:

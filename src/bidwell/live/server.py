@@ -198,6 +198,8 @@ def _prepare(settings: Settings) -> None:
     """Check what only a trial can, then put the budgets in force."""
     for campaign in settings.campaigns:
         campaign.value_function()
+        if campaign.history and not Path(campaign.history).exists():
+            raise InputError(f"campaign {campaign.id!r}: there is no history at {campaign.history}")
     _rehearse_all(settings)
     if settings.auction_log:
         try:

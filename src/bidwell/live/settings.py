@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from bidwell.live.ledger.money import LARGEST_BUDGET, LARGEST_CPM
 from bidwell.problem.errors import InputError
@@ -73,12 +74,13 @@ class CampaignSettings(Section, frozen=True):
     objective: Literal["value", "surplus"] = "value"
     strategy: str = "frontier"
     value_cpm: Cpm | None = None
-    value: str | None = None
+    value: Any = None
+    history: str | None = None
     max_bid_cpm: Cpm = LARGEST_CPM
     conversion_value: Budget | None = None
     domains: tuple[str, ...] = ()
     apps: tuple[str, ...] = ()
-    countries: tuple[Annotated[str, Meta(pattern=r"^[A-Za-z]{3}\Z")], ...] = ()
+    countries: tuple[str, ...] = ()
     device_types: tuple[int, ...] = ()
     deals: tuple[str, ...] = ()
 
@@ -86,6 +88,10 @@ class CampaignSettings(Section, frozen=True):
         for one, other in (("budget", "daily_budget"), ("value_cpm", "value")):
             if (getattr(self, one) is None) == (getattr(self, other) is None):
                 raise InputError(f"campaign {self.id!r} needs either {one} or {other}")
+        if not isinstance(self.value, str | None):
+            raise InputError(f"campaign {self.id!r}: value names a function; give a number as value_cpm")
+        if unknown := [code for code in self.countries if not re.fullmatch("[A-Za-z]{3}", code)]:
+            raise InputError(f'countries takes three-letter codes, such as "FRA", not {unknown[0]!r}')
         if self.budget is not None and self.end is None:
             raise InputError(f"campaign {self.id!r} needs an end to spread its budget up to")
         find_zone(self.timezone)
@@ -215,8 +221,16 @@ def read_settings(path: Path, **overrides: Any) -> Settings:
     elif not store.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
         raise InputError(f"{path}: store must be sqlite:///FILE or postgresql://USER@HOST/DATABASE")
     log = settings.auction_log or ("shadow-bids" if settings.shadow else None)
-    return msgspec.structs.replace(
-        settings, public_url=url, store=store, auction_log=log and str(folder / log)
+    campaigns = [
+        replace(each, history=str(folder / each.history)) if each.history else each
+        for each in settings.campaigns
+    ]
+    return replace(
+        settings,
+        campaigns=tuple(campaigns),
+        public_url=url,
+        store=store,
+        auction_log=log and str(folder / log),
     )
 
 

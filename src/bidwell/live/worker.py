@@ -48,7 +48,7 @@ class Worker:
     async def configure(self, settings: Settings) -> None:
         """Put settings in force, all or nothing. Open bids and what was learned are kept."""
         new = [each for each in settings.campaigns if each.id not in self.campaigns]
-        restored = await asyncio.to_thread(restore, self.store, new)
+        restored = await asyncio.to_thread(restore, self.store, settings, new)
         campaigns = {
             each.id: restored.get(each.id) or self.campaigns.pop(each.id) for each in settings.campaigns
         }

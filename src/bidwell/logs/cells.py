@@ -24,7 +24,8 @@ ROUNDING = 0.01  # A payment may differ from its bid by this share, and still be
 
 def to_log(table: Table, layout: Layout, campaigns: dict[str, int]) -> Log:
     """A table's rows as they stand. `campaigns` numbers each name, and gains the new ones."""
-    headers = layout.find(table)
+    reading = layout.reading(table)
+    headers = reading.used
     has_results = bool({"bid", "won", "paid", "min_to_win"} & headers.keys())
     numbers = read_numbers(table, [headers[role] for role in AMOUNTS if role in headers])
     columns: dict[str, Any] = {}
@@ -44,7 +45,7 @@ def to_log(table: Table, layout: Layout, campaigns: dict[str, int]) -> Log:
         columns.pop("min_to_win", None)
     if "floor" in columns:
         columns["price"] = np.maximum(columns["price"], columns["floor"])
-    return Log(**columns)
+    return Log(**columns, reading=reading)
 
 
 def _amounts(table: Table, header: str, column: pl.Series, if_empty: float | None) -> Floats:
@@ -101,6 +102,8 @@ def _results(table: Table, headers: dict[str, str], columns: dict[str, Floats]) 
         columns.get(role, unknown) for role in ("bid", "won", "paid", "price", "min_to_win")
     )
     price = np.where(np.isnan(price), to_win, price)
+    # Many exports write 0 where a loss told no price. Taken as true, every lost auction would be free.
+    price = np.where((price == 0) & (won == 0), np.nan, price)
     if "paid" in headers:
         _refuse(table, headers["paid"], paid > bid * (1 + ROUNDING), "at most the bid, in the same unit")
         wanted = "empty or 0 where the bid lost (a price told on a loss belongs under min_to_win)"

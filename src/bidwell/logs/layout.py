@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from bidwell.logs.log import Reading
 from bidwell.logs.tables.table import Table, plain
 from bidwell.problem.errors import InputError, check_choice, check_number
 
@@ -18,7 +19,7 @@ NAMES = {
     "outcome_delay": ("outcome_delay",),
     "bid": ("bid", "bid_cpm"),
     "won": ("won",),
-    "paid": ("paid", "paid_cpm"),
+    "paid": ("paid", "paid_cpm", "win_price", "win_price_cpm"),
     "min_to_win": ("min_to_win", "min_to_win_cpm", "minimum_bid_to_win"),
 }
 PRICES = ("price", "floor", "bid", "paid", "min_to_win")
@@ -45,11 +46,21 @@ class Layout:
         taken = {plain(name) for name in self.columns.values()}
         return tuple(name for name in NAMES[role] if plain(name) not in taken)
 
+    def per_thousand(self, role: str, header: str) -> bool:
+        return (self.cpm and role in PRICES) or (role in ("value", *PRICES) and "cpm" in plain(header))
+
+    def reading(self, table: Table) -> Reading:
+        used = self.find(table)
+        return Reading(
+            used=used,
+            per_thousand=tuple(role for role, header in used.items() if self.per_thousand(role, header)),
+            unused=tuple(header for header in table.headers if header not in used.values()),
+        )
+
     def unit(self, role: str, header: str) -> float:
         """What to multiply a column by for money per impression."""
-        per_thousand = plain(header) == plain(f"{role}_cpm") or (self.cpm and role in PRICES)
         in_clicks = role == "value" or (role == "outcome" and plain(header) in ("click", "clicks"))
-        return (self.value_per_click if in_clicks else 1.0) / (1000 if per_thousand else 1)
+        return (self.value_per_click if in_clicks else 1.0) / (1000 if self.per_thousand(role, header) else 1)
 
     def find(self, table: Table) -> dict[str, str]:
         """The header for each role that the table fills."""
@@ -60,11 +71,12 @@ class Layout:
                 other = ", or give your own bid, won and paid" if role == "price" else ""
                 raise InputError(
                     f"{table.source}: no column {self.columns.get(role, role)!r} among {table.headers[:30]}; "
-                    f"name the right one with --column {role}=NAME (columns= in Python){other}"
+                    f"name the right one with --column {role}=NAME "
+                    f"(in Python, columns= of backtest or Layout){other}"
                 )
         if "outcome_delay" in headers and not {"time", "outcome"} <= headers.keys():
             raise InputError(f"{table.source}: outcome_delay needs an outcome and a time column beside it")
         # What was paid is not the price to beat, whatever the user calls it.
-        if plain(headers.get("price", "")) in map(plain, NAMES["paid"]):
+        if plain(headers.get("price", "")) in ("paid", "paidcpm"):
             headers["paid"] = headers.pop("price")
         return headers

@@ -25,6 +25,15 @@ def _no_integers() -> NDArray[np.int64]:
     return _NO_INTEGERS
 
 
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How a log's columns were taken, for its user to check."""
+
+    used: dict[str, str]  # The header for each role.
+    per_thousand: tuple[str, ...]  # Roles.
+    unused: tuple[str, ...]  # Headers.
+
+
 @dataclass(frozen=True)
 class Log:
     """One entry for each auction in every column. A column that the log lacks is empty.
@@ -42,6 +51,7 @@ class Log:
     campaign: NDArray[np.int64] = field(default_factory=_no_integers)  # A place in `campaign_names`.
     row: NDArray[np.int64] = field(default_factory=_no_integers)  # Places in the input, if reordered.
     campaign_names: tuple[str, ...] = ()
+    reading: Reading | None = None
     # What the log's own bidder did; NaN where the log does not say.
     bid: Floats = field(default_factory=_no_floats)
     won: Floats = field(default_factory=_no_floats)  # 1 or 0.
@@ -63,7 +73,7 @@ class Log:
         return {
             name: column
             for name, column in vars(self).items()
-            if name != "campaign_names" and (len(column) or name in ("value", "price"))
+            if name not in ("campaign_names", "reading") and (len(column) or name in ("value", "price"))
         }
 
     def take(self, rows: NDArray[np.int64] | slice) -> Self:

@@ -47,7 +47,10 @@ def open_log(source: Any, layout: Layout, name: str = "log") -> Log:
 
 
 def read_log(source: Any, layout: Layout | None = None, name: str = "log") -> Log:
-    """The same in memory and in time order, with a modelled price wherever the log proves none."""
+    """A log in memory and in time order, with a modelled price wherever it proves none.
+
+    `source` is anything that `backtest` takes; `layout` gives its columns' names and units.
+    """
     if isinstance(source, Log):
         return source
     layout = layout or Layout()
@@ -65,7 +68,7 @@ def read_log(source: Any, layout: Layout | None = None, name: str = "log") -> Lo
 def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, int]) -> Iterator[Log]:
     first: tuple[str, set[str]] | None = None
     rows = 0
-    for source in (each for part in sources for each in _files_in(part)):
+    for source in _each_once(sources):
         tables = partial(_tables, source, layout, name)
         witnesses = cache(partial(_witnesses, tables))
         for table in tables():
@@ -81,6 +84,15 @@ def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, i
                 yield _settled(table, layout, campaigns, witnesses)
     if first and not rows:
         raise InputError(f"{first[0]}: there are no auctions under the header; export the log again")
+
+
+def _each_once(sources: list[Any]) -> list[Any]:
+    """With folders opened, and without a second mention of any file."""
+    found = [each for source in sources for each in _files_in(source)]
+    keys = (
+        Path(each).resolve() if isinstance(each, str | os.PathLike) else i for i, each in enumerate(found)
+    )
+    return list(dict(zip(keys, found, strict=True)).values())
 
 
 def _files_in(source: Any) -> list[Any]:

@@ -113,7 +113,9 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, compiling: Any) -> None:
         if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith("bidwell."):
             self.said = True
-            logging.getLogger("bidwell").warning("Compiling Bidwell's kernels; later runs reuse them.")
+            logging.getLogger("bidwell").warning(
+                "Compiling Bidwell's kernels for this kind of run; later ones reuse them."
+            )
 
     def on_end(self, compiling: Any) -> None:
         pass

@@ -75,6 +75,14 @@ class Terms:
         return LARGEST_AMOUNT if self.max_bid is None else self.max_bid
 
 
+def roi_floor(min_roi: float, max_cpa: float | None, objective: str, value_per_click: float = 1.0) -> float:
+    if max_cpa is None:
+        return min_roi
+    if min_roi != 0 or objective != "value":
+        raise InputError("max_cpa is a floor on value: give it without min_roi or the surplus objective")
+    return value_per_click / check_number("max_cpa", max_cpa, above=True)
+
+
 def to_seconds(name: str, time: Time) -> float:
     """Seconds since 1970 from seconds, a date or an ISO 8601 text. A time without a zone is UTC."""
     if isinstance(time, np.datetime64):

@@ -27,10 +27,7 @@ def strategy_grid(result: Backtest) -> Grid:
         _row(each.name, each, _reward(each, result), result, _limits_kept(each, result))
         for each in _ranked(result)
     ]
-    name = "best fixed bids" if result.clairvoyant else "optimum"
-    if result.prices and result.prices.wins_only:
-        name = "best of these wins"
-    best = yardstick_of(result)
+    name, best = _yardstick_name(result), yardstick_of(result)
     rows.append(_row(f"calibrated {name}" if is_calibrated(result) else name, best, best.reward, result))
     if result.clairvoyant and not is_calibrated(result):
         rows.append(_row("clairvoyant", result.clairvoyant, result.clairvoyant.reward, result))
@@ -42,6 +39,12 @@ def yardstick_of(result: Backtest) -> Optimum:
     return (
         result.calibrated_optimum if result.calibrated_optimum and is_calibrated(result) else result.optimum
     )
+
+
+def _yardstick_name(result: Backtest) -> str:
+    if result.prices and result.prices.wins_only:
+        return "best of these wins"
+    return "best fixed bids" if result.clairvoyant else "optimum"
 
 
 def _ranked(result: Backtest) -> list[StrategyResult]:
@@ -76,7 +79,7 @@ def bounds_grid(result: Backtest) -> Grid:
         rows.append([each.name, amount(low), amount(each.reward), amount(high), percent(modelled)])
     if result.prices:
         low, high = result.prices.optimum_range
-        rows.append(["yardstick", amount(low), amount(result.optimum.reward), amount(high), ""])
+        rows.append([_yardstick_name(result), amount(low), amount(result.optimum.reward), amount(high), ""])
     return Grid(["Reward", "Worst case", "Estimate", "Best case", "Rests on the model"], rows)
 
 
@@ -130,9 +133,9 @@ def largest_campaigns(result: Backtest, most: int) -> list[tuple[str, Backtest]]
 
 
 def _limits_kept(row: StrategyResult, result: Backtest) -> str:
-    broken = {"over budget by": row.overspend, "under floor by": row.worst_roi_shortfall}
+    broken = {"over budget by": row.overspend, "reward short of floor by": row.worst_roi_shortfall}
     if result.roi_on == "realised" and result.terms.min_roi and row.realised is not None:
-        broken["realised under floor by"] = result.terms.min_roi * row.spend - row.realised
+        broken["realised short of floor by"] = result.terms.min_roi * row.spend - row.realised
     return ", ".join(f"{what} {amount(size)}" for what, size in broken.items() if size > 0) or "kept"
 
 

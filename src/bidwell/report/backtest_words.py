@@ -1,8 +1,10 @@
 """A backtest in words: what was asked, and what to know before trusting its tables."""
 
 from bidwell.evaluation.backtesting.results import Backtest, Prices, StrategyResult
+from bidwell.logs.log import Reading
+from bidwell.logs.tables.table import plain
 from bidwell.problem.terms import Terms
-from bidwell.report.text import amount, percent
+from bidwell.report.text import amount, counted, percent
 
 MOST_NOTES, LONGEST_NOTE = 5, 2000
 ALIKE = 0.05  # Spends this close can be compared.
@@ -21,13 +23,16 @@ def setting(result: Backtest, source: str) -> str:
     terms = result.terms
     budget = f"budget {amount(terms.budget)} {per_period(terms)}".strip()
     if terms.period:
-        budget += f" ({result.periods:,} {f'days in {terms.timezone}' if terms.daily else 'periods'})"
+        days = f"{counted(result.periods, 'day')} in {terms.timezone}"
+        budget += f" ({days if terms.daily else counted(result.periods, 'period')})"
     if result.campaigns:
-        budget += f" over {len(result.campaigns):,} campaigns"
+        budget += f" over {counted(len(result.campaigns), 'campaign')}"
     highest = max((part.terms.min_roi for part in result.campaigns.values()), default=terms.min_roi)
     floor = f"ROI floor {amount(terms.min_roi)}" if highest else "no ROI floor"
     if highest > terms.min_roi:
         floor += f" to {amount(highest)}"
+    if 0 < highest == terms.min_roi < 0.5 and not terms.surplus:
+        floor += f" (a cost of {amount(1 / highest)} for each unit of value)"
     if highest and result.roi_on == "realised":
         floor += " on realised value"
     return (
@@ -60,9 +65,24 @@ def remarks(result: Backtest, most_campaigns: int) -> list[str]:
             "At first price, the yardstick is the best fixed bid for each of 20 bands of value, chosen in "
             "hindsight; a bidder that adapts can beat it. The clairvoyant pays exactly each price."
         )
+    if result.reading:
+        lines += _on_columns(result.reading)
     if len(result.campaigns) > most_campaigns or len(result.notes) > MOST_NOTES:
         lines.append("Only the largest campaigns and the first notes are listed; --json has them all.")
     return lines
+
+
+def _on_columns(reading: Reading) -> list[str]:
+    if not reading.unused and not reading.per_thousand:
+        return []
+    used = (
+        role
+        + f" from {header}" * (plain(header) != plain(role))
+        + ", per thousand" * (role in reading.per_thousand)
+        for role, header in reading.used.items()
+    )
+    unused = f" Not used: {', '.join(reading.unused)[:LONGEST_NOTE]}." * bool(reading.unused)
+    return [f"Columns: {'; '.join(used)}.{unused}"]
 
 
 def _on_logged_bids(result: Backtest, prices: Prices, logged: StrategyResult) -> list[str]:
@@ -96,10 +116,9 @@ def _verdict(result: Backtest, logged: StrategyResult) -> str:
     low, high = best.reward_range or (best.reward, best.reward)
     ahead = best.reward > logged.reward
     if (best.spend > (1 + ALIKE) * logged.spend) if ahead else logged.overspend > ALIKE * logged.spend:
-        own = amount(logged.spend / result.periods)
         return (
-            f"The logged bidder spent {own} {per_period(result.terms)}".strip()
-            + ": give that budget to compare like with like."
+            f"The logged bidder spent {amount(logged.spend)} in all. To compare like with like, "
+            "give no budget: each campaign then gets what it spent."
         )
     if (
         not ahead

@@ -28,6 +28,10 @@ def amount(number: float | None) -> str:
     return f"{number:,.{max(3 - math.floor(math.log10(abs(number))), 0)}f}"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def percent(share: float | None) -> str:
     return "–" if share is None else f"{share:.1%}"
 

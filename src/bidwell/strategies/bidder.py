@@ -116,11 +116,15 @@ class Bidder(Campaign):
 
     def withdraw(self, bid: Bid) -> None:
         """Free what a bid held if it was never sent. Nothing is learned from it."""
+        self.release(bid, "withdrawn")
+
+    def release(self, bid: Bid, status: str = "open") -> None:
+        """Free what a bid holds, for a caller whose own ledger holds it. Its result may still be reported."""
         self._check_own(bid)
         with self._lock:
             opened = self._open.pop(bid.id, None)
-            if opened is not None and self._close_twin(opened, bid, "withdrawn"):
-                bid.status = "withdrawn"
+            if opened is not None and self._close_twin(opened, bid, status):
+                bid.status = status
                 free_hold(self._flights, bid.credited, bid.price)
 
     def converted(

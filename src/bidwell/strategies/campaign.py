@@ -12,7 +12,7 @@ from bidwell.logs.reader import Layout, read_log
 from bidwell.oracles.market.conversions import count_conversion
 from bidwell.problem.errors import InputError, check_choice, check_number
 from bidwell.problem.files import write_atomically
-from bidwell.problem.terms import ENDLESS_HORIZON, LATEST_TIME, Terms, Time, to_seconds
+from bidwell.problem.terms import ENDLESS_HORIZON, LATEST_TIME, Terms, Time, roi_floor, to_seconds
 from bidwell.strategies.engine.clock import begin_period
 from bidwell.strategies.engine.history import learn_from_history, state_delays
 from bidwell.strategies.engine.outcomes import Outcomes, outcomes_at
@@ -33,11 +33,12 @@ class Campaign:
         period: "day", or a number of auctions, for a budget that renews. The flight then needs no end.
         timezone: Where the days begin, such as "Europe/Paris".
         min_roi: The floor on reward / spend, over the whole flight.
+        max_cpa: The floor as a cost per action, where values are probabilities of that action.
         auction: "second" or "first" price.
         objective: Reward is the "value" won, or the "surplus" of value over payment.
         max_bid: A hard cap on every bid.
         strategy: A name such as "pid:kp=0.1", or a class with the methods of `Strategy`.
-        history: A log of earlier traffic to learn from.
+        history: A log of earlier traffic to learn from. For other names or units, pass it through `read_log`.
         roi_on: Steer "predicted" or "realised" ROI; "auto" turns to realised at the first conversion.
         delays: If known, the share of value reported after each delay in seconds: {0: 0.5, 86400: 0.5}.
         exclude: Ranges of time, as (start, end), to learn nothing lasting from.
@@ -55,6 +56,7 @@ class Campaign:
         period: int | str | None = None,
         timezone: str = "UTC",
         min_roi: float = 0.0,
+        max_cpa: float | None = None,
         auction: str = "second",
         objective: str = "value",
         max_bid: float | None = None,
@@ -71,7 +73,7 @@ class Campaign:
             horizon = ENDLESS_HORIZON
         self.terms = Terms(
             budget=budget,
-            min_roi=min_roi,
+            min_roi=roi_floor(min_roi, max_cpa, objective),
             auction=auction,
             objective=objective,
             max_bid=max_bid,

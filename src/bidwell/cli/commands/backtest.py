@@ -1,6 +1,5 @@
 """`bidwell backtest` and `bidwell demo`."""
 
-import os
 import re
 import sys
 from collections import defaultdict
@@ -8,54 +7,42 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Option
 
+from bidwell.cli import log_options as shared
 from bidwell.cli.common import AsJson, MaxCpa, MinRoi, Report, check_output, pairs, print_json, progress_bar
 from bidwell.problem.errors import InputError
 
-USUAL_STRATEGIES = ["frontier", "dual", "pid", "linear"]
 SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 MOST_THREADS = 4  # Each holds a piece of the log.
 
 
 def backtest(
-    logs: Annotated[
-        list[Path],
-        typer.Argument(metavar="LOG...", help="CSV, TSV, gzip, xlsx or Parquet files, or folders of them."),
-    ],
-    budget: Annotated[float | None, Option(help="The most to spend, for each campaign and period.")] = None,
+    logs: shared.Logs,
+    budget: Annotated[
+        float | None,
+        Option(
+            help="The most to spend, for each campaign and period.",
+            show_default="what the log's bidder spent",
+        ),
+    ] = None,
     min_roi: MinRoi = 0.0,
     max_cpa: MaxCpa = None,
     budgets: Annotated[
         Path | None, Option(metavar="TABLE", help="Each campaign's own budget, and min_roi or max_cpa.")
     ] = None,
-    auction: Annotated[
-        str | None,
-        Option(metavar="second|first", help="What a win pays: second, unless the log's payments show first."),
-    ] = None,
-    objective: Annotated[str, Option(metavar="value|surplus", help="What counts as reward.")] = "value",
-    feedback: Annotated[str, Option(metavar="censored|full", help="Which prices are revealed.")] = "censored",
-    strategy: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME[:key=value,...]",
-            help="A built-in strategy or my_module.MyStrategy; repeat to compare.",
-            show_default=", ".join(USUAL_STRATEGIES),
-        ),
-    ] = None,
-    max_bid: Annotated[float | None, Option(help="A hard cap on every bid, per impression.")] = None,
+    auction: shared.AuctionRule = None,
+    objective: shared.Objective = "value",
+    feedback: shared.Feedback = "censored",
+    strategy: shared.Strategies = None,
+    max_bid: shared.MaxBid = None,
     start: Annotated[
         str | None, Option(metavar="TIME", help="The flight's start, if before the log's.")
     ] = None,
     end: Annotated[str | None, Option(metavar="TIME", help="The flight's end, if after the log's.")] = None,
-    history: Annotated[
-        list[Path] | None, Option(metavar="LOG", help="Earlier traffic to learn from; may be repeated.")
-    ] = None,
-    period: Annotated[
-        str | None, Option(metavar="day|N", help="Renew the budget daily, or every N auctions.")
-    ] = None,
-    timezone: Annotated[str, Option(metavar="ZONE", help="Where days begin, such as Europe/Paris.")] = "UTC",
+    history: shared.History = None,
+    period: shared.Period = None,
+    timezone: shared.Timezone = "UTC",
     roi_on: Annotated[
         str,
         Option(metavar="auto|predicted|realised", help="Which ROI to steer: realised if there are outcomes."),
@@ -67,9 +54,9 @@ def backtest(
     exclude: Annotated[
         list[str] | None, Option(metavar="START/END", help="A time to learn nothing from, such as an outage.")
     ] = None,
-    column: Annotated[list[str] | None, Option(metavar="ROLE=NAME", help="Such as value=pctr.")] = None,
-    cpm: Annotated[bool, Option("--cpm", help="The log's prices are per thousand impressions.")] = False,
-    value_per_click: Annotated[float, Option(help="Turns values that are probabilities into money.")] = 1.0,
+    column: shared.Columns = None,
+    cpm: shared.Cpm = False,
+    value_per_click: shared.ValuePerClick = 1.0,
     report: Report = None,
     as_json: AsJson = False,
 ) -> None:
@@ -87,12 +74,12 @@ def backtest(
         auction=auction,
         objective=objective,
         feedback=feedback,
-        strategies=strategy or USUAL_STRATEGIES,
+        strategies=strategy or shared.USUAL_STRATEGIES,
         max_bid=max_bid,
         start=_time(start),
         end=_time(end),
         history=history or None,
-        period=int(period) if period and period.isdecimal() else period,
+        period=shared.period_of(period),
         timezone=timezone,
         roi_on=roi_on,
         delays=_delays(delay) if delay else None,
@@ -115,7 +102,7 @@ def demo(report: Report = None, as_json: AsJson = False) -> None:
         as_json,
         budget=150.0,
         min_roi=4.0,
-        strategies=USUAL_STRATEGIES,
+        strategies=shared.USUAL_STRATEGIES,
     )
 
 
@@ -146,11 +133,12 @@ def _delays(texts: list[str]) -> dict[float, float]:
 
 def _run(log: Any, source: str, report: Path | None, as_json: bool, **settings: Any) -> None:
     from bidwell.evaluation.backtesting.backtest import backtest
+    from bidwell.evaluation.backtesting.crew import all_cores
     from bidwell.report.backtest_table import print_backtest
 
     # Whatever a user's strategy prints must not spoil the JSON.
     with redirect_stdout(sys.stderr), progress_bar("Replaying") as progress:
-        result = backtest(log, threads=min(os.cpu_count() or 1, MOST_THREADS), progress=progress, **settings)
+        result = backtest(log, threads=min(all_cores(), MOST_THREADS), progress=progress, **settings)
     if as_json:
         print_json(result.to_dict())
     else:

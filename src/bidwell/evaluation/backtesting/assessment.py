@@ -9,6 +9,7 @@ import numpy as np
 
 from bidwell.evaluation.backtesting.crew import Crew
 from bidwell.evaluation.backtesting.logged import as_logged, count_prices
+from bidwell.evaluation.backtesting.notes import warnings
 from bidwell.evaluation.backtesting.results import Backtest, StrategyResult, Timeline
 from bidwell.evaluation.backtesting.trial import Learning, run_trial, trace_marks
 from bidwell.evaluation.yardsticks.banded import banded_optimum
@@ -18,8 +19,6 @@ from bidwell.evaluation.yardsticks.periods import period_edges, yardstick
 from bidwell.logs.log import Log
 from bidwell.problem.terms import Terms
 from bidwell.strategies.registry import Choice
-
-OUTAGE = 15  # So many conversions do not fail to come by chance.
 
 
 class Extremes(NamedTuple):
@@ -79,7 +78,7 @@ class Assessment:
             prices=prices,
             periods=len(edges) - 1,
             timeline=Timeline(np.array(time), np.interp(marks, edges, terms.budget * np.arange(len(edges)))),
-            notes=(*_unit_notes(terms, clairvoyant or optimum), *_outage_notes(results)),
+            notes=tuple(warnings(terms, clairvoyant or optimum, results)),
         )
 
     def _optimum(self, log: Log, calibration: float = 1.0) -> Optimum:
@@ -120,25 +119,3 @@ class Assessment:
 def _calibrated(result: StrategyResult, bias: Bias, terms: Terms) -> StrategyResult:
     cost = terms.surplus * result.spend
     return replace(result, calibrated_reward=bias.calibration * (result.reward + cost) - cost)
-
-
-def _unit_notes(terms: Terms, optimum: Optimum) -> list[str]:
-    """A floor that leaves almost nothing to buy usually means values and prices in different units."""
-    value, spend = float(optimum.supply.value.sum()), float(optimum.supply.spend.sum())
-    if optimum.limit == "budget" or optimum.spend >= 0.01 * min(terms.budget, spend):
-        return []
-    return [
-        f"Almost nothing meets the ROI floor: the whole log offers {value / spend:.3g} of value for each "
-        "unit of price. If prices are per thousand impressions, add --cpm. If values are probabilities "
-        "rather than money, add --value-per-click or use --max-cpa."
-    ]
-
-
-def _outage_notes(results: Sequence[StrategyResult]) -> list[str]:
-    silence = max((result.outcomes.longest_silence for result in results if result.outcomes), default=0.0)
-    if silence <= OUTAGE:
-        return []
-    return [
-        f"No conversion was reported over a stretch in which about {silence:,.0f} were expected. If tracking "
-        "was down, mark that time with --exclude START/END, so that nothing is learned from it."
-    ]

@@ -12,8 +12,8 @@ from bidwell.evaluation.backtesting.campaigns import (
     histories,
     match_budgets,
     own_limits,
-    roi_floor,
     usable_campaigns,
+    with_logged_budget,
 )
 from bidwell.evaluation.backtesting.crew import Crew
 from bidwell.evaluation.backtesting.results import Backtest
@@ -24,7 +24,7 @@ from bidwell.logs.censored import auction_rule, with_modelled_prices
 from bidwell.logs.log import Log
 from bidwell.logs.reader import Layout, open_log
 from bidwell.problem.errors import InputError, check_choice, check_count
-from bidwell.problem.terms import FEEDBACKS, Terms, Time, to_seconds
+from bidwell.problem.terms import FEEDBACKS, Terms, Time, roi_floor, to_seconds
 from bidwell.strategies.campaign import ROI_ON
 from bidwell.strategies.registry import NAMED, Choice, StrategyLike, choose
 
@@ -67,7 +67,8 @@ def backtest(
 
     Args:
         log: A file or folder, a Polars or pandas frame, a mapping of arrays, or a list of these.
-        budget: The most to spend; with a `campaign` column, for each campaign.
+        budget: The most to spend; with a `campaign` column, for each campaign. For a log of your own
+            bids, the default is what each campaign spent.
         min_roi: The floor on reward / spend.
         max_cpa: The floor as a cost per action, where values are probabilities of that action.
         budgets: A table of `campaign`, `budget`, and `min_roi` or `max_cpa`, that overrides those.
@@ -94,8 +95,6 @@ def backtest(
     check_choice("roi_on", roi_on, ROI_ON)
     threads = check_count("threads", threads, high=1024)
     layout = Layout(columns=columns or {}, cpm=cpm, value_per_click=value_per_click)
-    if budget is None and budgets is None:
-        raise InputError("give a budget (--budget), or a table with one for each campaign (--budgets)")
     rules = Terms(
         budget=1.0 if budget is None else budget,
         min_roi=roi_floor(min_roi, max_cpa, objective, value_per_click),
@@ -115,19 +114,23 @@ def backtest(
     ]
 
     whole = open_log(log, layout)
+    like_for_like = budget is None and budgets is None
+    if like_for_like and not len(whole.won):
+        raise InputError("give a budget (--budget), or a table with one for each campaign (--budgets)")
     if roi_on == "realised" and not len(whole.outcome):
         raise InputError("roi_on realised needs a log with an outcome column")
     rules = dataclasses.replace(rules, auction=auction_rule(whole, auction))
     campaigns, notes = usable_campaigns(whole)
     pasts = {} if history is None else histories(open_log(history, layout, "history"), whole, rules, notes)
-    notes += match_budgets(table, whole, [] if budget is not None else list(campaigns))
+    notes += match_budgets(table, whole, list(campaigns) if budget is None and table else [])
 
     def assess(name: str) -> Backtest:
-        part, past = campaigns[name], pasts.get(name, pasts.get(""))
+        part, past = with_modelled_prices(campaigns[name], rules.auction), pasts.get(name, pasts.get(""))
         limits = own_limits(rules, table[name], value_per_click) if name in table else rules
+        terms = flight_terms(limits, part, window[0], window[1], period)
         return Assessment(
-            log=with_modelled_prices(part, rules.auction),
-            terms=flight_terms(limits, part, window[0], window[1], period),
+            log=part,
+            terms=with_logged_budget(terms, part) if like_for_like else terms,
             choices=choices,
             feedback=feedback,
             learning=Learning(
@@ -153,7 +156,7 @@ def backtest(
     result = add_up(results) if whole.campaign_names else results[""]
     if keep_bids:
         _put_bids_in_input_order(result, whole)
-    return dataclasses.replace(result, notes=(*notes, *result.notes))
+    return dataclasses.replace(result, notes=(*notes, *result.notes), reading=whole.reading)
 
 
 def _is_built_in(choice: Choice) -> bool:

@@ -1,15 +1,19 @@
 """What each campaign of a backtest is given: its rows, history, limits and flight."""
 
 import dataclasses
+import math
 
+from bidwell.evaluation.yardsticks.periods import period_edges
 from bidwell.logs.budgets import Limits
 from bidwell.logs.censored import has_results, is_wins_only, with_modelled_prices
+from bidwell.logs.disk import pieces
 from bidwell.logs.log import Log
 from bidwell.logs.reader import NO_RESULTS, WINS_ONLY
-from bidwell.problem.errors import InputError, check_count, check_number
-from bidwell.problem.terms import Terms
+from bidwell.problem.errors import InputError, check_count
+from bidwell.problem.terms import Terms, roi_floor
 
 MOST_CAMPAIGNS = 100_000
+LEAST_BUDGET = 1e-12
 
 
 def usable_campaigns(whole: Log) -> tuple[dict[str, Log], list[str]]:
@@ -34,14 +38,6 @@ def histories(past: Log, whole: Log, rules: Terms, notes: list[str]) -> dict[str
     if strangers := set(whole.campaign_names) - set(past.campaign_names):
         notes.append(f"{len(strangers):,} campaigns have no history, such as {min(strangers)!r}.")
     return past.by_campaign()
-
-
-def roi_floor(min_roi: float, max_cpa: float | None, objective: str, value_per_click: float) -> float:
-    if max_cpa is None:
-        return min_roi
-    if min_roi != 0 or objective != "value":
-        raise InputError("max_cpa is a floor on value: give it without min_roi or the surplus objective")
-    return value_per_click / check_number("max_cpa", max_cpa, above=True)
 
 
 def match_budgets(table: dict[str, Limits], whole: Log, needed: list[str]) -> list[str]:
@@ -78,3 +74,9 @@ def flight_terms(
     if len(log.outcome_delay):
         raise InputError('outcome_delay cannot go with a period in auctions: use period="day"')
     return dataclasses.replace(limits, horizon=len(log), period=period)
+
+
+def with_logged_budget(terms: Terms, log: Log) -> Terms:
+    """With what the log's own bidder spent as the budget, shared evenly among the periods."""
+    spend = math.fsum(paid.sum() for (paid,) in pieces(log.paid))
+    return dataclasses.replace(terms, budget=max(spend / (len(period_edges(log, terms)) - 1), LEAST_BUDGET))

@@ -3,8 +3,11 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import polars as pl
+
 from bidwell.evaluation.yardsticks.bias import Bias
 from bidwell.evaluation.yardsticks.optimum import Optimum
+from bidwell.logs.log import Reading
 from bidwell.problem.kernels import Floats
 from bidwell.problem.terms import Terms
 from bidwell.strategies.engine.outcomes import Outcomes
@@ -88,8 +91,28 @@ class Backtest:
     prices: Prices | None = None
     periods: int = 1
     timeline: Timeline | None = field(default=None, repr=False)
+    reading: Reading | None = None
     notes: tuple[str, ...] = ()
     campaigns: dict[str, "Backtest"] = field(default_factory=dict, repr=False)
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each campaign and strategy."""
+        shown = (
+            "reward",
+            "spend",
+            "roi",
+            "wins",
+            "share_of_optimum",
+            "overspend",
+            "worst_roi_shortfall",
+            "limit",
+        )
+        rows = [
+            {"campaign": name, "strategy": each.name} | _pick(each, *shown)
+            for name, part in (self.campaigns or {"all": self}).items()
+            for each in part.strategies.values()
+        ]
+        return pl.DataFrame(rows, infer_schema_length=None)
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""
@@ -105,6 +128,8 @@ class Backtest:
             document["as_logged"] = _pick(self.as_logged, *shown, "roi")
         if self.prices:
             document |= _pick(self, "prices")
+        if self.reading:
+            document["columns"] = asdict(self.reading)
         if self.bias:
             document["bias"] = _pick(self.bias, "calibration", "error", "shown")
         document["notes"] = list(self.notes)

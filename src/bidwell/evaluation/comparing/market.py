@@ -77,6 +77,8 @@ class Auctions:
             raise InputError(f"market {name!r} has no setting {min(unknown)}: use those of backtest")
         if not callable(log):
             log = Resampled(read_log(log, layout_of(settings)))
+        elif not isinstance(log, Resampled) and not _takes_seed(log):
+            raise InputError(f"market {name!r}: the function that makes its log needs an argument named seed")
         self.name, self.draw, self.settings = name, log, settings
 
     def play(self, strategy: Any, seed: int) -> Run:
@@ -98,6 +100,11 @@ class Auctions:
             metrics={key: getattr(result, key) for key in ("overspend", "worst_roi_shortfall", "bids_cut")},
             traces=traces,
         )
+
+
+def _takes_seed(function: Any) -> bool:
+    given = inspect.signature(function).parameters.values()
+    return any(each.name == "seed" or each.kind == each.VAR_KEYWORD for each in given)
 
 
 def layout_of(settings: dict[str, Any]) -> Layout:
@@ -138,6 +145,6 @@ def choose_market(market: Market | str) -> Market:
     if isinstance(market, str) or not (hasattr(market, "play") and hasattr(market, "name")):
         raise InputError(
             f"unknown market {market!r:.60}: use {', '.join(NAMED)}, Auctions(name, log, budget=...) from "
-            "bidwell.evaluation.comparing.market, or an object with a name and a method play(strategy, seed)"
+            "bidwell.research, or an object with a name and a method play(strategy, seed)"
         )
     return market

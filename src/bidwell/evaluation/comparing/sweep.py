@@ -16,17 +16,17 @@ import polars as pl
 
 from bidwell.evaluation.comparing.compare import MOST_RUNS, choose_seeds, compare
 from bidwell.evaluation.comparing.journal import Journal
-from bidwell.evaluation.comparing.market import Auctions, Resampled, Run
+from bidwell.evaluation.comparing.market import Auctions, Resampled, Run, layout_of
 from bidwell.evaluation.comparing.workers import Workers
 from bidwell.logs.censored import auction_rule, has_results
-from bidwell.logs.layout import Layout
 from bidwell.logs.log import Log
 from bidwell.logs.reader import read_log
 from bidwell.problem.errors import check_choice, check_count, check_number
 from bidwell.strategies.registry import choose
 
 GRID = ("campaign", "budget", "min_roi")
-SETTINGS = ("auction", "objective", "feedback", "max_bid", "period", "timezone", "roi_on", "start", "end")
+RULES = ("auction", "objective", "feedback", "max_bid", "period", "timezone", "roi_on", "start", "end")
+READING = ("columns", "cpm", "value_per_click")
 
 
 @dataclass(frozen=True)
@@ -48,24 +48,26 @@ def sweep(
     floors: Sequence[float] = (0.0,),
     strategies: Sequence[str] = ("frontier",),
     seeds: int | Iterable[int] = 1,
-    layout: Layout | None = None,
+    history: Any = None,
     journal: Path | None = None,
     workers: Workers = None,
     progress: Callable[[int, int], None] | None = None,
     **settings: Any,
 ) -> Sweep:
-    """Backtest each campaign at every budget and floor. `settings` are those of `backtest` in `SETTINGS`.
+    """Backtest each campaign at every budget and floor. `history` and `settings` are as for `backtest`.
 
     Seed 0 is the log as it is, and other seeds resample it. With a `journal` file, a sweep repeats no
     run whose log, settings and strategy are unchanged.
     """
     for name in settings:
-        check_choice("a setting of sweep", name, SETTINGS)
+        check_choice("a setting of sweep", name, RULES + READING)
     budgets = sorted({check_number("budget", budget, above=True) for budget in budgets})
     floors = sorted({check_number("min_roi", floor) for floor in floors})
     chosen = {name: _strategy_digest(name) for name in strategies}
-    whole = read_log(log, dataclasses.replace(layout or Layout(), auction=settings.get("auction")))
-    settings["auction"] = auction_rule(whole, settings.get("auction"))
+    layout, rules = layout_of(settings), {key: settings[key] for key in RULES if key in settings}
+    whole = read_log(log, layout)
+    rules["auction"] = auction_rule(whole, layout.auction)
+    pasts = {} if history is None else _histories(read_log(history, layout, "history"), whole)
     seeds, campaigns = choose_seeds(seeds), _campaigns(whole)
     runs = len(campaigns) * len(budgets) * len(floors) * len(chosen) * len(seeds)
     check_count("campaigns × strategies × budgets × floors × seeds", runs, high=MOST_RUNS)
@@ -73,16 +75,16 @@ def sweep(
     grid = list(product(campaigns, budgets, floors))
     draws = {name: Resampled(part) for name, part in campaigns.items()}
     markets = [
-        _Cell(str(i), draws[name], budget=budget, min_roi=floor, **settings)
+        _Cell(str(i), draws[name], budget=budget, min_roi=floor, history=pasts.get(name), **rules)
         for i, (name, budget, floor) in enumerate(grid)
     ]
     with ExitStack() as stack:
         kept = None
         if journal:
-            logs = {name: _digest(*part.columns().items()) for name, part in campaigns.items()}
+            logs = {name: _log_digest(part, pasts.get(name)) for name, part in campaigns.items()}
             cells = {
-                market.name: _digest(logs[name], *sorted(market.settings.items()))
-                for market, (name, _, _) in zip(markets, grid, strict=True)
+                market.name: _digest(logs[name], budget, floor, *sorted(rules.items()))
+                for market, (name, budget, floor) in zip(markets, grid, strict=True)
             }
             kept = stack.enter_context(closing(Journal(journal, cells, chosen)))
         result = compare(list(chosen), markets, seeds, workers=workers, journal=kept, progress=progress)
@@ -95,14 +97,25 @@ def sweep(
     return Sweep(rows, summary, kept.found if kept else 0)
 
 
-def _campaigns(log: Log) -> dict[str, Log]:
+def _campaigns(log: Log, usable: Callable[[Log], bool] = has_results) -> dict[str, Log]:
     none = np.empty(0, np.int64)
     parts = log.by_campaign() or {"all": log}
     return {
         name: dataclasses.replace(part, campaign=none, campaign_names=(), row=none)
         for name, part in parts.items()
-        if has_results(part)
+        if usable(part)
     }
+
+
+def _histories(past: Log, whole: Log) -> dict[str, Log]:
+    """Each campaign's own, if both logs name campaigns."""
+    if past.campaign_names and whole.campaign_names:
+        return _campaigns(past, bool)
+    return dict.fromkeys(whole.campaign_names or ["all"], past)
+
+
+def _log_digest(log: Log, history: Log | None) -> str:
+    return _digest(*log.columns().items(), "history", *(history.columns().items() if history else ()))
 
 
 def _strategy_digest(name: str) -> str:

@@ -12,6 +12,7 @@ from concurrent.futures.process import BrokenProcessPool
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
+from bidwell.evaluation.backtesting.crew import all_cores
 from bidwell.problem.errors import InputError, check_count
 
 Answer = TypeVar("Answer")
@@ -65,10 +66,6 @@ def _check_sendable(jobs: Sequence[tuple[Any, ...]]) -> None:
 
 def _run_batch(work: Callable[..., Answer], jobs: Sequence[tuple[Any, ...]]) -> list[Answer]:
     return [work(*job) for job in jobs]
-
-
-def all_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache

@@ -208,7 +208,8 @@ class Bidding:
         return Rules(creative, deal.id if deal else None, auction, floor_nanos, multiplier, currency, rate)
 
     def _place(self, call: Call, imp: Imp, offer: Offer) -> Placed | str:
-        offer.learner.hand_over(offer.bid)
+        # The ledger holds it from here. Saving and re-pacing take longer with each bid that the bidder holds.
+        offer.learner.bidder.release(offer.bid)
         if self._settings.shadow:
             self._results.unknown(offer)
             return "shadow"

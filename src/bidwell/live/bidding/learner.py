@@ -7,6 +7,7 @@ from bidwell.live.ledger.ledger import Lease
 from bidwell.live.ledger.money import NANOS, from_nanos
 from bidwell.live.ledger.notices import Notice
 from bidwell.live.settings import CampaignSettings
+from bidwell.logs.log import Log
 from bidwell.problem.terms import LATEST_TIME
 from bidwell.strategies.bidder import Bid, Bidder
 
@@ -27,7 +28,14 @@ class Memory(Struct):
 
 
 class Learner:
-    def __init__(self, settings: CampaignSettings, now: float, saved: bytes | None = None) -> None:
+    def __init__(
+        self,
+        settings: CampaignSettings,
+        now: float,
+        saved: bytes | None = None,
+        history: Log | None = None,
+        auction: str = "second",
+    ) -> None:
         if saved:
             self.memory, state = msgspec.msgpack.decode(saved, type=tuple[Memory, bytes])
             self.bidder = Bidder.from_bytes(state)
@@ -45,6 +53,8 @@ class Learner:
                 min_roi=settings.min_roi,
                 objective=settings.objective,
                 strategy=settings.strategy,
+                history=history,
+                auction=auction,  # Of the history. Each bid states its own.
             )
         self.calibration = self.bidder.calibration
         self.unsaved = False
@@ -73,11 +83,6 @@ class Learner:
         self.memory.auctions += 1
         self.unsaved = True
         return self.bidder.bid(value, floor=floor, segment=segment or None, auction=auction, cap=cap)
-
-    def hand_over(self, bid: Bid) -> None:
-        """Leave a bid's hold to the ledger. Saving and re-pacing take longer with each one kept here."""
-        self.bidder.withdraw(bid)
-        bid.status = "open"
 
     def won(self, bid: Bid, cost: int | None, quantity: float, min_to_win: int | None) -> float:
         """Learn from a win notice or a bill. Returns the spend that the bidder counted."""

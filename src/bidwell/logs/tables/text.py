@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import IO, Any, Self, TypeVar
 
 import charset_normalizer
@@ -159,6 +160,8 @@ def _find_header(lines: list[str], score: Callable[[Sequence[str]], int]) -> tup
     best = max(likely, key=lambda row: (score(row[2]), row[1] != " "))
     if score(best[2]):
         return best
-    # The widest line sets the columns: some files mix in shorter lines of their own.
-    _, separator, cells = max(rows, key=lambda row: (len(row[2]) > 1 and row[1] != " ", len(row[2])))
-    return -1, separator, [f"column_{i + 1}" for i in range(len(cells))]
+    # The separator is the one that parts most lines, and the widest line sets the columns: some files mix
+    # in shorter lines of their own, and some cells hold lists.
+    widths = {sep: [len(cells) for _, each, cells in rows if each == sep and cells] for sep in SEPARATORS}
+    separator = max(widths, key=lambda sep: (median(widths[sep]) > 1 and sep != " ", median(widths[sep])))
+    return -1, separator, [f"column_{i + 1}" for i in range(max(widths[separator]))]

@@ -1,0 +1,39 @@
+"""The options that `backtest` and `sweep` share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+USUAL_STRATEGIES = ["frontier", "dual", "pid", "linear"]
+
+Logs = Annotated[
+    list[Path], Argument(metavar="LOG...", help="CSV, TSV, gzip, xlsx or Parquet files, or folders of them.")
+]
+Strategies = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME[:key=value,...]",
+        help="A built-in strategy or my_module.MyStrategy; repeat to compare.",
+        show_default=", ".join(USUAL_STRATEGIES),
+    ),
+]
+AuctionRule = Annotated[
+    str | None,
+    Option(metavar="second|first", help="What a win pays: second, unless the log's payments show first."),
+]
+Objective = Annotated[str, Option(metavar="value|surplus", help="What counts as reward.")]
+Feedback = Annotated[str, Option(metavar="censored|full", help="Which prices are revealed.")]
+MaxBid = Annotated[float | None, Option(help="A hard cap on every bid, per impression even with --cpm.")]
+History = Annotated[
+    list[Path] | None, Option(metavar="LOG", help="Earlier traffic to learn from; may be repeated.")
+]
+Period = Annotated[str | None, Option(metavar="day|N", help="Renew the budget daily, or every N auctions.")]
+Timezone = Annotated[str, Option(metavar="ZONE", help="Where days begin, such as Europe/Paris.")]
+Columns = Annotated[list[str] | None, Option(metavar="ROLE=NAME", help="Such as value=pctr.")]
+Cpm = Annotated[bool, Option("--cpm", help="The log's prices are per thousand impressions.")]
+ValuePerClick = Annotated[float, Option(help="Turns values that are probabilities into money.")]
+
+
+def period_of(text: str | None) -> int | str | None:
+    return int(text) if text and text.isdecimal() else text

@@ -1,0 +1,50 @@
+"""Signs that a campaign's log does not mean what its backtest took it to."""
+
+from collections.abc import Iterator, Sequence
+
+from bidwell.evaluation.backtesting.results import StrategyResult
+from bidwell.evaluation.yardsticks.optimum import Optimum
+from bidwell.problem.periods import day_bounds
+from bidwell.problem.terms import Terms
+
+OUTAGE = 15  # So many conversions do not fail to come by chance.
+TOO_GOOD = 300  # Value for each unit of price, over a whole market.
+TOO_FREE = 0.2  # The share of all value that is priced at 0.
+
+
+def warnings(terms: Terms, optimum: Optimum, results: Sequence[StrategyResult]) -> Iterator[str]:
+    yield from _on_units(terms, optimum)
+    if terms.daily and terms.end is not None:
+        start, midnight = day_bounds(terms.end, terms.timezone)
+        if 0 < (covered := (terms.end - start) / (midnight - start)) < 0.9:
+            yield (
+                f"The flight ends {covered:.0%} of the way through its last day, and that day's whole "
+                "budget is paced to then. To pace it as a live bidder would, give the next midnight as --end."
+            )
+    silence = max((result.outcomes.longest_silence for result in results if result.outcomes), default=0.0)
+    if silence > OUTAGE:
+        yield (
+            f"No conversion was reported over a stretch in which about {silence:,.0f} were expected. "
+            "If tracking was down, mark that time with --exclude START/END, to learn nothing from it."
+        )
+
+
+def _on_units(terms: Terms, optimum: Optimum) -> Iterator[str]:
+    supply = optimum.supply
+    value, spend = float(supply.value.sum()), float(supply.spend.sum())
+    if (free := supply.value[supply.spend == 0].sum()) > TOO_FREE * value:
+        yield (
+            f"{free / value:.0%} of the log's value has a price of 0, and was taken to be free. If those are "
+            "auctions that you lost, give the log's bid and won columns too."
+        )
+    elif optimum.limit != "budget" and optimum.spend < 0.01 * min(terms.budget, spend):
+        yield (
+            f"Almost nothing meets the ROI floor: the whole log offers {value / spend:.3g} of value for each "
+            "unit of price. If prices are per thousand impressions, add --cpm. If values are probabilities "
+            "rather than money, add --value-per-click or use --max-cpa."
+        )
+    elif value > TOO_GOOD * spend > 0:
+        yield (
+            f"The whole log offers {value / spend:,.0f} of value for each unit of price. If values are per "
+            "thousand impressions, put CPM in their header, or add --value-per-click 0.001."
+        )
