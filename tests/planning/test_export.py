@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from bidwell import InputError
+from bidwell import InputError, backtest
 from bidwell.logs.exports.columns import ExportLayout
 from bidwell.logs.exports.export import read_export
 
@@ -64,6 +64,9 @@ def assert_is_the_clean_table(export):
         CLEAN.replace("2027-01-12", "46399").replace("2027-01-13", "46400"),
         CLEAN.replace("2027-01-", "202701"),
         CLEAN.replace(",A", "T00:00:00+05:30,A").replace(",B", "T23:00:00-08:00,B"),
+        CLEAN.replace("revenue", "Total complete payment value").replace("date", "By Day"),
+        CLEAN.replace("revenue", "Purchase value (website)"),
+        CLEAN.replace("revenue", "Purchase value (app)").replace("spend", "Cost (USD)"),
         CLEAN + "Total,,2320.5,5500.25\n\n©2027 An ad platform,,,\n",
         CLEAN + ",,2320.5,5500.25\n",
         CLEAN + ",Grand Total,2320.5,5500.25\nAll,A,2300.5,5500.25\n",
@@ -92,6 +95,41 @@ def test_spreadsheets_and_frames(read):
         frame.to_pandas().assign(date=pd.Series(midnights)),
     ):
         assert_is_the_clean_table(read_export(source))
+
+
+def workbook(**sheets):
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as book:
+        for name, text in sheets.items():
+            sheet = book.add_worksheet(name)
+            for i, line in enumerate(text.splitlines()):
+                sheet.write_row(i, 0, line.split(","))
+    return content.getvalue()
+
+
+def test_every_sheet_with_daily_rows_is_read(read):
+    other = "Day,Campaign name,Amount spent,Sales\n2027-01-13,C,7,9"
+    export = read(
+        workbook(Sums="campaign,spend,revenue\nA,2300.5,5500.25", Google=CLEAN, Meta=other), suffix="xlsx"
+    )
+    assert (export.names, export.totals["spend"]) == (("A", "B", "C"), 2327.5)
+    assert "(sheet Sums), which lacks" in export.notes[0]
+
+
+@pytest.mark.parametrize("more", ["value,price\n3,1", "3,1\n4,1"])
+def test_a_backtest_refuses_a_second_sheet_of_rows(tmp_path, more):
+    path, log = tmp_path / "log.xlsx", "value,price\n5,1\n4,2"
+    path.write_bytes(workbook(Notes="From the exchange", May=log))
+    backtest(path, budget=1)
+    path.write_bytes(workbook(May=log, June=more))
+    with pytest.raises(InputError, match=r"sheet May.*sheet June"):
+        backtest(path, budget=1)
+
+
+@pytest.mark.parametrize("header", ["Purchase ROAS (return on ad spend)", "Conv. value / cost", "roas_7d"])
+def test_a_ratio_is_not_revenue(read, header):
+    with pytest.raises(InputError, match="is a ratio"):
+        read(CLEAN.replace("revenue", header), columns={"revenue": header})
 
 
 def test_budgets_are_the_latest_daily_ones_and_status_is_read(read):
@@ -157,7 +195,13 @@ def test_options_settle_what_the_file_leaves_open(read):
         ([CLEAN + "2027-13-45,A,5,5\n"], "row 6: date is '2027-13-45'"),
         ([CLEAN + "2027-01-14,A,-5,5\n"], "row 6: spend must be between 0"),
         ([CLEAN + "2027-01-14,A,TBD,5\n"], "row 6: spend is 'TBD'"),
-        ([CLEAN + "2207-01-14,A,5,5\n"], "check the dates"),
+        ([CLEAN + "2207-01-14,A,5,5\n"], "row 6: the date is 2207-01-14"),
+        ([CLEAN + "2007-01-14,A,5,5\n"], "check the dates"),
+        ([CLEAN.replace("revenue", "Umsatz")], "Its columns are: 'date', 'campaign', 'spend', 'Umsatz'"),
+        (
+            ["Bericht\nTag;Kampagne;Kosten;Wert\n12.01.2027;A;5;9\n"],
+            r"csv: the columns for date, .* not recognised. Its columns are: 'Tag', 'Kampagne'",
+        ),
         ([CLEAN, CLEAN.replace("campaign", "Ad name")], "one level"),
         ([CLEAN, HEADER + "2027-01-12,C,5,5\n"], "up to the same day"),
     ],
@@ -191,6 +235,9 @@ def test_real_exports_without_days_say_what_to_export(shared_data, file):
     [
         ("Some ad groups paused", False),
         ("Raise recommended", False),
+        ("Budget paused", False),
+        ("BudgetPaused", False),
+        ("BudgetAndManualPaused", True),
         ("CAMPAIGN_PAUSED", True),
         ("Ended", True),
         ("Suspended", True),

@@ -80,11 +80,64 @@ def test_a_raise_that_loses_money_says_so():
     assert "best places" in good.reason
 
 
-def test_a_period_says_when_it_counts_the_whole_report():
-    assert "give --start" in said(plan(history(), period_budget=4000, end="2026-04-14"))
-    assert "give --start" not in said(
-        plan(history(), period_budget=4000, start="2026-04-01", end="2026-04-14")
-    )
+def test_a_period_needs_its_start_unless_the_report_begins_its_month():
+    april = history().filter(pl.col("date").dt.month() == 4)
+    assert plan(april, period_budget=6000, end="2026-04-30").aims.budget == pytest.approx(200)
+    for report, end in ((history(), "2026-04-30"), (april, "2026-05-31")):
+        with pytest.raises(InputError, match="give --start"):
+            plan(report, period_budget=6000, end=end)
+
+
+def test_a_campaign_that_never_sold_is_cut_even_with_money_to_spare():
+    barren = plan(flat_account(5, 0), budget=400).campaigns[1]
+    assert (barren.action, barren.new_budget) == ("review", pytest.approx(85))
+
+
+def test_a_cut_names_its_cause():
+    assert "earns more in other" in plan(history(), budget=200).campaigns[1].reason
+    assert "under today's spend" in plan(history(), budget=170).campaigns[1].reason
+    assert "Your limits" in plan(history(), budget=200, max_spend={SECOND: 50}).campaigns[1].reason
+
+
+@pytest.mark.parametrize("budget", [250, 380, 390, 400, 420, 600])
+@pytest.mark.parametrize("used", [0.92, 1])
+def test_the_budgets_that_result_are_within_the_total(budget, used):
+    report = flat_account(6, 3, 3, 0.2).with_columns(pl.col("spend") * used)
+    running = [each for each in plan(report, budget=budget).campaigns if "pause it" not in each.reason]
+    assert sum(each.new_budget or each.budget for each in running) <= budget + 1e-6
+
+
+def test_a_campaign_that_is_to_be_left_alone_is_not_counted_as_raised():
+    result = plan(history(3), budget=400)
+    assert [(each.action, each.spend) for each in result.campaigns] == [("too little data", 100)] * 2
+
+
+@pytest.mark.parametrize(("swing", "today", "action"), [(5, 118, "set budget"), (30, 102.6, "raise bids")])
+def test_the_day_after_a_raise_that_shows_on_every_row(swing, today, action):
+    spend = np.vstack([100 + swing * np.tile([[1.0, -1], [-1, 1]], (14, 1)), [118, 79]])
+    first = plan(ROOTS.report(spend, ROOTS.revenue(spend), np.array([120, 80])), budget=220).campaigns[0]
+    assert (first.today_spend, first.action) == (pytest.approx(today, abs=0.1), action)
+
+
+@pytest.mark.parametrize(
+    ("settings", "check"),
+    [
+        ({"budget": 6000}, "give --period-budget"),
+        ({"budget": 1.5}, "today's spend is 200"),
+        ({"min_roi": 400}, "If you meant 400%, give 4."),
+        ({"min_marginal_roi": 150}, "give 1.5."),
+    ],
+)
+def test_likely_slips_are_pointed_out(settings, check):
+    assert not plan(history(), budget=400, min_roi=5).checks
+    assert check in plan(history(), **{"budget": 200} | settings).checks[0]
+
+
+def test_budgets_on_ad_sets():
+    report = history().with_columns(pl.lit("Video").alias("Ad set name"), pl.lit(100).alias("Ad set budget"))
+    assert '--by "Ad set name"' in said(result := plan(report, budget=200))
+    assert "no daily budgets" not in said(result)
+    assert not plan(report, budget=200, by="Ad set name").checks
 
 
 def test_a_large_budget_is_spent_only_as_far_as_the_history_supports():
@@ -130,7 +183,11 @@ def test_minimums_and_maximums():
 
 @pytest.mark.parametrize(
     ("days", "most", "why"),
-    [(1, 0, "too little history"), (7, 15, "too little history"), (60, 15, "hardly varied")],
+    [
+        (1, 0, "too little history"),
+        (7, 15, "too little history"),
+        (60, 15, f"hardly varied in {FIRST}, {SECOND}"),
+    ],
 )
 def test_without_evidence_it_stays_near_todays_split(days, most, why):
     result = plan(history(days, variation=0), budget=200)
@@ -181,6 +238,7 @@ def test_a_paused_campaign_gets_nothing():
     status = pl.when(pl.col("campaign") == FIRST).then(pl.lit("Paused")).otherwise(pl.lit("Enabled"))
     result = plan(history().with_columns(status=status), budget=120)
     assert column(result, "target_spend") == pytest.approx([0, 120], abs=3)
+    assert FIRST in result.checks[0]
 
 
 def test_a_period_carries_spend_and_slack():
@@ -201,7 +259,8 @@ def test_a_period_carries_spend_and_slack():
         ({"budget": None}, "give --budget"),
         ({"budget": float("nan")}, "budget must be a finite number above 0"),
         ({"min_roi": 2, "max_cpa": 5}, "without min_roi"),
-        ({"confidence": 95}, "at most 0.9999"),
+        ({"confidence": 95}, "for 95%, give 0.95"),
+        ({"max_step": 20}, "for 20%, give 0.2"),
         ({"min_spend": {"Nobody": 5}}, "'Nobody', which is not one of"),
         ({"min_spend": {FIRST: 300}}, "minimums add up to 300"),
         ({"min_spend": {FIRST: 30}, "max_spend": {FIRST: 20}}, "above its maximum"),

@@ -1,6 +1,8 @@
 import csv
 import json
+import re
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -8,6 +10,7 @@ import pytest
 
 from bidwell.markets.accounts import random_account, varied_history
 
+EXAMPLE = Path(__file__).parents[2] / "examples/report.csv"
 NAMES = ["=1+1", "{=2+2}", "@x;-y=[red]", "</script><img src=x onerror=alert(1)>"]
 
 
@@ -55,6 +58,30 @@ def test_table_xlsx_and_page(command, report, tmp_path, page):
     assert (page.locator("img").count(), len(page.requested)) == (0, 1)
 
 
+def test_the_example_gives_budgets_that_add_up_in_tables_that_fit_a_terminal(command):
+    text = command("plan", EXAMPLE, "--budget", 500).stdout
+    assert "5 campaigns over 28 days" in text
+    assert re.search(r"Display +review; set budget to", text)
+    rows = re.findall(r"(?:set budget to|keep) +([\d.]+)", text)  # A budget follows either.
+    assert len(rows) == 5 and 495 < sum(map(float, rows)) <= 500
+    assert max(len(line) for line in text.splitlines() if line.startswith(" ")) <= 80
+    assert re.search(r"A Monday brings about \d+% more", text)
+    assert "less than it costs. To stop" not in text
+
+
+def test_the_headline_says_when_more_spend_does_not_pay(command, tmp_path):
+    rows = [f"2027-01-{day:02},A,100,{95 + day % 2 * 10}" for day in range(1, 29)]
+    (tmp_path / "weak.csv").write_text("\n".join(["date,campaign,spend,revenue", *rows]))
+    headline = command("plan", "weak.csv", "--budget", 200).stdout.split("Campaign")[0]
+    assert re.search(r"Today: spend 100.0, revenue [\d.]+, ROI (0.9|1.0)", headline)
+    assert re.search(r"The extra 15.00 of spend returns .* --min-marginal-roi 1", headline)
+
+
+def test_amounts_as_people_type_them(command):
+    run = command("plan", EXAMPLE, "--budget", "$1,500.00", "--min-roi", "250%", "--json")
+    assert [json.loads(run.stdout)[key] for key in ("budget", "min_roi")] == [1500, 2.5]
+
+
 def test_ads_get_a_ranking(command, report, tmp_path):
     report.rename({"campaign": "Ad name"}).write_csv(tmp_path / "ads.csv")
     run = command("plan", "ads.csv", "--budget", 900)
@@ -69,6 +96,8 @@ def test_ads_get_a_ranking(command, report, tmp_path):
         (["--out", "report.csv"], "also an input"),
         (["--out", "a.pdf"], ".csv or .xlsx"),
         (["--min-spend", "5"], "NAME="),
+        (["--budget", "1,500"], "type 1500 or 1.500"),
+        (["--min-roi", "high"], "takes a number such as"),
     ],
 )
 def test_mistakes_get_one_line(command, report, options, message):

@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 
-from bidwell.planning.deciding.room import THIN_MOVE, Room
+import numpy as np
+
+from bidwell.planning.deciding.room import Mask
+from bidwell.planning.deciding.split import Splitter
 from bidwell.planning.learning.history import History
+from bidwell.problem.kernels import Floats
 
 SMALL_MOVE = 0.02
 NOTHING = 1e-6  # Of today's spend.
@@ -19,48 +23,84 @@ class Advice:
 NOT_SETTABLE = Advice("not settable", "An ad has no budget of its own.")
 
 
-def advise(
-    i: int, history: History, room: Room, spend: float, target: float, *, probed: bool, losing: bool
-) -> Advice:
-    """The advice for campaign `i`. It is `losing` if its next unit of spend returns less than it costs."""
-    today = history.today[i]
-    if not today:
-        if spend:
-            return Advice("review", "It is not running; start it to meet its minimum.", spend)
-        return Advice("keep", "It is paused, or has stopped spending.")
-    if spend < NOTHING * today:  # No platform takes a budget or a bid of 0.
-        return Advice("review", "Your limits leave nothing for it: pause it, or relax them.")
-    move = spend / today - 1
-    if room.thin[i] and -SMALL_MOVE < move < THIN_MOVE + SMALL_MOVE:
-        return Advice("too little data", "It has too few days or orders to judge; leave it as it is.")
-    if room.poor[i]:
-        return _review(move, spend, history.capped[i])
-    if abs(move) < SMALL_MOVE:
-        waits = target > (1 + SMALL_MOVE) * spend
-        return Advice(
-            "keep", "Its raise waits for cuts elsewhere." if waits else "No move is clearly better."
-        )
-    why = (
-        "This is among the best places for more spend." if move > 0 else "Your limits favour less spend here."
-    )
-    if move > 0 and losing:
-        why = "The budget has room for more here, but the extra spend will return less than it costs."
-    if probed:
-        why = "This is a trial, to learn what another spend earns."
-    if not history.capped[i]:
-        return _by_bids(move, why, today / history.budget[i])
-    if move > 0 and spend <= history.budget[i]:
-        return Advice("raise bids", f"{why} Its budget already allows it.")
-    return Advice("set budget", why, spend)
+@dataclass(frozen=True, kw_only=True)
+class Adviser:
+    history: History
+    splitter: Splitter
+    spend: Floats
+    target: Floats
+    probed: Mask
+    losing: Mask  # Its next unit of spend returns less than it costs.
+
+    def advice(self) -> list[Advice]:
+        """For each campaign. Budgets that are left alone are trimmed, if they would take the total over."""
+        history, spend = self.history, self.spend
+        advice = [self._advise(i) for i in range(len(spend))]
+        left = history.capped & (spend > 0) & np.array([each.new_budget is None for each in advice])
+        standing = np.where(left, np.fmax(history.budget, history.today), spend)
+        if standing.sum() > (1 + NOTHING) * self.splitter.aims.budget:
+            for i in np.flatnonzero(standing > (1 + NOTHING) * spend):
+                advice[i] = _trimmed(advice[i], float(spend[i]))
+        return advice
+
+    def _advise(self, i: int) -> Advice:
+        history, room = self.history, self.splitter.room
+        today, spend = history.today[i], float(self.spend[i])
+        if not today:
+            if spend:
+                return Advice("review", "It is not running; start it to meet its minimum.", spend)
+            return Advice("keep", "It is paused, or has stopped spending.")
+        if spend < NOTHING * today:  # No platform takes a budget or a bid of 0.
+            return Advice("review", "The plan leaves nothing for it: pause it, or allow it more.")
+        move = spend / today - 1
+        if room.poor[i]:
+            return self._review(i, move)
+        if abs(move) < SMALL_MOVE:
+            if room.thin[i]:
+                return Advice("too little data", "It has too few days or orders to judge.")
+            waits = self.target[i] > (1 + SMALL_MOVE) * spend
+            return Advice(
+                "keep", "Its raise waits for cuts elsewhere." if waits else "No move is clearly better."
+            )
+        why = self._why(i, move)
+        if not history.capped[i]:
+            return _by_bids(move, why, today / history.budget[i])
+        if move > 0 and spend <= history.budget[i]:
+            return Advice("raise bids", f"{why} Its budget already allows it.")
+        return Advice("set budget", why, spend)
+
+    def _review(self, i: int, move: float) -> Advice:
+        fault = "returns far less than the rest of the account"
+        if not self.history.earned[i]:
+            fault = f"has brought nothing for {self.history.spent[i]:,.2f} spent"
+        reason = f"It {fault}. Check its targeting and tracking"
+        if abs(move) < SMALL_MOVE:
+            return Advice("review", f"{reason}.")
+        change = "lower" if move < 0 else "to meet its minimum, raise"
+        if self.history.capped[i]:
+            return Advice("review", f"{reason}, and {change} its budget.", float(self.spend[i]))
+        return Advice("review", f"{reason}, and {change} its bids.")
+
+    def _why(self, i: int, move: float) -> str:
+        aims = self.splitter.aims
+        if self.probed[i]:
+            return "This is a trial, to learn what another spend earns."
+        if move > 0 and self.losing[i]:
+            return "The budget has room for more here, but the extra spend will return less than it costs."
+        if move > 0:
+            return "This is among the best places for more spend."
+        if aims.min_roi or aims.min_marginal_roi or aims.maximum[i] < self.history.today[i]:
+            return "Your limits favour less spend here."
+        if aims.budget < (1 - SMALL_MOVE) * self.history.today.sum():
+            return "The budget is under today's spend, so this takes a cut."
+        return "The money earns more in other campaigns."
 
 
-def _review(move: float, spend: float, capped: bool) -> Advice:
-    reason = "It returns far less than the rest of the account. Check its targeting and tracking"
-    if move > -SMALL_MOVE:
-        return Advice("review", f"{reason}.")
-    if capped:
-        return Advice("review", f"{reason}, and lower its budget.", spend)
-    return Advice("review", f"{reason}, and lower its bids.")
+def _trimmed(advice: Advice, budget: float) -> Advice:
+    reason = "Its budget is trimmed to its planned spend, so that the budgets add up."
+    if advice.action in ("review", "too little data"):
+        return Advice(advice.action, f"{advice.reason} {reason}", budget)
+    return Advice("set budget", reason, budget)
 
 
 def _by_bids(move: float, why: str, used: float) -> Advice:

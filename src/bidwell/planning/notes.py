@@ -5,73 +5,70 @@ from collections.abc import Iterator
 import numpy as np
 
 from bidwell.logs.exports.export import Export
-from bidwell.planning.deciding.room import Mask
+from bidwell.planning.advice import SMALL_MOVE, Adviser
+from bidwell.planning.checks import named
 from bidwell.planning.deciding.split import Floor, Splitter
 from bidwell.planning.learning.history import LITTLE_VARIATION, History
 from bidwell.planning.results import Total
-from bidwell.problem.kernels import Floats
 
 SHORT_HISTORY = 14
 
 
-def notes_on(
-    export: Export,
-    history: History,
-    splitter: Splitter,
-    total: Total,
-    floor: Floor,
-    spend: Floats,
-    losing: Mask,
-) -> Iterator[str]:
+def notes_on(export: Export, adviser: Adviser, total: Total, floor: Floor) -> Iterator[str]:
     if not export.settable:
         yield (
             "This report names only ads, which have no budgets, so the ranking is not settable. "
             "For budgets, export it by day with Campaign name (or Ad set name) and its budget."
         )
     else:
-        yield from _on_limits(export, history, splitter, total, floor, spend, losing)
-    yield from _on_evidence(export, history, splitter)
-    yield from export.notes
+        yield from _on_limits(export.goal, adviser, total, floor)
+        yield from _on_budgets(export, adviser)
+    yield from _on_evidence(export, adviser.history, adviser.splitter)
     yield (
         f"The figures for {export.goal} are as the platform attributes them: some would have come "
         "without the ads. Platforms may overshoot a daily budget; Google may spend twice as much on a day."
     )
 
 
-def _on_limits(
-    export: Export,
-    history: History,
-    splitter: Splitter,
-    total: Total,
-    floor: Floor,
-    spend: Floats,
-    losing: Mask,
-) -> Iterator[str]:
+def _on_limits(goal: str, adviser: Adviser, total: Total, floor: Floor) -> Iterator[str]:
+    splitter, spend, today = adviser.splitter, adviser.spend, adviser.history.today
     aims = splitter.aims
     if period := aims.period:
         yield (
             f"From {period.start}, {period.spend:,.2f} of the period's {period.budget:,.2f} is spent. That "
             f"leaves {period.daily_budget:,.2f} for each of the {period.days_left} days to {period.end}."
         )
-        if period.start == export.first_day:
-            yield "The period counts from the report's first day. If it began later, give --start."
     if aims.min_roi:
-        yield _on_floor(export.goal, splitter, total, floor)
+        yield _on_floor(goal, splitter, total, floor)
         if floor in ("free", "binding") and not splitter.holds(spend, aims.slack):
             yield "Tomorrow's step does not yet meet the floor that surely; a larger --max-step would."
     if floor == "free" and total.target_spend < 0.98 * aims.budget:
         pays = ", or it would earn less than the least marginal ROI" * bool(aims.min_marginal_roi)
+        capped = ", or your maximums forbid it" * bool(np.isfinite(aims.maximum).any())
         yield (
             f"The target leaves {aims.budget - total.target_spend:,.2f} of the budget unspent: the history "
-            f"and your limits do not support more yet{pays}."
+            f"does not support more yet{pays}{capped}."
         )
-    if raised := (losing & (spend > 1.02 * history.today)).sum():
+    if raised := (adviser.losing & (spend > (1 + SMALL_MOVE) * today)).sum():
         yield (
             f"In {raised} of the raised campaigns, the next unit of spend returns less than it costs. "
             "To stop where it no longer pays, give --min-marginal-roi 1 or more."
         )
-    if (np.abs(spend - history.today) > (aims.max_step + 1e-6) * history.today).any():
+    if (np.abs(spend - today) > (aims.max_step + 1e-6) * today).any():
         yield f"The budget, or a minimum or maximum, forces a step of more than {aims.max_step:.0%}."
+
+
+def _on_budgets(export: Export, adviser: Adviser) -> Iterator[str]:
+    history = adviser.history
+    if np.isnan(history.budget).all() and not export.ad_set_budgets:
+        yield "The report gives no daily budgets. Export the Budget column too, to show which go unspent."
+    loose = history.unspent & (adviser.spend > 0)
+    budgets = np.where(loose, history.budget, adviser.spend).sum()
+    if loose.any() and budgets > adviser.splitter.aims.budget:
+        yield (
+            f"After these actions the budgets add up to {budgets:,.2f}, as {loose.sum()} of them go unspent. "
+            "There, only bids hold spend to the plan."
+        )
 
 
 def _on_floor(goal: str, splitter: Splitter, total: Total, floor: Floor) -> str:
@@ -97,7 +94,7 @@ def _on_floor(goal: str, splitter: Splitter, total: Total, floor: Floor) -> str:
 
 def _on_evidence(export: Export, history: History, splitter: Splitter) -> Iterator[str]:
     running = history.today > 0
-    near = "near today's split, as far as your limits allow"
+    near = "near today's split"
     flat = running & ~splitter.room.thin & (history.variation < LITTLE_VARIATION / 2)
     if not running.any():
         yield "Nothing is running: every campaign is paused, or has stopped spending."
@@ -116,8 +113,6 @@ def _on_evidence(export: Export, history: History, splitter: Splitter) -> Iterat
         yield f"Left out {history.outages} days with spend but no {export.goal} at all: check the tracking."
     if flat.any() and export.settable:
         yield (
-            f"Spend has hardly varied in {flat.sum()} of {running.sum()} campaigns, so their curves are "
-            f"little known and they stay {near}. Following the small steps will reveal more."
+            f"Spend has hardly varied in {named(export, flat)}, so little is known of what another spend "
+            "would earn there. Following the small steps will reveal more."
         )
-    if export.settable and np.isnan(history.budget).all():
-        yield "The report gives no daily budgets. Export the Budget column too, to show which go unspent."

@@ -9,12 +9,14 @@ import numpy as np
 
 from bidwell.logs.exports.columns import ExportLayout
 from bidwell.logs.exports.export import Export, read_export
-from bidwell.planning.advice import NOT_SETTABLE, Advice, advise
+from bidwell.planning.advice import NOT_SETTABLE, Advice, Adviser
+from bidwell.planning.checks import things_to_check
 from bidwell.planning.deciding.aims import Aims, period_of, spend_limits
 from bidwell.planning.deciding.probe import with_probes
 from bidwell.planning.deciding.room import room_for
 from bidwell.planning.deciding.split import Splitter
 from bidwell.planning.deciding.step import step_towards
+from bidwell.planning.learning.curves import Curves
 from bidwell.planning.learning.fit import fit_curves
 from bidwell.planning.learning.history import History, history_of
 from bidwell.planning.notes import notes_on
@@ -94,29 +96,28 @@ def _plan(export: Export, history: History, aims: Aims) -> Plan:
     spend = step_towards(target, history.today, splitter)
     probed = ~np.isclose(target, best, rtol=0.01, atol=0)
     losing = (curves.marginals(spend).mean(0) < 1) & (export.goal == "revenue")
-    advice = [
-        advise(i, history, splitter.room, float(spend[i]), target[i], probed=probed[i], losing=losing[i])
-        if export.settable
-        else NOT_SETTABLE
-        for i in range(len(spend))
-    ]
+    adviser = Adviser(
+        history=history, splitter=splitter, spend=spend, target=target, probed=probed, losing=losing
+    )
+    advice = adviser.advice() if export.settable else [NOT_SETTABLE] * len(spend)
     expected, low, high = curves.forecast(spend, history.unsteadiness)
+    forecast = {"expected_revenue": expected, "revenue_low": low, "revenue_high": high}
+    figures = {"today_spend": history.today, "spend": spend, "target_spend": target}
     total = Total(
-        today_spend=float(history.today.sum()),
-        spend=float(spend.sum()),
-        target_spend=float(target.sum()),
-        expected_revenue=float(expected[-1]),
-        revenue_low=float(low[-1]),
-        revenue_high=float(high[-1]),
-        today_revenue=float(curves.draws(history.today).mean(0).sum()),
-        target_revenue=float(curves.draws(target).mean(0).sum()),
+        **{key: float(column.sum()) for key, column in figures.items()},
+        **{key: float(column[-1]) for key, column in forecast.items()},
+        average_revenue=curves.total(spend),
+        today_revenue=curves.total(history.today),
+        target_revenue=curves.total(target),
         assured_revenue=splitter.assured(target),
     )
+    checks = tuple(things_to_check(export, history, aims))
     return Plan(
-        campaigns=_campaigns(export, history, splitter, spend, target, advice),
+        campaigns=_campaigns(export, history, curves, figures | forecast, advice),
         total=total,
         floor=floor,
-        notes=tuple(notes_on(export, history, splitter, total, floor, spend, losing)),
+        checks=checks,
+        notes=(*checks, *notes_on(export, adviser, total, floor)),
         export=export,
         history=history,
         splitter=splitter,
@@ -124,23 +125,13 @@ def _plan(export: Export, history: History, aims: Aims) -> Plan:
 
 
 def _campaigns(
-    export: Export, history: History, splitter: Splitter, spend: Floats, target: Floats, advice: list[Advice]
+    export: Export, history: History, curves: Curves, figures: dict[str, Floats], advice: list[Advice]
 ) -> list[CampaignPlan]:
-    curves = splitter.curves
+    spend = figures["spend"]
     known = np.where(history.days > 0, 1.0, np.nan)
     rois = np.array(curves.expected_range(history.usual)) / history.usual * known
-    columns = {
-        "today_spend": history.today,
-        "spend": spend,
-        "target_spend": target,
+    columns = figures | {
         "budget": export.budget,
-        **dict(
-            zip(
-                ("expected_revenue", "revenue_low", "revenue_high"),
-                curves.forecast(spend, history.unsteadiness),
-                strict=True,
-            )
-        ),
         "marginal_roi": np.where(spend > 0, curves.marginals(spend).mean(0), np.nan),
         **dict(zip(("roi", "roi_low", "roi_high"), rois, strict=True)),
         "history_spend": export.spend.sum(1),

@@ -44,7 +44,8 @@ class Total:
     expected_revenue: float
     revenue_low: float
     revenue_high: float
-    today_revenue: float  # On an average day, as are the next two.
+    average_revenue: float  # At `spend`, but on an average day, as are the next three.
+    today_revenue: float
     target_revenue: float
     assured_revenue: float  # At the target, with the floor's confidence.
 
@@ -55,6 +56,7 @@ class Plan:
     total: Total
     floor: Floor
     notes: tuple[str, ...]
+    checks: tuple[str, ...]  # Those of the notes to read before trusting the plan.
     export: Export = field(repr=False)
     history: History = field(repr=False)
     splitter: Splitter = field(repr=False)

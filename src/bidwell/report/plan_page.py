@@ -11,7 +11,7 @@ from bidwell.planning.learning.curves import RANGE
 from bidwell.planning.results import CampaignPlan, Plan
 from bidwell.problem.kernels import Floats
 from bidwell.report.page import GUIDE, Chart, Section, colour, line, write_page
-from bidwell.report.plan_table import plan_grid, summary, what_was_read
+from bidwell.report.plan_table import other_notes, outlook, outlook_grid, plan_grid, summary, what_was_read
 
 POINTS = 40
 MOST_CURVES = 200
@@ -31,10 +31,11 @@ def write_plan_page(plan: Plan, source: str, path: str | os.PathLike[str]) -> No
     )
     if len(curves) < len(plan.campaigns):
         about += f" The {len(curves)} that spent most have a chart."
-    grid = plan_grid(plan, len(plan.campaigns))
+    count = len(plan.campaigns)
     sections = [
-        Section("", [what_was_read(plan, source), summary(plan)], [grid]),
-        Section("What to know", plan.notes, charts=[_budget_chart(plan)]),
+        Section("", [what_was_read(plan, source), *plan.checks, *summary(plan)], [plan_grid(plan, count)]),
+        *[Section("What to expect", [outlook(plan)], [outlook_grid(plan, count)])] * plan.export.settable,
+        Section("What to know", other_notes(plan), charts=[_budget_chart(plan)]),
         Section(f"Each {plan.export.level}", [about], charts=curves),
     ]
     write_page(f"Bidwell plan for {plan.day}", sections, path)

@@ -1,5 +1,8 @@
 """A plan in words and tables."""
 
+import math
+
+from bidwell.planning.advice import NOTHING, SMALL_MOVE
 from bidwell.planning.learning.curves import RANGE
 from bidwell.planning.results import CampaignPlan, Plan, Total
 from bidwell.report.text import Grid, amount, print_parts
@@ -8,13 +11,18 @@ MOST_ROWS, MOST_REASONS = 40, 12
 
 
 def print_plan(plan: Plan, source: str) -> None:
-    more = [f"Only the first {MOST_ROWS} are listed; --out has them all."] * (len(plan.campaigns) > MOST_ROWS)
-    print_parts(what_was_read(plan, source), "", summary(plan), plan_grid(plan, MOST_ROWS), *more)
+    print_parts(what_was_read(plan, source), *plan.checks, "", *summary(plan), plan_grid(plan, MOST_ROWS))
+    if len(plan.campaigns) > MOST_ROWS:
+        print_parts(f"Only the first {MOST_ROWS} are listed; --out has them all.")
     if plan.export.settable:
-        acted_on = [each for each in plan.campaigns if each.action not in ("keep", "too little data")]
+        acted_on = [each for each in plan.campaigns if _action(each) not in ("keep", "too little data")]
         reasons = [f"{each.name}: {each.reason}" for each in acted_on[:MOST_REASONS]]
-        print_parts(*reasons, *[""] * bool(reasons))
-    print_parts(*plan.notes)
+        print_parts(*reasons, *[""] * bool(reasons), outlook(plan), outlook_grid(plan, MOST_ROWS))
+    print_parts(*other_notes(plan))
+
+
+def other_notes(plan: Plan) -> list[str]:
+    return [note for note in plan.notes if note not in plan.checks]
 
 
 def what_was_read(plan: Plan, source: str) -> str:
@@ -28,19 +36,40 @@ def what_was_read(plan: Plan, source: str) -> str:
     )
 
 
-def summary(plan: Plan) -> str:
-    total, days, goal = plan.total, plan.history.today_days, plan.export.goal
+def summary(plan: Plan) -> list[str]:
+    total = plan.total
     if not plan.export.settable:
-        return f"Ads, best first by the low end of the {RANGE:.0%} range of their {return_name(plan)}."
-    today = "the last day's spend" if days == 1 else f"the mean spend of the last {days} days"
-    today += ", or a budget that is spent" * bool(
-        days > 1 and (plan.history.capped & (plan.export.budget > 0)).any()
-    )
+        return [f"Ads, best first by the low end of the {RANGE:.0%} range of their {return_name(plan)}."]
+    lines = [
+        f"Plan for {plan.day}, within {plan.aims.budget:,.2f} a day. On an average day:",
+        _average_day(plan, "Today", total.today_spend, total.today_revenue),
+        _average_day(plan, "At the target", total.target_spend, total.target_revenue),
+    ]
+    cost, gain = total.target_spend - total.today_spend, total.target_revenue - total.today_revenue
+    if plan.export.goal == "revenue" and cost > max(gain, SMALL_MOVE * total.today_spend):
+        lines.append(
+            f"The extra {amount(cost)} of spend returns {amount(gain)}, less than it costs. To stop where "
+            "spend no longer pays, give --min-marginal-roi 1 (for profit, 1 / your margin)."
+        )
+    if (days := plan.history.today_days) > 1:
+        lines.append(f"Today's spend is the mean of {days} days, or the last day's where it filled a budget.")
+    return lines
+
+
+def _average_day(plan: Plan, when: str, spend: float, revenue: float) -> str:
     return (
-        f"Plan for {plan.day}, within {plan.aims.budget:,.2f} a day. Today is {today}; ranges hold "
-        f"{RANGE:.0%} of days. An average day should bring {goal} of {amount(total.target_revenue)} at the "
-        f"target, against {amount(total.today_revenue)} today."
+        f"{when}: spend {amount(spend)}, {plan.export.goal} {amount(revenue)}, "
+        f"{return_name(plan)} {_return(plan, revenue, spend)}."
     )
+
+
+def outlook(plan: Plan) -> str:
+    average = plan.total.average_revenue
+    text = f"Tomorrow's {plan.export.goal} should fall in its range on {RANGE:.0%} of days."
+    if average and abs(effect := plan.total.expected_revenue / average - 1) >= 0.005:
+        side = "more" if effect > 0 else "less"
+        text += f" A {plan.day:%A} brings about {abs(effect):.0%} {side} than an average day."
+    return text
 
 
 def return_name(plan: Plan) -> str:
@@ -50,13 +79,36 @@ def return_name(plan: Plan) -> str:
 def plan_grid(plan: Plan, most: int) -> Grid:
     if not plan.export.settable:
         return _ranking(plan, most)
+    rows = [[each.name, _action(each), amount(each.budget), *_spends(each)] for each in plan.campaigns[:most]]
+    headers = [plan.export.level.capitalize(), "Action", "Budget", "Today", "Tomorrow", "Target"]
+    return Grid(headers, [*rows, ["Total", "", "", *_spends(plan.total)]], (0, 1))
+
+
+def outlook_grid(plan: Plan, most: int) -> Grid:
+    export, name = plan.export, return_name(plan)
     rows = [
-        [each.name, _action(each), *_amounts(each), _return(plan, each.marginal_roi)]
+        [
+            each.name,
+            _return(plan, each.history_revenue, each.history_spend),
+            *_forecast(each),
+            _return(plan, each.marginal_roi),
+        ]
         for each in plan.campaigns[:most]
     ]
-    headers = [plan.export.level.capitalize(), "Action", "Today", "Tomorrow", "Target"]
-    headers += [plan.export.goal.capitalize(), "Range", f"Marginal {return_name(plan)}"]
-    return Grid(headers, [*rows, ["Total", "", *_amounts(plan.total), ""]], (0, 1))
+    total = [
+        "Total",
+        _return(plan, export.totals[export.goal], export.totals["spend"]),
+        *_forecast(plan.total),
+        "",
+    ]
+    headers = [
+        export.level.capitalize(),
+        f"{name} so far",
+        export.goal.capitalize(),
+        "Range",
+        f"Marginal {name}",
+    ]
+    return Grid(headers, [*rows, total])
 
 
 def _ranking(plan: Plan, most: int) -> Grid:
@@ -71,17 +123,31 @@ def _ranking(plan: Plan, most: int) -> Grid:
 
 
 def _action(campaign: CampaignPlan) -> str:
-    return (
-        f"set budget to {amount(campaign.new_budget)}" if campaign.action == "set budget" else campaign.action
+    """The action, with whatever change the plan counts on."""
+    action, spend, today = campaign.action, campaign.spend, campaign.today_spend
+    if campaign.new_budget:
+        # Rounded down, so that the budgets never add up to more than the plan's.
+        change = f"set budget to {math.floor(round(100 * campaign.new_budget, 4)) / 100:,.2f}"
+        return change if action == "set budget" else f"{action}; {change}"
+    if action != "review" or abs(spend - today) < SMALL_MOVE * today:
+        return action
+    return "review; " + (
+        "pause" if spend < NOTHING * today else "lower bids" if spend < today else "raise bids"
     )
 
 
-def _amounts(row: CampaignPlan | Total) -> list[str]:
-    single = (row.today_spend, row.spend, row.target_spend, row.expected_revenue)
-    return [*map(amount, single), f"{amount(row.revenue_low)} to {amount(row.revenue_high)}"]
+def _spends(row: CampaignPlan | Total) -> list[str]:
+    return [amount(spend) for spend in (row.today_spend, row.spend, row.target_spend)]
 
 
-def _return(plan: Plan, roi: float | None) -> str:
-    if not roi:
+def _forecast(row: CampaignPlan | Total) -> list[str]:
+    return [amount(row.expected_revenue), f"{amount(row.revenue_low)} to {amount(row.revenue_high)}"]
+
+
+def _return(plan: Plan, revenue: float | None, spend: float = 1) -> str:
+    """ROI, or the cost of a conversion."""
+    if revenue is None or not spend:
         return amount(None)
-    return f"{roi:.2f}" if plan.export.goal == "revenue" else amount(1 / roi)
+    if plan.export.goal == "revenue":
+        return f"{revenue / spend:.2f}"
+    return amount(spend / revenue if revenue else None)

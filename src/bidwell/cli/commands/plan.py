@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from bidwell.cli.common import AsJson, MaxCpa, Report, check_output, pairs, print_json
+from bidwell.cli.common import AsJson, Report, check_output, pairs, print_json
 from bidwell.problem.errors import InputError
 
 
@@ -16,23 +16,25 @@ def plan(
         list[Path], typer.Argument(metavar="REPORT...", help="Daily exports from Google, Meta or Amazon.")
     ],
     budget: Annotated[
-        float | None, Option(metavar="PER_DAY", help="The most to spend a day, on all campaigns together.")
+        str | None, Option(metavar="PER_DAY", help="The most to spend a day, on all campaigns together.")
     ] = None,
-    min_roi: Annotated[float, Option(help="The floor on revenue / spend (ROAS).")] = 0.0,
-    max_cpa: MaxCpa = None,
-    confidence: Annotated[float, Option(help="How sure it must be that the floor holds.")] = 0.975,
-    min_marginal_roi: Annotated[float, Option(help="Stop where the next unit earns less than this.")] = 0.0,
-    max_step: Annotated[float, Option(help="The largest change in a day; 0.2 is 20%.")] = 0.2,
+    min_roi: Annotated[str, Option(metavar="RATIO", help="The floor on revenue / spend: 4 or 400%.")] = "0",
+    max_cpa: Annotated[str | None, Option(metavar="AMOUNT", help="The floor as a cost per action.")] = None,
+    confidence: Annotated[str, Option(metavar="SHARE", help="How sure the floor must be.")] = "97.5%",
+    min_marginal_roi: Annotated[
+        str, Option(metavar="RATIO", help="Stop where the next unit earns less.")
+    ] = "0",
+    max_step: Annotated[str, Option(metavar="SHARE", help="The largest change in a day.")] = "20%",
     min_spend: Annotated[
         list[str] | None, Option(metavar="NAME=AMOUNT", help="A campaign's least daily spend; repeatable.")
     ] = None,
     max_spend: Annotated[
         list[str] | None, Option(metavar="NAME=AMOUNT", help="A campaign's most daily spend; repeatable.")
     ] = None,
-    period_budget: Annotated[float | None, Option(help="The most to spend from --start to --end.")] = None,
-    start: Annotated[
-        str | None, Option(metavar="DATE", help="The period's first day.", show_default="the report's first")
+    period_budget: Annotated[
+        str | None, Option(metavar="AMOUNT", help="The most to spend from --start to --end.")
     ] = None,
+    start: Annotated[str | None, Option(metavar="DATE", help="The period's first day.")] = None,
     end: Annotated[str | None, Option(metavar="DATE", help="The period's last day.")] = None,
     lag_days: Annotated[int, Option(help="Last days not to learn from, as their sales are still due.")] = 0,
     goal: Annotated[str | None, Option(metavar="revenue|conversions", help="What to get most of.")] = None,
@@ -57,15 +59,15 @@ def plan(
         check_plan_file(out)
     result = plan(
         reports,
-        budget=budget,
-        min_roi=min_roi,
-        max_cpa=max_cpa,
-        confidence=confidence,
-        min_marginal_roi=min_marginal_roi,
-        max_step=max_step,
+        budget=None if budget is None else _number("--budget", budget),
+        min_roi=_ratio("--min-roi", min_roi),
+        max_cpa=None if max_cpa is None else _number("--max-cpa", max_cpa),
+        confidence=_ratio("--confidence", confidence),
+        min_marginal_roi=_ratio("--min-marginal-roi", min_marginal_roi),
+        max_step=_ratio("--max-step", max_step),
         min_spend=_amounts("--min-spend", min_spend or []),
         max_spend=_amounts("--max-spend", max_spend or []),
-        period_budget=period_budget,
+        period_budget=None if period_budget is None else _number("--period-budget", period_budget),
         start=start,
         end=end,
         lag_days=lag_days,
@@ -92,10 +94,29 @@ def plan(
 
 def _amounts(option: str, texts: list[str]) -> dict[str, float]:
     """Unlike a key, a campaign's name keeps its case and may hold an equals sign."""
+    if not all("=" in text for text in texts):
+        raise InputError(f"{option} takes NAME=AMOUNT, such as 'Brand=50', not {texts}")
+    return {name: _number(option, amount) for name, amount in (text.rsplit("=", 1) for text in texts)}
+
+
+def _ratio(option: str, text: str) -> float:
+    return _number(option, text[:-1]) / 100 if text.endswith("%") else _number(option, text)
+
+
+def _number(option: str, text: str) -> float:
+    """A number, written in any way that a report's cell may be."""
+    import polars as pl
+
+    from bidwell.logs.tables.numbers import UnclearNumberError, read_numbers
+    from bidwell.logs.tables.table import Table
+
     try:
-        return {name: float(amount) for name, amount in (text.rsplit("=", 1) for text in texts)}
-    except ValueError:
-        raise InputError(f"{option} takes NAME=AMOUNT, such as 'Brand=50', not {texts}") from None
+        return float(read_numbers(Table(pl.DataFrame({option: [text]}), option), [option])[option][0])
+    except UnclearNumberError:
+        readings = " or ".join(text.replace(",", mark) for mark in ("", "."))
+        raise InputError(f"{option} {text} reads two ways; type {readings}") from None
+    except (InputError, TypeError):
+        raise InputError(f"{option} takes a number such as 500 or 2.5, not {text!r}") from None
 
 
 COMMANDS = [plan]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from bidwell.logs.exports.columns import GOALS, ExportLayout
 from bidwell.logs.exports.rows import Rows, read_rows
-from bidwell.logs.tables.table import read_table, table_of
+from bidwell.logs.tables.table import SHEETS, Table, read_sheets, read_table, table_of
 from bidwell.problem.errors import InputError
 
 MOST_CAMPAIGNS, MOST_DAYS = 5000, 3660
@@ -28,6 +28,7 @@ class Export:
     spend: NDArray[np.float64]
     revenue: NDArray[np.float64]  # Conversions, if they are the goal.
     budgets: NDArray[np.float64]  # NaN where the export gives no daily budget.
+    ad_set_budgets: bool  # Whether the names are campaigns whose budgets are set on their ad sets.
     stopped: NDArray[np.bool_]
     level: str  # "campaign", "ad set", "ad", or "group" for any other column.
     goal: str
@@ -60,7 +61,16 @@ class Export:
 def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
     """Read a path, a frame or a mapping of arrays; or a list of them, as one account."""
     layout = layout or ExportLayout()
-    parts = [_read(part, layout) for part in (source if isinstance(source, list | tuple) else [source])]
+    parts, notes = [], []
+    for each in source if isinstance(source, list | tuple) else [source]:
+        tables = _tables(each, layout)
+        daily = [table.source for table in tables if layout.fits(table)] or [tables[0].source]
+        for table in tables:
+            if table.source in daily:
+                parts.append(read_rows(table, layout))
+                notes += parts[-1].notes
+            else:
+                notes.append(f"Left out {table.source}, which lacks a column for day, campaign or spend.")
     if not parts:
         raise InputError("report is an empty list; give at least one file")
     for part in parts:
@@ -77,9 +87,6 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
     stacked = _with_distinct_names(_with_one_spelling(stacked))
     _check_overlap(stacked, parts)
     rows = stacked.filter(pl.col("file") == pl.col("file").max().over("name", "day"))
-    if rows["section"].max():
-        # Pages of one export may share a campaign's day, but hardly its very spend.
-        rows = rows.filter(pl.col("section") == pl.col("section").max().over("name", "day", "spend"))
     counts = {
         "Left out {:,} total or footer rows.": sum(part.left_out for part in parts),
         "Left out {:,} rows whose days a later export also covers.": stacked.height - rows.height,
@@ -97,16 +104,20 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
         rows=rows.height,
         totals={role: float(rows[role].sum()) for role in totals},
         headers=parts[-1].headers,
-        notes=tuple(note.format(count) for note, count in counts.items() if count),
+        ad_set_budgets=any(part.ad_set_budgets for part in parts),
+        notes=(*notes, *(note.format(count) for note, count in counts.items() if count)),
     )
 
 
-def _read(source: Any, layout: ExportLayout) -> Rows:
+def _tables(source: Any, layout: ExportLayout) -> list[Table]:
     if isinstance(source, str | os.PathLike):
-        return read_rows(read_table(Path(source), layout.known, layout.amounts), layout)
+        path = Path(source)
+        if path.suffix.lower() in SHEETS:
+            return read_sheets(path, layout.known)
+        return [read_table(path, layout.known, layout.amounts)]
     if hasattr(source, "select_dtypes"):  # As text, pandas's zoned times keep their own date.
         source = source.astype(dict.fromkeys(source.select_dtypes("datetimetz"), str))
-    return read_rows(table_of(source, "report", layout.known), layout)
+    return [table_of(source, "report", layout.known)]
 
 
 def _one_currency(parts: list[Rows]) -> str:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from bidwell.logs.exports.columns import BY_DAY, GOALS, ExportLayout
+from bidwell.logs.exports.columns import BY_DAY, GOALS, ExportLayout, has_ad_set_budgets
+from bidwell.logs.exports.slips import check_costs, check_last_day, without_repeats
 from bidwell.logs.tables.numbers import MISSING, UnclearNumberError, currency_signs, read_numbers
-from bidwell.logs.tables.table import HEADER_CURRENCY, Table
+from bidwell.logs.tables.table import HEADER_CURRENCY, LINE, Table
 from bidwell.logs.tables.times import UnclearDateError, read_days
 from bidwell.problem.errors import InputError
 
@@ -18,15 +19,17 @@ _SUBTOTAL = r"(?i) total$"  # As a spreadsheet labels them.
 _STOPPED = (
     r"(?i)paused|removed|archived|deleted|(?:\b|_|susp)ended|completed|inactive|disabled|not.delivering|^off$"
 )
-_RUNNING = r"(?i)^(?:eligible|enabled|active|limited|some|most)\b"  # As in "Some ad groups paused".
+# As in "Some ad groups paused". Microsoft's "Budget paused" has only spent the day's budget.
+_RUNNING = r"(?i)^(?:eligible|enabled|active|limited|some|most)\b|budget.?paused|out.of.budget"
 _SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR", "Rs": "INR", "Rs.": "INR", "US$": "USD"}
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Columns: name, parent, day, spend, revenue, conversions, budget, stopped and section.
+    """Columns: name, parent, day, spend, revenue, conversions, budget and stopped; and how each was saved.
 
-    A repeated header starts a new section, as where one export was pasted under another.
+    That is its `row` in the file, a hash of all its `cells`, and its `section`: a repeated header starts a
+    new one, as where one export was pasted under another.
     """
 
     frame: pl.DataFrame
@@ -35,6 +38,8 @@ class Rows:
     headers: dict[str, str]
     currencies: set[str]
     left_out: int
+    ad_set_budgets: bool
+    notes: list[str]
 
 
 def read_rows(whole: Table, layout: ExportLayout) -> Rows:
@@ -54,12 +59,36 @@ def read_rows(whole: Table, layout: ExportLayout) -> Rows:
     frame = pl.DataFrame({role: _text(table, headers.get(role)) for role in ("name", "parent")} | amounts)
     status = _text(table, headers.get("status"))
     stopped = status.str.contains(_STOPPED) & ~status.str.contains(_RUNNING)
-    frame = frame.with_columns(day=days, stopped=stopped.fill_null(False), section=sections.filter(daily))
+    frame = frame.with_columns(
+        day=days,
+        stopped=stopped.fill_null(False),
+        row=table.frame[LINE].cast(pl.Int64),
+        cells=_hashes(whole).filter(daily),
+        section=sections.filter(daily),
+    )
     keep = ~_is_daily_total(frame)
     table, frame = table.filter(keep), frame.filter(keep)
     _require(table, frame["name"].is_not_null(), f"{headers['name']} is empty; fill it in or remove the row")
     left_out = whole.frame.height - frame.height
-    return Rows(frame, table.source, level, headers, _currencies(table, headers), left_out)
+    frame, notes = without_repeats(frame, table.source)
+    check_last_day(frame, table.source)
+    return Rows(
+        frame=frame,
+        source=table.source,
+        level=level,
+        headers=headers,
+        currencies=_currencies(table, headers),
+        left_out=left_out,
+        ad_set_budgets=level == "campaign" and has_ad_set_budgets(table),
+        notes=notes + check_costs(frame, table.source, layout.goal),
+    )
+
+
+def _hashes(table: Table) -> pl.Series:
+    """Equal only for rows that are known to be equal in every cell."""
+    if table.unread or pl.Object in table.frame.dtypes:
+        return pl.int_range(table.frame.height, dtype=pl.UInt64, eager=True)
+    return table.frame.drop(LINE, strict=False).hash_rows()
 
 
 def _text(table: Table, header: str | None) -> pl.Series:

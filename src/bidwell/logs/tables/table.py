@@ -1,6 +1,7 @@
 """A table as people save it: CSV, TSV, gzip, Parquet or xlsx, with a title above the header or not."""
 
 import csv
+import logging
 import re
 import unicodedata
 import zlib
@@ -23,7 +24,11 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *PARQUET, *SHEETS)
 PARQUET_ROWS = 1 << 20  # Read at a time.
 LINE = "\0line"  # The column that holds each row's number in its file.
 # A currency that ends a header, as in "Amount spent (USD)" or "cost_eur". "(CPM)" is a unit.
-HEADER_CURRENCY = re.compile(r"(?i)\((?!cpm|all)([a-z]{3})\)\s*$|[ _](usd|eur|gbp|inr|jpy|cad|aud)\s*$")
+HEADER_CURRENCY = re.compile(
+    r"(?i)\((?!cpm|all|app|web)([a-z]{3})\)\s*$|[ _](usd|eur|gbp|inr|jpy|cad|aud)\s*$"
+)
+
+logging.getLogger("fastexcel").setLevel(logging.ERROR)  # It warns of every empty column.
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Table:
     separator: str = ""
     whole: bool = True  # Or one of several parts of a long file.
     rows_before: int = 0
+    unread: tuple[str, ...] = ()  # The headers of columns whose cells were not wanted.
 
     @property
     def headers(self) -> list[str]:
@@ -104,7 +110,8 @@ def table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:
     if len({len(column) for column in series}) > 1:
         lengths = ", ".join(f"{column.name} has {len(column):,}" for column in series)
         raise InputError(f"{source}: columns must be equally long, but {lengths}")
-    return Table(pl.DataFrame(series), source)
+    unread = tuple(str(name) for name in columns if plain(str(name)) not in known)
+    return Table(pl.DataFrame(series), source, unread=unread)
 
 
 def read_table(path: Path, known: Collection[str], numeric: Collection[str] = ()) -> Table:
@@ -126,7 +133,7 @@ def read_tables(path: Path, known: Collection[str], numeric: Collection[str] = (
         if path.suffix.lower() in PARQUET:
             yield from _read_parquet(path, names)
         elif path.suffix.lower() in SHEETS:
-            yield _read_sheet(path, names)
+            yield _only_table(read_sheets(path, known), names)
         else:
             file = TextFile.sniff(path, partial(_header_score, names=names))
             floats = [header for header in file.headers if plain(header) in map(plain, numeric)]
@@ -138,10 +145,11 @@ def _read_parquet(path: Path, names: set[str]) -> Iterator[Table]:
     headers = list(pl.read_parquet_schema(path))
     file = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     rows = file.select(pl.len()).collect().item()
-    file = file.with_columns(pl.lit(None).alias(header) for header in headers if plain(header) not in names)
+    unread = tuple(header for header in headers if plain(header) not in names)
+    file = file.with_columns(pl.lit(None).alias(header) for header in unread)
     for first in range(0, max(rows, 1), PARQUET_ROWS):
         frame = file.slice(first, PARQUET_ROWS).collect()
-        yield Table(frame, str(path), whole=rows <= PARQUET_ROWS, rows_before=first)
+        yield Table(frame, str(path), whole=rows <= PARQUET_ROWS, rows_before=first, unread=unread)
 
 
 @contextmanager
@@ -162,20 +170,33 @@ def _header_score(cells: Sequence[Any], names: set[str]) -> int:
     return len({plain(str(cell)) for cell in cells} & names)
 
 
-def _read_sheet(path: Path, names: set[str]) -> Table:
-    book = fastexcel.read_excel(path)
-    tops = {
-        sheet: book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=HEADER_WITHIN, dtypes="string")
-        for sheet in book.sheet_names
-    }
-    candidates = [
-        (sheet, i, row) for sheet, top in tops.items() for i, row in enumerate(top.to_polars().rows())
-    ]
-    if not candidates:
+def read_sheets(path: Path, known: Collection[str]) -> list[Table]:
+    """Every sheet of a workbook that is not empty. Those with most `known` headers come first."""
+    score, tables = partial(_header_score, names={plain(name) for name in known}), []
+    with _explained(path):
+        book = fastexcel.read_excel(path)
+        for sheet in book.sheet_names:
+            top = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=HEADER_WITHIN, dtypes="string")
+            if ranks := [(score(row), -row.count(None)) for row in top.to_polars().rows()]:
+                header = ranks.index(max(ranks))
+                frame = book.load_sheet(sheet, header_row=header, schema_sample_rows=None).to_polars()
+                source = f"{path}" + f" (sheet {sheet})" * (len(book.sheet_names) > 1)
+                tables.append(Table(_without_empty_rows(frame, header + 2), source))
+    if not tables:
         raise InputError(f"{path}: the file is empty; export it again")
-    sheet, header, _ = max(candidates, key=lambda candidate: _header_score(candidate[2], names))
-    frame = book.load_sheet(sheet, header_row=header, schema_sample_rows=None).to_polars()
-    return Table(_without_empty_rows(frame, header + 2), str(path))
+    return sorted(tables, key=lambda table: -score(table.headers))
+
+
+def _only_table(sheets: list[Table], names: set[str]) -> Table:
+    """Another sheet with such headers, or as many columns, may be more rows, a copy or a summary."""
+    first, *others = sheets
+    for other in others:
+        if _header_score(other.headers, names) > 1 or other.frame.width == first.frame.width:
+            raise InputError(
+                f"both {first.source} and {other.source} hold a table; "
+                "put all the rows on one sheet and remove the other, or save each as a file of its own"
+            )
+    return first
 
 
 def _without_empty_rows(frame: pl.DataFrame, first_line: int) -> pl.DataFrame:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import Any
 
 import numpy as np
 
@@ -44,9 +45,9 @@ class Aims:
 
     def __post_init__(self) -> None:
         check_number("min_roi", self.min_roi)
-        check_number("confidence", self.confidence, low=0.5, high=0.9999)
+        _check_share("confidence", self.confidence, low=0.5, high=0.9999)
         check_number("min_marginal_roi", self.min_marginal_roi)
-        check_number("max_step", self.max_step, above=True, high=1)
+        _check_share("max_step", self.max_step, above=True, high=1)
         if self.minimum.sum() > self.budget * (1 + 1e-12):
             raise InputError(
                 f"the minimums add up to {self.minimum.sum():,.2f}, more than the day's budget of "
@@ -58,6 +59,12 @@ class Aims:
         return self.period.daily_slack(self.min_roi) if self.period else 0.0
 
 
+def _check_share(name: str, given: float, **limits: Any) -> None:
+    if 1 < check_number(name, given) <= 100:
+        raise InputError(f"{name} is a share of 1; for {given:g}%, give {given / 100:g}")
+    check_number(name, given, **limits)
+
+
 def period_of(
     export: Export, budget: float | None, start: date | str | None, end: date | str | None
 ) -> Period | None:
@@ -65,10 +72,16 @@ def period_of(
         return None
     if budget is None or end is None:
         raise InputError("a period needs both --period-budget and --end, its last day")
-    first, last = export.first_day if start is None else _day("start", start), _day("end", end)
+    last = _day("end", end)
     if last <= export.last_day:
         raise InputError(
             f"the period ends on {last}, but the report runs to {export.last_day}; give a later --end"
+        )
+    first = last.replace(day=1) if start is None else _day("start", start)
+    if start is None and first != export.first_day:
+        raise InputError(
+            f"give --start, the period's first day (such as {first}): the report begins on "
+            f"{export.first_day}, and spend from before the period must not count against its budget"
         )
     if not export.first_day <= first <= export.last_day + timedelta(1):
         raise InputError(

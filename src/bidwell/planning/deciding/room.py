@@ -52,6 +52,8 @@ def room_for(history: History, curves: Curves, aims: Aims, in_money: bool) -> Ro
     )
     low = np.where(thin, np.minimum(today, split), low)
     high = np.where(thin, np.minimum(split, (1 + THIN_MOVE) * today), np.where(poor, today, high))
+    # All that a poor campaign with no sales is expected to earn is borrowed from the others.
+    high = np.where(poor & (history.earned == 0), low, high)
     high = np.where(history.unspent, np.minimum(high, history.budget), high)
     if aims.min_marginal_roi:
         high = _last_that_pays(curves, low, high, aims.min_marginal_roi)

@@ -62,7 +62,7 @@ class Splitter:
     def _under_floor(self, start: Floats, slack: float) -> Floats | None:
         """Within the room if that costs little; otherwise weak campaigns may go down to their minimum."""
         found = [
-            (self.curves.draws(spend).mean(0).sum() / bar, spend)
+            (self.curves.total(spend) / bar, spend)
             for low, bar in ((self.room.low, 1), (self.aims.minimum, WORTH_LEAVING_ROOM))
             if (spend := self._refined(low, start, slack)) is not None
         ]

@@ -9,9 +9,9 @@ from bidwell.problem.kernels import Floats
 
 def step_towards(target: Floats, today: Floats, splitter: Splitter) -> Floats:
     aims, room, marginal_roi = splitter.aims, splitter.room, splitter.curves.marginals(today).mean(0)
-    least, most = (
-        np.clip(today * (1 + side * aims.max_step), aims.minimum, aims.maximum) for side in (-1, 1)
-    )
+    least = np.clip(today * (1 - aims.max_step), aims.minimum, aims.maximum)
+    # The advice for a thin campaign is to leave it, so its raise waits for data.
+    most = np.clip(today * (1 + aims.max_step * ~room.thin), aims.minimum, aims.maximum)
     spend = np.clip(target, least, most)
     unraised = np.clip(today, least, spend)
     if aims.min_roi and not splitter.holds(spend, aims.slack):

@@ -44,6 +44,10 @@ class Curves:
         revenue = np.exp(self.logs[:, rows, left] * (1 - share) + self.logs[:, rows, left + 1] * share)
         return np.asarray(revenue * (points > 0)).reshape(-1, *spend.shape)
 
+    def total(self, spend: Floats) -> float:
+        """The account's expected revenue on an average day."""
+        return float(self.draws(spend).mean(0).sum())
+
     def marginals(self, spend: Floats) -> Floats:
         """What the next unit of spend earns, in each draw. At no spend, it is taken at a very small one."""
         least = 0.01 * self.usual.reshape(-1, *[1] * (spend.ndim - 1))

@@ -14,6 +14,7 @@ MEMORY_DAYS = 180
 WEEK = 7
 IDLE_DAYS = 4  # Without spend for this long, a campaign has stopped.
 SPENT = 0.9  # A budget holds a campaign back if it spends this share of it.
+STEADY = 0.15  # Steady spend changes by less than this share from day to day.
 LITTLE_VARIATION = 0.15  # In the log of spend.
 
 
@@ -89,9 +90,7 @@ def history_of(export: Export, lag_days: int, daily_budget: float) -> History:
         which = f"last {spend.shape[1]} days" + f", once {lag_days} are left out" * (lag_days > 0)
         raise InputError(f"nothing was spent in the report's {which}; export days on which campaigns ran")
     today, days = _today(spend, daily_budget)
-    # Whatever it spent before, a campaign that spends each day's budget now spends the latest.
-    filled = (spend[:, -3:] >= SPENT * export.budgets[:, -3:]).all(1)
-    today = np.where(filled, spend[:, -1], today)
+    today = np.where(_fills_budget(spend, export), spend[:, -1], today)
     stopped = export.stopped | ~spend[:, -IDLE_DAYS:].any(1)
     today = np.where(stopped, 0, np.fmin(today, export.budget))
     return History(
@@ -116,6 +115,18 @@ def _outages(spend: Floats, revenue: Floats) -> NDArray[np.bool_]:
     return np.asarray(silent & (least > middle / 2) & (silent.sum() <= earning.sum() / 4))
 
 
+def _fills_budget(spend: Floats, export: Export) -> NDArray[np.bool_]:
+    """Whether each spends its latest budget, whatever it spent before.
+
+    Google shows that budget on every row, so after a raise only the last day fills it. One day is proof
+    enough where spend is steady; where it swings, the day may only have been busy.
+    """
+    filled = spend[:, -3:] >= SPENT * export.budgets[:, -3:]
+    before = spend[:, -WEEK - 1 : -1]
+    steady = np.abs(np.diff(before)).sum(1) < STEADY * before[:, 1:].sum(1)
+    return np.asarray(filled.all(1) | (filled[:, -1] & steady))
+
+
 def _today(spend: Floats, daily_budget: float) -> tuple[Floats, int]:
     """The last day's spend if budgets hold it steady from day to day, and else the last week's mean."""
     totals = spend.sum(0)
@@ -123,7 +134,7 @@ def _today(spend: Floats, daily_budget: float) -> tuple[Floats, int]:
     if unfinished:
         spend = spend[:, :-1]
     recent = spend[:, -2 * WEEK :]
-    steady = np.abs(np.diff(recent)).sum() <= 0.15 * recent[:, 1:].sum()
+    steady = np.abs(np.diff(recent)).sum() <= STEADY * recent[:, 1:].sum()
     # Only budgets can hold the total still while its parts move.
     held = np.ptp(recent.sum(0)[-4:]) <= 0.02 * recent[:, -1].sum()
     if steady and (held or _last_day_tells_more(recent)):

@@ -1,0 +1,51 @@
+"""What to check before trusting a plan: the report or the options may not say what the user meant."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bidwell.logs.exports.export import Export
+from bidwell.planning.deciding.aims import Aims
+from bidwell.planning.deciding.room import Mask
+from bidwell.planning.learning.history import WEEK, History
+
+MOST_NAMED = 10
+ODD_BUDGET = 5  # Times today's spend, or that much less.
+ODD_ROI = 20  # Times the account's.
+
+
+def things_to_check(export: Export, history: History, aims: Aims) -> Iterator[str]:
+    yield from export.notes
+    if not export.settable:
+        return
+    if (stopped := export.stopped & export.spend[:, -WEEK:].any(1)).any():
+        yield (
+            f"Taken as switched off, by the status column, despite spend in the last week: "
+            f"{named(export, stopped)}. If that is wrong, correct the status."
+        )
+    if export.ad_set_budgets:
+        yield (
+            "This account sets budgets on ad sets, so an amount below is for a campaign's ad sets together. "
+            'For budgets that you can set, give --by "Ad set name", on a report with that column.'
+        )
+    yield from _on_options(export.goal, history, aims)
+
+
+def _on_options(goal: str, history: History, aims: Aims) -> Iterator[str]:
+    today = history.today.sum()
+    if today and not aims.period and not today / ODD_BUDGET < aims.budget < today * ODD_BUDGET:
+        check = f"Check --budget {aims.budget:,.2f}: it is for one day, and today's spend is {today:,.2f}."
+        longer = " For a week's or a month's, give --period-budget, --start and --end."
+        yield check + longer * bool(aims.budget > today)
+    for option, roi in (("--min-roi", aims.min_roi), ("--min-marginal-roi", aims.min_marginal_roi)):
+        if goal == "revenue" and roi > ODD_ROI * max(history.account_roi, 1):
+            yield (
+                f"Check {option} {roi:g}: the account's ROI is {history.account_roi:.2f}. "
+                f"If you meant {roi:g}%, give {roi / 100:g}."
+            )
+
+
+def named(export: Export, which: Mask) -> str:
+    names = [export.names[i] for i in np.flatnonzero(which)]
+    more = len(names) - MOST_NAMED
+    return ", ".join(names[:MOST_NAMED]) + f" and {more:,} more" * (more > 0)
