@@ -63,6 +63,8 @@ def assert_is_the_clean_table(export):
         "DAY;Campaign;Cost;Sales\n12.1.27;A;1.200,5 €;3.000\n12.1.27;B ;20;- €\n13.01.27;A;1 100 €;2500,25\n",
         CLEAN.replace("2027-01-12", "46399").replace("2027-01-13", "46400"),
         CLEAN.replace("2027-01-", "202701"),
+        "Orders,Sales,Cost,Campaign,Day\n1,3000,1200.5,A,2027-01-12\n0,0,20,B,2027-01-12\n"
+        "1,2500.25,1100,A,2027-01-13",
         CLEAN.replace(",A", "T00:00:00+05:30,A").replace(",B", "T23:00:00-08:00,B"),
         CLEAN.replace("revenue", "Total complete payment value").replace("date", "By Day"),
         CLEAN.replace("revenue", "Purchase value (website)"),

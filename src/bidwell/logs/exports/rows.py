@@ -112,9 +112,8 @@ def _is_summary(table: Table, headers: dict[str, str]) -> pl.Series:
     spend = table.frame[headers["spend"]]
     spend = spend.fill_nan(None) if spend.dtype.is_float() else _text(table, headers["spend"])
     undated = ~date.str.contains(r"\d").fill_null(False)
-    labels = (
-        table.frame.select(table.headers[:3]).select(pl.selectors.string()).with_columns(name.alias("\0name"))
-    )
+    first = [table.frame[header] for header in table.headers[:3]]
+    labels = pl.DataFrame([name.alias("\0name"), *(column for column in first if column.dtype == pl.String)])
     says_total = labels.select(
         pl.any_horizontal(pl.all().str.strip_chars().str.contains(f"{_TOTAL}|{_SUBTOTAL}"))
     )
