@@ -65,7 +65,7 @@ def _average_day(plan: Plan, when: str, spend: float, revenue: float) -> str:
 
 def outlook(plan: Plan) -> str:
     average = plan.total.average_revenue
-    text = f"Tomorrow's {plan.export.goal} should fall in its range on {RANGE:.0%} of days."
+    text = f"Tomorrow's {plan.export.goal} should be within the range on {RANGE:.0%} of days."
     if average and abs(effect := plan.total.expected_revenue / average - 1) >= 0.005:
         side = "more" if effect > 0 else "less"
         text += f" A {plan.day:%A} brings about {abs(effect):.0%} {side} than an average day."
