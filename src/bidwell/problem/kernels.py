@@ -1,24 +1,14 @@
-"""Compiling functions with Numba, and keeping the compiled code on disk.
+"""Compiling functions with Numba, and the records that they keep their state in."""
 
-Numba's cache notices edits to a function's own file but not to its callees, so the cache folder is
-named after a hash of all the source that a kernel can call.
-"""
-
-import hashlib
-import logging
-import os
-import tempfile
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-import platformdirs
-from numba.core import event
 from numba.extending import register_jitable
 from numpy.typing import NDArray
+
+from bidwell.problem.kernel_cache import keep_on_disk
 
 Floats: TypeAlias = NDArray[np.float64]
 # An unsigned index, which spares Numba its check for a negative one.
@@ -34,14 +24,6 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 OPTIONS |= {"forceinline": False, "fastmath": False, "_nrt": True}
 # Without Numba's runtime a step cannot make arrays, and does not count references to those it is given.
 INLINED = OPTIONS | {"forceinline": True, "_nrt": False}
-_PACKAGE = Path(__file__).parent.parent
-_SHARED_LAYERS = ("problem", "oracles", "strategies")
-
-# Numba names compiled code after a per-process number for each record type. Two strategies cached
-# by different processes could then share a name and run each other's code; a layout's hash cannot.
-numba.types.Record.mangling_args = property(
-    lambda record: ("Record" + hashlib.sha256(record.name.encode()).hexdigest()[:16], ())
-)
 
 
 def fields(**kinds: Any) -> np.dtype[Any]:
@@ -58,19 +40,16 @@ def new_state(layout: np.dtype[Any], **values: Any) -> Records:
     return records
 
 
-def kernel(function: Function, nogil: bool = True) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
-    folder = _cache_folder(function.__module__.split(".")[1])
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-    try:
-        return cast(Function, numba.njit(cache=bool(folder), nogil=nogil, **OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    dispatcher = numba.njit(**OPTIONS | {"nogil": True} | options)(function)
+    keep_on_disk(dispatcher)
+    return cast(Function, dispatcher)
 
 
 def brief_kernel(function: Function) -> Function:
-    """A `kernel` so short that letting other threads run would take longer than it does."""
-    return kernel(function, nogil=False)
+    """A `kernel` too short to let other threads run meanwhile. Like a `hot_step`, it cannot make arrays."""
+    return kernel(function, nogil=False, _nrt=False)
 
 
 def step(function: Function) -> Function:
@@ -86,39 +65,3 @@ def hot_step(function: Function) -> Function:
 def sum_step(function: Function) -> Function:
     """A `hot_step` that may add up in any order, and so in vector registers."""
     return cast(Function, register_jitable(**INLINED | {"fastmath": {"reassoc", "nsz"}})(function))
-
-
-@cache
-def _cache_folder(layer: str) -> str:
-    """Where to cache the kernels of one layer of the package; empty if it cannot be written."""
-    digest = hashlib.sha256()
-    for name in sorted({*_SHARED_LAYERS, layer}):
-        for source in sorted((_PACKAGE / name).rglob("*.py")):
-            digest.update(source.read_bytes())
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("bidwell")
-    folder = Path(root, digest.hexdigest()[:16])
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return ""
-    return str(folder)
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Says once why a first run is slow."""
-
-    said = False
-
-    def on_start(self, compiling: Any) -> None:
-        if not self.said and compiling.data["dispatcher"].py_func.__module__.startswith("bidwell."):
-            self.said = True
-            logging.getLogger("bidwell").warning(
-                "Compiling Bidwell's kernels for this kind of run; later ones reuse them."
-            )
-
-    def on_end(self, compiling: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())

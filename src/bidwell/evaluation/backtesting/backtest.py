@@ -121,7 +121,11 @@ def backtest(
         raise InputError("roi_on realised needs a log with an outcome column")
     rules = dataclasses.replace(rules, auction=auction_rule(whole, auction))
     campaigns, notes = usable_campaigns(whole)
-    pasts = {} if history is None else histories(open_log(history, layout, "history"), whole, rules, notes)
+    pasts = (
+        {}
+        if history is None
+        else histories(open_log(history, layout, "history"), whole, rules.auction, notes)
+    )
     notes += match_budgets(table, whole, list(campaigns) if budget is None and table else [])
 
     def assess(name: str) -> Backtest:

@@ -28,13 +28,13 @@ def usable_campaigns(whole: Log) -> tuple[dict[str, Log], list[str]]:
     ]
 
 
-def histories(past: Log, whole: Log, rules: Terms, notes: list[str]) -> dict[str, Log]:
+def histories(past: Log, whole: Log, auction: str, notes: list[str]) -> dict[str, Log]:
     """Each campaign's own history; or under "", one for all."""
     if is_wins_only(past):
         notes.append(f"The history was not used: it {WINS_ONLY}.")
         return {}
     if not (past.campaign_names and whole.campaign_names):
-        return {"": with_modelled_prices(past.in_memory().in_time_order(), rules.auction)}
+        return {"": with_modelled_prices(past.in_memory().in_time_order(), auction)}
     if strangers := set(whole.campaign_names) - set(past.campaign_names):
         notes.append(f"{len(strangers):,} campaigns have no history, such as {min(strangers)!r}.")
     return past.by_campaign()

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from bidwell.evaluation.backtesting.campaigns import histories
 from bidwell.evaluation.comparing.compare import MOST_RUNS, choose_seeds, compare
 from bidwell.evaluation.comparing.journal import Journal
 from bidwell.evaluation.comparing.market import Auctions, Resampled, Run, layout_of
@@ -67,21 +68,26 @@ def sweep(
     layout, rules = layout_of(settings), {key: settings[key] for key in RULES if key in settings}
     whole = read_log(log, layout)
     rules["auction"] = auction_rule(whole, layout.auction)
-    pasts = {} if history is None else _histories(read_log(history, layout, "history"), whole)
     seeds, campaigns = choose_seeds(seeds), _campaigns(whole)
+    found = (
+        {}
+        if history is None
+        else histories(read_log(history, layout, "history"), whole, rules["auction"], [])
+    )
+    pasts = {name: found.get(name, found.get("")) for name in campaigns}
     runs = len(campaigns) * len(budgets) * len(floors) * len(chosen) * len(seeds)
     check_count("campaigns × strategies × budgets × floors × seeds", runs, high=MOST_RUNS)
 
     grid = list(product(campaigns, budgets, floors))
     draws = {name: Resampled(part) for name, part in campaigns.items()}
     markets = [
-        _Cell(str(i), draws[name], budget=budget, min_roi=floor, history=pasts.get(name), **rules)
+        _Cell(str(i), draws[name], budget=budget, min_roi=floor, history=pasts[name], **rules)
         for i, (name, budget, floor) in enumerate(grid)
     ]
     with ExitStack() as stack:
         kept = None
         if journal:
-            logs = {name: _log_digest(part, pasts.get(name)) for name, part in campaigns.items()}
+            logs = {name: _log_digest(part, pasts[name]) for name, part in campaigns.items()}
             cells = {
                 market.name: _digest(logs[name], budget, floor, *sorted(rules.items()))
                 for market, (name, budget, floor) in zip(markets, grid, strict=True)
@@ -97,21 +103,14 @@ def sweep(
     return Sweep(rows, summary, kept.found if kept else 0)
 
 
-def _campaigns(log: Log, usable: Callable[[Log], bool] = has_results) -> dict[str, Log]:
+def _campaigns(log: Log) -> dict[str, Log]:
     none = np.empty(0, np.int64)
     parts = log.by_campaign() or {"all": log}
     return {
         name: dataclasses.replace(part, campaign=none, campaign_names=(), row=none)
         for name, part in parts.items()
-        if usable(part)
+        if has_results(part)
     }
-
-
-def _histories(past: Log, whole: Log) -> dict[str, Log]:
-    """Each campaign's own, if both logs name campaigns."""
-    if past.campaign_names and whole.campaign_names:
-        return _campaigns(past, bool)
-    return dict.fromkeys(whole.campaign_names or ["all"], past)
 
 
 def _log_digest(log: Log, history: Log | None) -> str:
