@@ -5,17 +5,17 @@ import math
 import numpy as np
 import pytest
 
-from bidwell import InputError, backtest, compare
+from bidwell import Bidder, InputError, backtest, compare
 from bidwell.evaluation.papers.first_price import FirstPrice
 from bidwell.logs.log import Log
-from bidwell.markets.simulated import paper_market
+from bidwell.markets.simulated import display_market, paper_market, spiky_market
 from bidwell.oracles.empirical_curve import WinCurve
 from bidwell.strategies.l2fob.algorithm import OracleL2fob
 from bidwell.strategies.l2fob.auctions import L2fob
 from bidwell.strategies.l2fob.grid_bidder import GridBidder
 from bidwell.strategies.registry import Choice
 from bidwell.strategies.rivals.wang import Wang
-from tests.helpers import only
+from tests.helpers import only, play
 
 T, B, GAMMA, K = 600, 12.0, 1.8, 20
 BIDS, LOG = np.arange(K) / K, paper_market(T, seed=1)
@@ -138,6 +138,63 @@ def test_wang_matches_its_paper_bid_for_bid(settings, literal):
     bids = run(Wang(scale=1, bids=K, **settings)).bids
     assert len(set(bids)) > 2
     assert bids == pytest.approx(wang(*literal))
+
+
+@pytest.mark.parametrize("name", ["l2fob", "wang"])
+@pytest.mark.parametrize("guard", ["on", "off"])
+def test_a_learned_scale_does_as_well_as_the_papers_on_every_seed(name, guard):
+    result = compare({"learned": f"{name}:guard={guard}", "given": f"{name}:scale=1,guard={guard}"}, "paper")
+    assert (result.values("learned") > 0.9 * result.values("given")).all()
+
+
+@pytest.mark.parametrize("auction", ["first", "second"])
+@pytest.mark.parametrize("feedback", ["full", "censored"])
+@pytest.mark.parametrize("unit", [1, 1e-6])
+def test_l2fob_nears_the_best_bid_that_keeps_the_budget_in_each_auction(auction, feedback, unit):
+    """That is all that the per-context form aims at. Values need not be money."""
+    for seed in range(6):
+        log = display_market(20_000, seed)
+        order = np.argsort(log.price)
+        price = log.price[order]
+        spend = price.cumsum() if auction == "second" else price * np.arange(1, len(log) + 1)
+        rules = {"auction": auction, "feedback": feedback, "objective": "value", "min_roi": 0}
+        earned = run(L2fob(), Log(log.value * unit, log.price), 8, **rules).reward / unit
+        assert earned > 0.8 * log.value[order][spend <= 8].sum()
+
+
+def test_hidden_prices_do_not_silence_l2fob():
+    for seed in range(10):
+        result = run(L2fob(), spiky_market(seed=seed), 100, auction="second", feedback="censored")
+        assert result.share_of_optimum > 0.4
+
+
+@pytest.mark.parametrize("auction", ["first", "second"])
+@pytest.mark.parametrize("feedback", ["full", "censored"])
+@pytest.mark.parametrize("market", ["floors", "unwinnable", "cheap"])
+def test_the_grid_finds_prices_and_stays_near_them(auction, feedback, market):
+    log = paper_market(5000)
+    log = {
+        "floors": Log(log.value * 1e-3, log.price, floor=np.full(5000, 0.3)),
+        "unwinnable": Log(log.value, np.where(np.arange(5000) % 3 == 2, 1e6, log.price)),
+        "cheap": Log(log.value * 100, log.price),
+    }[market]
+    rules = {"auction": auction, "feedback": feedback, "objective": "value", "min_roi": 0}
+    result = run(L2fob(), log, 1e5, **rules)
+    assert result.wins > 2500
+    assert result.bids[-1000:].max() < 8
+
+
+def test_root_t_is_that_of_the_period():
+    endless = Bidder(budget=B, period=T, strategy="l2fob:eta=null,scale=1")
+    given = Bidder(budget=B, period=T, strategy=f"l2fob:eta={T**0.5},scale=1")
+    assert (play(endless, LOG, "full") == play(given, LOG, "full")).all()
+
+
+@pytest.mark.parametrize("auction", ["first", "second"])
+def test_wang_bids_for_values_that_are_not_money(auction):
+    log = paper_market()
+    rules = {"auction": auction, "objective": "value", "min_roi": 0}
+    assert run(Wang(epsilon=0.1), Log(log.value * 1e-6, log.price), 400, **rules).share_of_optimum > 0.9
 
 
 def test_wang_works_in_any_currency():

@@ -5,10 +5,11 @@ are taken at the current value, as in appendix D. The mean-field form takes them
 is E_v because r̄ is linear in v. Rewards and costs are scaled to [0, 1], as the paper's are.
 """
 
+import math
 from dataclasses import dataclass
 
 from bidwell.oracles.bid_counts import BIDS
-from bidwell.oracles.empirical_curve import chance_error, fit_curve
+from bidwell.oracles.empirical_curve import chance_error
 from bidwell.problem.auction import Auction, Result, reward_of
 from bidwell.problem.errors import InputError, check_number
 from bidwell.problem.kernels import Index, Record, Records, fields, hot_step, new_state
@@ -16,7 +17,10 @@ from bidwell.problem.terms import Terms
 from bidwell.strategies.engine.protocol import BuiltIn, implement
 from bidwell.strategies.l2fob.lookahead import QUEUES
 from bidwell.strategies.l2fob.settings import L2fobSettings, choose_and_update
-from bidwell.strategies.parts.bid_grid import BID_GRID, count_result, follow_scale, new_grid
+from bidwell.strategies.parts.bid_grid import BID_GRID, count_result, fit_grid, new_grid, probing
+
+# One standard error of a chance, at most. With none, a bid that lost once would never be tried again.
+HIDDEN_WIDTH = 0.5
 
 L2FOB = fields(
     width=float,
@@ -35,7 +39,7 @@ L2FOB = fields(
 @dataclass(frozen=True, kw_only=True)
 class L2fob(L2fobSettings, BuiltIn):
     bids: int = 100
-    width: float = 0.0  # Ĝ's error is taken as width / √n.
+    width: float | None = None  # Ĝ's error is width / √n. By default, 0 if losses reveal their prices.
     scale: float | None = None  # The highest value and bid, which is 1 in the paper. By default, learned.
     one_sided: bool = False  # Use the price only after a loss.
     mean_field: bool = False  # Take the constraints at the mean of the values seen,
@@ -45,7 +49,7 @@ class L2fob(L2fobSettings, BuiltIn):
     def __post_init__(self) -> None:
         super().__post_init__()
         new_grid(self.bids, self.scale, self.one_sided)
-        check_number("width", self.width)
+        check_number("width", self.width or 0.0)
         check_number("min_spend", self.min_spend)
         if self.mean_value is not None:
             check_number("mean_value", self.mean_value, above=True)
@@ -55,16 +59,17 @@ class L2fob(L2fobSettings, BuiltIn):
     def start(self, terms: Terms) -> Records:
         if self.eta is None and terms.horizon is None:
             raise InputError("eta = √T needs a number of auctions: give eta for a flight with times")
+        T = min(terms.horizon or 0, terms.period if isinstance(terms.period, int) else math.inf)
         check_number("min_spend", self.min_spend, high=terms.budget)
         return new_state(
             L2FOB,
-            width=self.width,
+            width=math.nan if self.width is None else self.width,
             margin=self.margin,
             min_spend=self.min_spend,
             mean_field=self.mean_field or self.mean_value is not None,
             known_mean=self.mean_value is not None,
             mean_value=self.mean_value or 0.0,
-            queues=self.new_queues(terms.horizon or 0),
+            queues=self.new_queues(T),
             grid=new_grid(self.bids, self.scale, self.one_sided),
         )
 
@@ -76,10 +81,13 @@ def bid(state: Record, account: Record, auction: Auction) -> float:
         state.mean_value += (v - state.mean_value) / state.values_seen
     if v == 0 or account.spend >= account.budget:  # Line 9, the stopping rule.
         return 0.0
-    follow_scale(grid, account, v)
-    fit_curve(curve, auction.first_price)
+    fit_grid(grid, account, auction)
+    if probing(grid):
+        return float((curve.bids - 1) * curve.spacing)
 
     n, spacing, width = curve.bids, curve.spacing, state.width
+    if math.isnan(width):
+        width = HIDDEN_WIDTH * (1 - curve.counts.lost_revealed / max(curve.counts.lost, 1.0))
     reward, over_budget, under_floor = state.work[0, :n], state.work[1, :n], state.work[2, :n]
     rho, least = account.budget / account.horizon, state.min_spend / account.horizon
     gamma, field_value = account.min_roi + state.margin, state.mean_value if state.mean_field else v
@@ -88,7 +96,7 @@ def bid(state: Record, account: Record, auction: Auction) -> float:
         b, G, cost = k * spacing, curve.chance[k], curve.cost[k]
         error = chance_error(curve.trials[k], width) if k else 0.0
         c_check = max(cost - b * error, 0.0)
-        reward[k] = _r_hat(account, v, b, G, cost, error) * per_value
+        reward[k] = _r_hat(account, v, b, G, cost, error) * per_value if b >= auction.floor else 0.0
         # A minimum spend makes the budget's constraint two-sided.
         over_budget[k] = max(c_check - rho, least - cost - b * error) * per_bid
         under_floor[k] = (gamma * c_check - _r_hat(account, field_value, b, G, cost, error)) * per_value

@@ -1,14 +1,22 @@
-"""An even grid of bids with its win curve. The papers' grid is [0, 1); by default this one follows prices."""
+"""An even grid of bids with its win curve. The papers' grid is [0, 1); by default this one follows prices.
+
+It aims to cover most prices, not all: a grid that reached the dearest would be too coarse for the rest.
+"""
 
 import numpy as np
 
 from bidwell.oracles.bid_counts import BIDS, fade_counts
-from bidwell.oracles.empirical_curve import EMPIRICAL_CURVE, count_auction
+from bidwell.oracles.empirical_curve import EMPIRICAL_CURVE, count_auction, fit_curve
 from bidwell.oracles.market.batch import BATCH, add_result
 from bidwell.problem.auction import Auction, Result
 from bidwell.problem.errors import check_count, check_number
 from bidwell.problem.kernels import Record, Records, fields, new_state, step
-from bidwell.strategies.parts.ceiling import CEILING, move_ceiling, open_ceiling, watch_prices
+from bidwell.strategies.parts.ceiling import CEILING, CLIMB, HEADROOM, WIDEST_GAP, open_ceiling, watch_prices
+
+TOO_SHORT = 0.8  # The grid is stretched if its top bid wins less often than this,
+TOO_LONG = 0.95  # and shrunk if one in its lowest eighth wins more often than this.
+DOUBT = 4  # Trials taken to speak against either move.
+PROBES = 2  # The losses at the top that outweigh that doubt.
 
 BID_GRID = fields(
     fixed_scale=bool,
@@ -31,22 +39,46 @@ def new_grid(bids: int, scale: float | None, one_sided: bool) -> Records:
 
 
 @step
-def follow_scale(grid: Record, account: Record, value: float) -> bool:
-    """When prices have outgrown the grid, stretch it up to the ceiling, count afresh, and say so."""
+def fit_grid(grid: Record, account: Record, auction: Auction) -> bool:
+    """Bring the curve up to date. If the grid does not suit prices, move it, count afresh, and say so."""
+    fit_curve(grid.curve, auction.first_price)
     if grid.fixed_scale:
         return False
-    grid.top_value = max(grid.top_value, value)
-    if grid.ceiling.level == 0:
-        open_ceiling(grid.ceiling, account, value)
-    if account.wins == 0:
-        # The grid has nothing above its highest bid, so a loss is as good as one at the ceiling.
-        grid.ceiling.highest_loss *= grid.curve.bids
-    move_ceiling(grid.ceiling, account, 0.0)
-    if grid.ceiling.level / 2 < grid.top_bid <= grid.ceiling.level:
+    grid.top_value = max(grid.top_value, auction.value)
+    if grid.top_bid == 0:
+        open_ceiling(grid.ceiling, account, auction.value)
+    top = min(_better_top(grid) or grid.ceiling.level, account.budget)
+    if top == grid.top_bid:
         return False
-    grid.top_bid, grid.curve.spacing = grid.ceiling.level, grid.ceiling.level / grid.curve.bids
+    grid.top_bid, grid.curve.spacing = top, top / grid.curve.bids
     fade_counts(grid.curve.counts, 0.0)
+    fit_curve(grid.curve, auction.first_price)
     return True
+
+
+@step
+def _better_top(grid: Record) -> float:
+    top: float = grid.top_bid
+    highest: float = grid.ceiling.highest_price
+    G, n, last = grid.curve.chance, grid.curve.trials, grid.curve.bids - 1
+    if 0 < HEADROOM * highest < top and G[last] > 0.5:
+        return HEADROOM * highest
+    for k in range(1, last // 8 + 1):
+        if G[k] * n[k] / (n[k] + DOUBT) > TOO_LONG:
+            return top / CLIMB**2
+    at_best = (G[last] * n[last] + DOUBT) / (n[last] + DOUBT)
+    # Some auctions cannot be won at any price. So stay near the bids that win, and near the prices seen.
+    near = G[last // 4] < (0.5 if highest else 0.25)
+    if highest:
+        near &= CLIMB * top <= highest * (WIDEST_GAP if at_best < 0.5 else HEADROOM)
+    return CLIMB * top if at_best < TOO_SHORT and near else top
+
+
+@step
+def probing(grid: Record) -> bool:
+    """Whether to bid the top of a new grid. With prices hidden, nothing else shows it to be too short."""
+    counts = grid.curve.counts
+    return bool(not grid.fixed_scale and counts.won + counts.lost_revealed == 0 and counts.lost < PROBES)
 
 
 @step
@@ -57,4 +89,6 @@ def count_result(grid: Record, auction: Auction, result: Result) -> None:
         watch_prices(grid.ceiling, grid.batch)
         grid.batch.size = 0
     if grid.top_bid > 0:
-        count_auction(grid.curve, result.bid, result.won, price)
+        top = (grid.curve.bids - 1) * grid.curve.spacing
+        # A floor above the grid rules out its top bid as surely as a loss does.
+        count_auction(grid.curve, top if auction.floor > top else result.bid, result.won, price)

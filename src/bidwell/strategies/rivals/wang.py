@@ -4,6 +4,8 @@
 
 With one-sided feedback, the bid is instead the lowest not yet eliminated for the value v / (1 + λ).
 Both forms learn from the prices of lost auctions, so they need feedback="full". Money is scaled by vmax.
+
+That is r̄(v, b) − λ c̄(b) for surplus at first price. Under other rules, their own r̄ and c̄ take its place.
 """
 
 import math
@@ -12,13 +14,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from bidwell.oracles.bid_counts import BIDS
-from bidwell.oracles.empirical_curve import fit_curve
-from bidwell.problem.auction import Auction, Result
+from bidwell.problem.auction import Auction, Result, reward_of
 from bidwell.problem.errors import check_number
 from bidwell.problem.kernels import Record, Records, fields, new_state, step
 from bidwell.problem.terms import Terms
 from bidwell.strategies.engine.protocol import BuiltIn, implement
-from bidwell.strategies.parts.bid_grid import BID_GRID, count_result, follow_scale, new_grid
+from bidwell.strategies.parts.bid_grid import BID_GRID, count_result, fit_grid, new_grid
 
 DELTA = 0.01
 VALUES = 100  # M
@@ -58,35 +59,38 @@ def bid(state: Record, account: Record, auction: Auction) -> float:
     grid, curve = state.grid, state.grid.curve
     if auction.value == 0:
         return 0.0
-    if follow_scale(grid, account, auction.value):
+    if fit_grid(grid, account, auction):
         _forget(state)
     if account.budget - account.spend < grid.top_bid or account.auctions == 0:
         return 0.0
+    # Under surplus, value is money. Otherwise each has a scale of its own.
+    lam = state.lam * (1.0 if account.surplus else grid.top_value / grid.top_bid)
     if grid.one_sided:
-        k = _lowest_active_bid(state, auction.value / (1 + state.lam), account.horizon)
+        highest = grid.top_value if account.surplus else grid.top_bid
+        k = _lowest_active_bid(state, auction.value / (account.surplus + lam), highest, account.horizon)
+        cost = k * curve.spacing * curve.chance[k]
     else:
-        fit_curve(curve, True)
-        k, best, price_step = 0, 0.0, (1 + state.lam) * curve.spacing
+        k, best = 0, 0.0
         for j in range(curve.bids):
-            gain = (auction.value - j * price_step) * curve.chance[j]
+            gain = reward_of(account, auction.value * curve.chance[j], curve.cost[j]) - lam * curve.cost[j]
             if gain > best:
                 k, best = j, gain
-    epsilon, b = state.epsilon or 1 / math.sqrt(account.horizon), k * curve.spacing
-    overspend = b * curve.chance[k] - account.budget / account.horizon
-    state.lam = max(state.lam + epsilon * overspend / grid.top_bid, 0.0)
-    return float(b)
+        cost = curve.cost[k]
+    epsilon = state.epsilon or 1 / math.sqrt(account.horizon)
+    state.lam = max(state.lam + epsilon * (cost - account.budget / account.horizon) / grid.top_bid, 0.0)
+    return float(k * curve.spacing)
 
 
 @step
-def _lowest_active_bid(state: Record, paced_value: float, T: float) -> int:
+def _lowest_active_bid(state: Record, paced_value: float, vmax: float, T: float) -> int:
     """Shrink every A_m, and return min A_m for the largest u_m ≤ `paced_value`."""
-    grid, K, spacing, G = state.grid, state.grid.curve.bids, state.grid.curve.spacing, state.grid.curve.chance
+    K, spacing, G = state.grid.curve.bids, state.grid.curve.spacing, state.grid.curve.chance
     for k in range(K):
         G[k] = state.wins[k] / max(state.rounds[k], 1.0)
     floor = chosen = 0
-    spread = state.width * grid.top_value * math.sqrt(4 * math.log(T) * math.log(K * T / DELTA))
+    spread = state.width * vmax * math.sqrt(4 * math.log(T) * math.log(K * T / DELTA))
     for m in range(VALUES):
-        u, eliminated = m / VALUES * grid.top_value, state.eliminated[m]
+        u, eliminated = m / VALUES * vmax, state.eliminated[m]
         best, fewest = -math.inf, math.inf
         for k in range(K):
             eliminated[k] |= k < floor
