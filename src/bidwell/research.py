@@ -1,4 +1,7 @@
-"""Everything that a researcher builds with, under one name: `from bidwell.research import …`."""
+"""Everything that a researcher builds with, under one name: `from bidwell.research import …`.
+
+`help` describes each name, and docs/research.md has a table of them.
+"""
 
 from bidwell.evaluation.comparing.compare import Entry, compare
 from bidwell.evaluation.comparing.comparison import Comparison

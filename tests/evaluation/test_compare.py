@@ -10,9 +10,12 @@ from bidwell.evaluation.comparing.market import Auctions
 from bidwell.evaluation.papers.descent import ConvexMarket, Hindsight
 from bidwell.markets.convex import ad_placement
 from bidwell.markets.simulated import display_market, paper_market
+from bidwell.research import Bandit, Cold, OracleL2fob, Subcampaigns, WinCurve
 from bidwell.strategies.rivals.dual import Dual
 
 SMALL = Auctions("small", partial(paper_market, 500), budget=20.0, min_roi=1.5)
+ADS = ConvexMarket("ads", partial(ad_placement, 100))
+ON_ORACLES = OracleL2fob(reward=WinCurve("reward"), cost=WinCurve("cost"))
 
 
 class Half:
@@ -35,13 +38,21 @@ def test_runs_are_backtests_of_the_same_draws_and_intervals_are_paired():
 
 
 def test_rows_say_their_guard_feedback_and_tuning():
-    strategies = ["dual:guard=off", "dual:step=1,guard=budget", Dual(step=2.0), Entry("mine", Half, "by eye")]
+    strategies = [
+        "dual:guard=off",
+        Entry("a", "dual:step=1,guard=budget", "a guess"),
+        Entry("b", Half(), "by eye"),
+    ]
     assert compare(strategies, SMALL, 1).rows.select("guard", "feedback", "tuning").rows() == [
-        ("off", "censored", "defaults"),
-        ("budget", "censored", "step=1"),
-        ("on", "censored", "step=2.0"),
+        ("off", "censored", "dual:guard=off"),
+        ("budget", "censored", "dual:step=1,guard=budget (a guess)"),
         ("on", "censored", "by eye"),
     ]
+
+
+def test_the_tuning_of_a_built_in_strategy_can_be_pasted():
+    first = compare([Dual(step=2.0)], SMALL, 2).rows
+    assert compare(first["tuning"][0], SMALL, 2).rows["reward"].equals(first["reward"])
 
 
 def test_seed_zero_is_the_log_and_others_resample_it_in_order():
@@ -56,7 +67,7 @@ def test_seed_zero_is_the_log_and_others_resample_it_in_order():
 
 @pytest.mark.parametrize(
     ("strategies", "market"),
-    [(["dual", "pid"], SMALL), ([Hindsight(0.5)], ConvexMarket("ads", partial(ad_placement, 100)))],
+    [(["dual", "pid"], SMALL), ([Hindsight(0.5)], ADS)],
     ids=["threads", "processes"],
 )
 def test_results_do_not_depend_on_the_cores(strategies, market):
@@ -67,6 +78,15 @@ def test_results_do_not_depend_on_the_cores(strategies, market):
     ("arguments", "message"),
     [
         ((["dual", "dual"], [SMALL], 2), "lists 'dual' 2 times"),
+        (([Half(), Half()], [SMALL], 2), "name them in a dict"),
+        (([ON_ORACLES], "paper", 2), "pass GridBidder"),
+        (([Cold()], ad_placement(10), 2), "pass ConvexMarket"),
+        (([Cold()], [ad_placement(10)], 2), "pass ConvexMarket"),
+        ((["l2fob"], Bandit(), 2), "played by OracleL2fob.* not 'l2fob'"),
+        (([Dual()], Bandit(), 2), "played by OracleL2fob.* not Dual"),
+        (([ON_ORACLES], Subcampaigns(), 2), "played by JointL2fob"),
+        (([ON_ORACLES], ADS, 2), "played by Cold"),
+        (([Cold], ADS, 2), "Cold is a class"),
         (([], [SMALL], 2), "strategies is empty"),
         ((["dual"], ["log.csv"], 2), "unknown market"),
         ((["wang"], [SMALL], 2), "give it full feedback"),

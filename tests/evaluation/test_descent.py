@@ -140,7 +140,11 @@ def test_mannors_benchmarks():
         (ADS._replace(c=ADS.c[:, :2]), "c must be T × 3"),
         (ADS._replace(domain=Box([1, 1, 1], [0, 0, 0])), "low ≤ high"),
         (ADS._replace(c0=np.full(T, np.nan)), "finite"),
-        (interpreted(ADS)._replace(constraints=lambda t, x: (0.0, x)), "m × 3 array"),
+        (interpreted(ADS)._replace(constraints=lambda t, x: (0.0, x)), r"\(m, 3\).* not \(\) and \(3,\)"),
+        (interpreted(ADS)._replace(constraints=lambda t, x: 0.0), "constraints must return"),
+        (interpreted(ADS)._replace(loss=lambda t, x: 0.0), "a number and its gradient"),
+        (ADS._replace(domain=([0, 0, 0], [1, 1, 1])), r"must be a Box\(low, high\)"),
+        (mannor, "a Convex or an Affine"),
         (interpreted(ADS)._replace(loss=lambda t, x: (np.nan if t > 4 else 0, x)), "by round 5"),
     ],
 )

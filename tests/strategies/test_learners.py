@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
-from bidwell import compare
+from bidwell import InputError, compare
 from bidwell.evaluation.papers.rounds import Bandit, Subcampaigns
 from bidwell.experiments.l2fob.subcampaigns import CAUTIOUS, floor_kept
 from bidwell.markets.bandits import Arms
 from bidwell.markets.subcampaigns import saturating
-from bidwell.oracles.linear import Ridge
+from bidwell.oracles.linear import RandomFeatures, Ridge
 from bidwell.oracles.means import EmpiricalMeans
 from bidwell.oracles.protocol import Estimate
 from bidwell.strategies.l2fob.algorithm import OracleL2fob
@@ -84,6 +84,53 @@ def test_optimistic3_matches_its_description():
     assert [learner.choose(x) for x in X[SHOWN]] == literal
     assert pytest.approx(Q) == learner.Q
     assert Q.any()
+
+
+class Says:
+    def __init__(self, answer):
+        self.answer = answer
+
+    def estimate(self, context):
+        return self.answer
+
+    def update(self, context, action, observed):
+        pass
+
+
+SHORT = Bandit(task=Task(horizon=20, budget=4))
+ONES = np.ones(20)
+
+
+@pytest.mark.parametrize("kind", [OracleL2fob, Loe2d, Optimistic3])
+@pytest.mark.parametrize(
+    ("oracle", "message"),
+    [
+        (Says(Estimate(ONES * np.nan, ONES)), "cost oracle Says: every mean must be finite"),
+        (Says(Estimate(ONES, -ONES)), "every width at least 0"),
+        (Says(Estimate(ONES, ONES * np.nan)), "every width at least 0"),
+        (Says(Estimate(ONES, ONES[:5])), "two arrays of one shape"),
+        (Says(ONES), "a mean and a width"),
+        (Says(None), "a mean and a width"),
+        (Says((1.0, 0.1)), r"20 actions.*shape \(\)"),
+        (Says((np.ones((3, 20)), 0.1)), r"shape \(3, 20\)"),
+        (EmpiricalMeans(5, noise=0.1), r"EmpiricalMeans: there are 20 actions.*\(5,\)"),
+        (EmpiricalMeans(30, noise=0.1), r"20 actions.*\(30,\)"),
+        (RandomFeatures(7, noise=0.1), "takes 7 features, not 136"),
+        (Says, "an oracle is an object"),
+    ],
+)
+def test_a_broken_oracle_is_named(kind, oracle, message):
+    with pytest.raises(InputError, match=message):
+        SHORT.play(kind(reward=EmpiricalMeans(20, noise=0.1), cost=oracle), 0)
+
+
+@pytest.mark.parametrize("width", [0.1, [0.1] * 20, np.inf])
+def test_an_oracle_may_answer_with_a_tuple_of_lists(width):
+    def reward(answer):
+        return SHORT.play(OracleL2fob(reward=Says(answer), cost=Says((ONES / 9, 0))), 0).reward
+
+    mean = np.arange(20) / 20
+    assert reward((list(mean), width)) == reward(Estimate(mean, ONES * np.minimum(width, 1e99)))
 
 
 def three_arms(seed):

@@ -25,7 +25,10 @@ EMPIRICAL_CURVE = fields(
 
 
 def hoeffding_width(horizon: float, failure: float = 0.01) -> float:
-    """The w for which Ĝ stays within w/√n of G for `horizon` rounds, but for the chance `failure`."""
+    """A `width` for `WinCurve`.
+
+    It is the w for which Ĝ stays within w/√n of G for `horizon` rounds, but for the chance `failure`.
+    """
     return math.sqrt(math.log(2 * horizon / failure) / 2)
 
 

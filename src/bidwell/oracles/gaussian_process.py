@@ -16,6 +16,7 @@ JITTER = 1e-10  # Of the prior variance. It keeps exact observations from making
 
 
 def squared_exponential(amplitude: float, length: float) -> Covariance:
+    """The covariance of smooth curves that vary by about `amplitude` over a distance of `length`."""
     return lambda x, y: amplitude**2 * np.exp(-0.5 * ((x - y) / length) ** 2)
 
 

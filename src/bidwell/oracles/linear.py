@@ -16,12 +16,16 @@ MOST_FEATURES = 10_000
 
 
 class Ridge:
-    """`prior` is the standard deviation expected of each weight, so that λ = (noise / prior)²."""
+    """An oracle by ridge regression, for contexts with a row of `features` numbers for each action.
+
+    `noise` is the standard deviation of what is observed, and `prior` that expected of each weight, so that
+    λ = (noise / prior)². The width is `z` standard errors.
+    """
 
     def __init__(self, features: int, *, noise: float, prior: float = 1.0, z: float = 2.0) -> None:
         features = check_count("features", features, high=MOST_FEATURES)
         self.noise, self.z = check_number("noise", noise, above=True), check_number("z", z)
-        self.weights = np.zeros(features)
+        self.inputs, self.weights = features, np.zeros(features)
         self.covariance = np.eye(features) * check_number("prior", prior, above=True) ** 2  # noise² A⁻¹
 
     def estimate(self, context: Floats) -> Estimate:
@@ -34,8 +38,8 @@ class Ridge:
 
     def _features(self, context: Floats) -> Floats:
         x = np.ascontiguousarray(context, float)
-        if x.shape[-1] != len(self.weights):
-            raise InputError(f"this oracle takes {len(self.weights)} features, not {x.shape[-1]}")
+        if x.shape[-1] != self.inputs:
+            raise InputError(f"this oracle takes {self.inputs} features, not {x.shape[-1]}")
         return x
 
 
@@ -53,12 +57,13 @@ class RandomFeatures(Ridge):
         seed: int = 0,
     ) -> None:
         super().__init__(units, noise=noise, prior=prior, z=z)
-        rng, features = np.random.default_rng(seed), check_count("features", features, high=MOST_FEATURES)
-        self.layer = rng.normal(0, 1 / math.sqrt(features), (features, units))
+        rng, self.inputs = np.random.default_rng(seed), check_count("features", features, high=MOST_FEATURES)
+        self.layer = rng.normal(0, 1 / math.sqrt(features), (self.inputs, units))
         self.bias = rng.normal(0, 1, units)
 
     def _features(self, context: Floats) -> Floats:
-        hidden: Floats = np.maximum(context @ self.layer + self.bias, 0) * math.sqrt(2 / len(self.bias))
+        x = super()._features(context)
+        hidden: Floats = np.maximum(x @ self.layer + self.bias, 0) * math.sqrt(2 / len(self.bias))
         return hidden
 
 

@@ -9,7 +9,10 @@ from bidwell.problem.errors import check_count, check_number
 
 
 class EmpiricalMeans:
-    """Its width is z × noise / √n. An action never tried is known only to lie in [0, `highest`]."""
+    """An oracle that averages what each action has given, whatever the context.
+
+    Its width is z × noise / √n. An action never tried is known only to lie in [0, `highest`].
+    """
 
     def __init__(self, actions: int, *, noise: float, highest: float = 1.0, z: float = 2.0) -> None:
         self.counts = np.zeros(check_count("actions", actions, high=1e7))

@@ -1,13 +1,19 @@
 """What an oracle is: Assumption 1 of the L2FOB paper, |estimate − truth| ≤ ε with high probability."""
 
+import math
 from typing import Any, NamedTuple, Protocol
 
-from bidwell.problem.kernels import Floats
+import numpy as np
+
+from bidwell.problem.errors import LARGEST_AMOUNT, InputError
+from bidwell.problem.kernels import Floats, brief_kernel
 
 
 class Estimate(NamedTuple):
-    mean: Floats  # r̄ or c̄ for each action.
-    width: Floats  # ε: the truth is within this of the mean.
+    """An oracle's answer: for each action, a `mean`, and a `width` within which the truth lies."""
+
+    mean: Floats  # r̄ or c̄
+    width: Floats  # ε
 
     def bound(self, side: float) -> Floats:
         """The upper bound for a `side` of 1, the lower for −1, and the mean for 0."""
@@ -22,3 +28,28 @@ class Oracle(Protocol):
 
     def update(self, context: Any, action: int, observed: float) -> None:
         """Learn from one round."""
+
+
+def checked_bound(answer: Any, side: float) -> Floats:
+    """`Estimate.bound`, for a user's oracle. A pair of lists will do, and so will one width for all."""
+    try:
+        mean, width = answer
+        mean, width = np.asarray(mean, float), np.asarray(width, float)
+        if width.shape != mean.shape:
+            width = np.full(mean.shape, width)
+    except (TypeError, ValueError):
+        raise InputError("estimate must return a mean and a width, as two arrays of one shape") from None
+    bound = np.empty(mean.shape)
+    if not _fill_bound(mean, width, float(side), bound):
+        raise InputError("every mean must be finite, and every width at least 0")
+    return bound
+
+
+@brief_kernel
+def _fill_bound(mean: Floats, width: Floats, side: float, bound: Floats) -> bool:
+    means, widths, bounds = mean.ravel(), width.ravel(), bound.ravel()
+    sound = True
+    for i in range(len(bounds)):
+        sound &= math.isfinite(means[i]) & (widths[i] >= 0)
+        bounds[i] = means[i] + side * min(widths[i], LARGEST_AMOUNT)  # An action never tried may have ∞.
+    return sound

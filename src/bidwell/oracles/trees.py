@@ -21,7 +21,10 @@ QUIET = {"num_threads": 1, "verbose": -1, "deterministic": True, "force_col_wise
 
 
 class BoostedTrees:
-    """A context has a row of features for each action. Before the first fit, the range is [0, `highest`]."""
+    """An oracle of gradient-boosted trees, for contexts with a row of features for each action.
+
+    Its width covers the share `coverage` of past errors. Before the first fit, the range is [0, `highest`].
+    """
 
     def __init__(self, *, trees: int = 30, coverage: float = 0.95, highest: float = 1.0) -> None:
         require("research", "lightgbm")

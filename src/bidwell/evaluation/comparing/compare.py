@@ -17,8 +17,10 @@ from bidwell.evaluation.comparing.journal import Journal
 from bidwell.evaluation.comparing.market import Auctions, Market, Run, choose_market
 from bidwell.evaluation.comparing.workers import Workers, run_jobs
 from bidwell.problem.errors import InputError, check_count
+from bidwell.strategies.cold.problems import Affine, Convex
 from bidwell.strategies.engine.protocol import BuiltIn
-from bidwell.strategies.registry import choose
+from bidwell.strategies.l2fob.algorithm import OracleL2fob
+from bidwell.strategies.registry import Choice, choose
 
 MOST_RUNS = 1_000_000
 
@@ -29,7 +31,7 @@ class Entry:
 
     name: str
     strategy: Any
-    tuning: str = ""  # By default, the settings that differ from the strategy's own defaults.
+    tuning: str = ""
 
 
 def compare(
@@ -57,11 +59,9 @@ def compare(
         journal: Keeps each run as it finishes, and supplies those that it already has.
         progress: Called with the runs finished so far, and their total.
     """
-    entries, chosen_seeds = choose_entries(strategies), choose_seeds(seeds)
-    chosen = [choose_market(each) for each in _listed(markets)]
-    _check_distinct("markets", [market.name for market in chosen])
+    entries, chosen, chosen_seeds = _choose_entries(strategies), _choose_markets(markets), choose_seeds(seeds)
     total = check_count("the number of runs", len(chosen) * len(entries) * len(chosen_seeds), high=MOST_RUNS)
-    compiled = all(isinstance(market, Auctions) for market in chosen) and _all_built_in(entries)
+    compiled = all(_runs_compiled(market, entry) for market, entry in product(chosen, entries))
 
     jobs = {
         (market.name, entry.name, seed): (market, entry.strategy, seed)
@@ -78,7 +78,7 @@ def compare(
                 progress(len(runs), total)
     return Comparison(
         [market.name for market in chosen],
-        {entry.name: entry.tuning for entry in entries},
+        {entry.name: _tuning(entry) for entry in entries},
         chosen_seeds,
         {
             (m.name, e.name): [runs[m.name, e.name, s] for s in chosen_seeds]
@@ -91,23 +91,35 @@ def _play(market: Market, strategy: Any, seed: int) -> Run:
     return market.play(strategy, seed)
 
 
-def choose_entries(strategies: Sequence[Any] | Mapping[str, Any]) -> list[Entry]:
+def _choose_entries(strategies: Sequence[Any] | Mapping[str, Any]) -> list[Entry]:
     if isinstance(strategies, Mapping):
         strategies = [Entry(name, strategy) for name, strategy in strategies.items()]
     entries = [each if isinstance(each, Entry) else Entry(_name(each), each) for each in _listed(strategies)]
-    _check_distinct("strategies", [entry.name for entry in entries])
-    return [dataclasses.replace(each, tuning=each.tuning or _tuning(each.strategy)) for each in entries]
+    _check_distinct("strategies", [entry.name for entry in entries], 'name them in a dict, {"a": …, "b": …}')
+    return entries
+
+
+def _choose_markets(markets: Sequence[Market | str] | Market | str) -> list[Market]:
+    if any(isinstance(each, Convex | Affine) for each in [markets, *_listed(markets)]):
+        raise InputError("a convex problem is not a market: pass ConvexMarket(name, lambda seed: problem)")
+    chosen = [choose_market(each) for each in _listed(markets)]
+    _check_distinct("markets", [market.name for market in chosen], "give each a name of its own")
+    return chosen
 
 
 def choose_seeds(seeds: int | Iterable[int]) -> list[int]:
     listed = seeds if isinstance(seeds, Iterable) else range(check_count("seeds", seeds, high=MOST_RUNS))
     chosen = [check_count("a seed", seed, low=0) for seed in listed]
-    _check_distinct("seeds", chosen)
+    _check_distinct("seeds", chosen, "list each once")
     return chosen
 
 
-def _all_built_in(entries: Sequence[Entry]) -> bool:
-    return all(issubclass(choose(entry.strategy).kind, BuiltIn) for entry in entries)
+def _runs_compiled(market: Market, entry: Entry) -> bool:
+    if not isinstance(market, Auctions):
+        return False
+    if isinstance(entry.strategy, OracleL2fob):
+        raise InputError(f"{market.name} is a market of auctions: pass GridBidder(OracleL2fob(…), bids)")
+    return issubclass(choose(entry.strategy).kind, BuiltIn)
 
 
 def _listed(given: Any) -> list[Any]:
@@ -122,24 +134,35 @@ def _name(strategy: Any) -> str:
     return str(getattr(strategy, "name", None) or getattr(strategy, "__name__", type(strategy).__name__))
 
 
-def _tuning(strategy: Any) -> str:
+def _tuning(entry: Entry) -> str:
+    settings = _settings(entry.strategy)
+    if settings and entry.tuning:
+        return f"{settings} ({entry.tuning})"
+    return settings or entry.tuning or "not stated"
+
+
+def _settings(strategy: Any) -> str:
+    """The text that chooses a strategy again; or, where none does, what differs from its defaults."""
     if isinstance(strategy, str):
-        settings = [each for each in strategy.partition(":")[2].split(",") if not each.startswith("guard")]
-    elif dataclasses.is_dataclass(strategy) and not inspect.isclass(strategy):
-        given = ((field, getattr(strategy, field.name)) for field in dataclasses.fields(strategy))
-        settings = [
-            f"{field.name}={value}"
-            for field, value in given
-            if isinstance(value, str | float | int) and value != field.default and field.name != "name"
-        ]
-    else:
-        return "defaults" if inspect.isclass(strategy) else "not stated"
-    return ", ".join(settings) or "defaults"
+        return strategy
+    if isinstance(strategy.source if isinstance(strategy, Choice) else strategy, BuiltIn):
+        return choose(strategy).as_text()
+    if inspect.isclass(strategy):
+        return "defaults"
+    if not dataclasses.is_dataclass(strategy):
+        return ""
+    given = ((field, getattr(strategy, field.name)) for field in dataclasses.fields(strategy))
+    changed = [
+        f"{field.name}={value}"
+        for field, value in given
+        if isinstance(value, str | float | int) and value != field.default and field.name != "name"
+    ]
+    return ", ".join(changed) or "defaults"
 
 
-def _check_distinct(what: str, names: Sequence[Any]) -> None:
+def _check_distinct(what: str, names: Sequence[Any], fix: str) -> None:
     if not names:
         raise InputError(f"{what} is empty: give at least one")
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
-        raise InputError(f"{what} lists {name!r} {count} times: each must have a name of its own")
+        raise InputError(f"{what} lists {name!r} {count} times: {fix}")

@@ -31,10 +31,13 @@ def interval(samples: Floats) -> Interval:
 
 @dataclass(frozen=True)
 class Comparison:
-    """The runs of each strategy on each market. Methods need no `market` where there is only one."""
+    """What `compare` returns: the runs of each strategy on each market.
+
+    See `summary`, `rows`, `mean` and `paired`. Methods need no `market` where there is only one.
+    """
 
     markets: list[str]
-    tuning: dict[str, str]  # For each strategy, how its settings were chosen.
+    tuning: dict[str, str]  # For each strategy, its settings and how they were chosen.
     seeds: list[int]
     by_pair: dict[tuple[str, str], list[Run]] = field(repr=False)  # By market and strategy.
 

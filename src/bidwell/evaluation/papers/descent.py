@@ -6,9 +6,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from bidwell.evaluation.backtesting.trial import TRACE_POINTS
 from bidwell.evaluation.comparing.market import Run
 from bidwell.evaluation.papers.k_benchmark import k_benchmark
+from bidwell.evaluation.papers.methods import check_method
+from bidwell.evaluation.papers.metrics import traces_of
 from bidwell.problem.errors import InputError
 from bidwell.problem.kernels import Floats, kernel
 from bidwell.strategies.cold.algorithm import Cold, Method, Step
@@ -36,10 +37,12 @@ class Descent:
 
 
 def descend(problem: Problem, method: Method | None = None) -> Descent:
-    """Play a method, by default COLD, from the allowed point nearest to 0."""
+    """Play a convex problem with a method, by default `Cold()`, from the allowed point nearest to 0.
+
+    The result has each round's `x`, `f` and `g`, the `residual`, and `regret(K)`.
+    """
     problem, method = checked(problem), method or Cold()
-    if not hasattr(method, "start"):
-        raise InputError(f"a convex problem needs a method such as Cold() or Sun(), not {method!r}")
+    check_method(method, "a convex problem")
     step, x, T = method.start(problem), first_point(problem), problem.rounds
     result = Descent(
         problem, np.empty((T, len(x))), np.empty(T), np.empty((T, len(problem.constraints(0, x)[0])))
@@ -73,7 +76,7 @@ class Hindsight:
 
 @dataclass(frozen=True)
 class ConvexMarket:
-    """The problems that `draw(seed=...)` makes. Reward is the negative of the loss.
+    """Convex problems as a market: `draw(seed=...)` makes each one. Reward is the negative of the loss.
 
     With `K`, regret is against that benchmark. Runs have the metric and the trace `residual`, which
     is the largest of the constraints' running totals, and the trace `reward`.
@@ -82,6 +85,12 @@ class ConvexMarket:
     name: str
     draw: Callable[..., Problem]
     K: int | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.draw):
+            raise InputError(
+                "ConvexMarket takes a function that makes the problem, as in lambda seed: problem"
+            )
 
     def play(self, strategy: Method | Hindsight, seed: int) -> Run:
         problem = self.draw(seed=seed)
@@ -92,15 +101,10 @@ class ConvexMarket:
             descent = descend(problem, strategy)
             f, g = descent.f, descent.g
         reward, residual = -np.cumsum(f), np.cumsum(g, axis=0).max(axis=1)
-        marks = np.unique(np.ceil(np.arange(1, TRACE_POINTS + 1) * T / TRACE_POINTS).astype(int))
         return Run(
             rounds=T,
             reward=float(reward[-1]),
             optimum=-k_benchmark(problem, self.K).loss if self.K else None,
             metrics={"residual": float(residual[-1])},
-            traces={
-                "round": marks.astype(float),
-                "reward": reward[marks - 1],
-                "residual": residual[marks - 1],
-            },
+            traces=traces_of(reward=reward, residual=residual),
         )

@@ -19,7 +19,10 @@ BANDS = 200  # Of value, equally likely. The best policy bids alike within each.
 
 
 class FirstPrice(Auctions):
-    """It plays whatever `backtest` does. A strategy set to `one_sided` ignores the prices of its wins."""
+    """L2FOB's experiment D.1 as a market: "paper", with that paper's regret and violation as metrics.
+
+    It plays whatever `backtest` does. A strategy set to `one_sided` ignores the prices of its wins.
+    """
 
     def __init__(
         self, name: str = "D.1", *, horizon: int = 10_000, budget: float = 100.0, min_roi: float = 1.8

@@ -24,7 +24,10 @@ class KBenchmark(NamedTuple):
 
 
 def k_benchmark(problem: Problem, K: int) -> KBenchmark:
-    """By a linear programme for an affine problem on a box or simplex, and otherwise by SLSQP."""
+    """The best fixed point `x` that meets the constraints over every K rounds in a row, and its `loss`.
+
+    It is found by a linear programme for an affine problem on a box or simplex, and otherwise by SLSQP.
+    """
     problem = checked(problem)
     K = check_count("K", K, high=problem.rounds)
     if isinstance(problem, Affine) and isinstance(problem.domain, Box | Simplex):

@@ -6,12 +6,11 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
+from bidwell.evaluation.backtesting.trial import TRACE_POINTS, trace_marks
 from bidwell.evaluation.comparing.market import Run
 from bidwell.problem.errors import InputError
 from bidwell.problem.kernels import Floats
 from bidwell.strategies.l2fob.learner import Task
-
-TRACE_POINTS = 200
 
 
 class Yardsticks(NamedTuple):
@@ -63,8 +62,6 @@ def measure(rounds: Rounds, task: Task, best: Yardsticks, guard: str, feedback: 
         "last_active_round": np.flatnonzero(rounds.mean_cost > 0).max(initial=-1) + 1,
         "underspend": max(task.min_spend - spend[-1], 0.0),
     }
-    marks = np.arange(1, min(TRACE_POINTS, T) + 1) * T // min(TRACE_POINTS, T)
-    traces = {"reward": reward, "spend": spend, "violation": violation}
     return Run(
         rounds=T,
         reward=float(reward[-1]),
@@ -73,5 +70,12 @@ def measure(rounds: Rounds, task: Task, best: Yardsticks, guard: str, feedback: 
         guard=guard,
         feedback=feedback,
         metrics={name: float(number) for name, number in metrics.items()},
-        traces={"round": marks.astype(float)} | {name: each[marks - 1] for name, each in traces.items()},
+        traces=traces_of(reward=reward, spend=spend, violation=violation),
     )
+
+
+def traces_of(reward: Floats, **others: Floats) -> dict[str, Floats]:
+    """Running totals, at the rounds where a backtest notes its own."""
+    marks = trace_marks(len(reward), TRACE_POINTS)[1:]
+    totals = {"reward": reward} | others
+    return {"round": marks.astype(float)} | {name: each[marks - 1] for name, each in totals.items()}

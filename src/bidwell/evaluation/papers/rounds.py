@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from bidwell.evaluation.comparing.market import Run
+from bidwell.evaluation.papers.methods import check_method
 from bidwell.evaluation.papers.metrics import Rounds, Yardsticks, measure, yardsticks
 from bidwell.markets.bandits import Arms, simulated_ranking
 from bidwell.markets.subcampaigns import Curves, five_subcampaigns
-from bidwell.problem.errors import InputError
 from bidwell.problem.kernels import Floats
 from bidwell.strategies.l2fob.joint_bid import best_joint_bid
 from bidwell.strategies.l2fob.learner import Method, Task
@@ -33,8 +33,6 @@ def play_rounds(
 
     The means are what is earned and paid. The hard stop cuts short the round that exhausts the budget.
     """
-    if not hasattr(method, "start"):
-        raise InputError(f"this market plays objects with a method start(task), not {method!r:.60}")
     learner, played, left = method.start(task), np.zeros((task.horizon, 3)), task.budget
     for t, context in enumerate(contexts):
         action = learner.choose(context)
@@ -51,7 +49,11 @@ def play_rounds(
 
 @dataclass(frozen=True)
 class Bandit:
-    """Section 5.3, by default as in experiment D.2. `arms(seed)` gives the contexts and their means."""
+    """A contextual bandit as a market (L2FOB's section 5.3), by default that of experiment D.2.
+
+    That has 20 arms of 136 features. `arms(seed)` gives the contexts and their means, and `task` the number
+    of rounds and the limits: `Bandit(task=Task(horizon=500, budget=100, min_roi=1.3))` is a tenth as long.
+    """
 
     name: str = "simulated ranking"
     arms: Callable[[int], Arms] = simulated_ranking
@@ -59,13 +61,12 @@ class Bandit:
     noise: float = 0.05
 
     def play(self, strategy: Method, seed: int) -> Run:
+        check_method(strategy, "Bandit")
         features, reward, cost = self.arms(seed)
         features = features.view()
         features.flags.writeable = False
-        task, rng = (
-            dataclasses.replace(self.task, contexts=features, seed=seed),
-            np.random.default_rng([seed, 1]),
-        )
+        task = dataclasses.replace(self.task, contexts=features, actions=reward.shape[1], seed=seed)
+        rng = np.random.default_rng([seed, 1])
         shown = rng.integers(len(features), size=task.horizon)
         noise = rng.normal(0, self.noise, (task.horizon, 2))
         violation = (task.min_roi * cost - reward).mean(axis=0)
@@ -81,7 +82,10 @@ class Bandit:
 
 @dataclass(frozen=True)
 class Subcampaigns:
-    """Section 5.2, by default on the five subcampaigns of Castiglioni et al."""
+    """A market with a daily bid for each subcampaign (L2FOB's section 5.2), for `JointL2fob` and `Gcb`.
+
+    By default it has the five subcampaigns of Castiglioni et al.
+    """
 
     name: str = "five subcampaigns"
     curves: Curves = field(default_factory=five_subcampaigns, repr=False)
@@ -98,14 +102,17 @@ class Subcampaigns:
 
     def task(self) -> JointTask:
         bids, revenue, cost, noise = self.curves
-        limits: dict[str, Any] = {
-            "horizon": self.days,
-            "budget": self.days * self.daily_budget,
-            "min_roi": self.min_roi,
-        }
-        return JointTask(bids=bids, highest=(revenue.max(), cost.max()), noise=noise, **limits)
+        return JointTask(
+            horizon=self.days,
+            budget=self.days * self.daily_budget,
+            min_roi=self.min_roi,
+            bids=bids,
+            highest=(revenue.max(), cost.max()),
+            noise=noise,
+        )
 
     def play(self, strategy: Method, seed: int) -> Run:
+        check_method(strategy, "Subcampaigns")
         _, revenue, cost, sd = self.curves
         noise, rows = np.random.default_rng(seed).normal(0, sd, (self.days, *sd.shape)), np.arange(len(cost))
 

@@ -43,9 +43,10 @@ class ColdStep(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Cold:
-    """By default V = T^0.99, as in the paper's experiment, and α = max(T, V√T).
+    """Cautious Online Lagrangian Descent, for `descend` or a `ConvexMarket`.
 
-    For no regret against the K-benchmark, V must grow faster than K and more slowly than T.
+    By default V = T^0.99, as in the paper's experiment, and α = max(T, V√T). For no regret against the
+    K-benchmark, V must grow faster than K and more slowly than T.
     """
 
     exponent: float = 0.99  # V = T ** exponent, unless V is given.

@@ -10,6 +10,8 @@ from bidwell.problem.kernels import Floats
 
 
 class Box(NamedTuple):
+    """The points with `low` ≤ x ≤ `high` in every coordinate."""
+
     low: Floats
     high: Floats
 
@@ -18,6 +20,8 @@ class Box(NamedTuple):
 
 
 class Ball(NamedTuple):
+    """The points within `radius` of `centre`."""
+
     centre: Floats
     radius: float
 
@@ -35,7 +39,7 @@ class Ball(NamedTuple):
 
 
 class Simplex(NamedTuple):
-    """x ≥ 0, summing to `total`."""
+    """The points with `size` coordinates, none negative, that sum to `total`."""
 
     size: int
     total: float = 1.0

@@ -1,8 +1,4 @@
-"""The problem (Opt): minimise Σ f_t(x_t) subject to Σ g_t(x_t) ≤ 0, with each x_t in X.
-
-For round t (from 0) and a point x of d numbers, `loss(t, x)` gives f_t(x) and its gradient, and
-`constraints(t, x)` gives the m values of g_t(x) and their gradients, as an m × d array.
-"""
+"""The problem (Opt): minimise Σ f_t(x_t) subject to Σ g_t(x_t) ≤ 0, with each x_t in X."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
@@ -15,6 +11,12 @@ from bidwell.strategies.cold.domains import Ball, Box, Domain, Simplex
 
 
 class Convex(NamedTuple):
+    """A problem for COLD, of your own functions: the least total loss whose constraints sum to at most 0.
+
+    For round t (from 0) and a point x of d numbers, `loss(t, x)` gives f_t(x) and its gradient, and
+    `constraints(t, x)` gives the m values of g_t(x) and their gradients, as an m × d array.
+    """
+
     rounds: int
     domain: Domain
     loss: Callable[[int, Floats], tuple[float, Floats]]
@@ -22,7 +24,7 @@ class Convex(NamedTuple):
 
 
 class Affine(NamedTuple):
-    """f_t(x) = c[t]·x + c0[t] and g_t(x) = A[t] x − b[t]. It runs compiled."""
+    """A problem for COLD, as arrays: f_t(x) = c[t]·x + c0[t] and g_t(x) = A[t] x − b[t]. It runs compiled."""
 
     domain: Domain
     c: Floats  # T × d.
@@ -60,11 +62,9 @@ def every_round(problem: Problem, x: Floats) -> tuple[Floats, Floats, Floats, Fl
 
 def checked(problem: Problem) -> Problem:
     """The problem with its arrays as floats, once their shapes agree."""
-    domain = _with_floats(problem.domain)
-    if isinstance(domain, Ball | Simplex):
-        check_number("the domain's radius or total", domain[1], above=True)
-    if np.ndim(domain.low) != 1 or domain.low.shape != domain.high.shape or (domain.low > domain.high).any():
-        raise InputError("the domain's low and high must be lists of one length, with low ≤ high")
+    if not isinstance(problem, Convex | Affine):
+        raise InputError(f"a problem is a Convex or an Affine, not {problem!r:.60}")
+    domain = _checked_domain(problem.domain)
     T, d = check_count("rounds", problem.rounds), len(domain.low)
     if isinstance(problem, Affine):
         affine: Affine = _with_floats(problem)._replace(domain=domain)
@@ -74,13 +74,38 @@ def checked(problem: Problem) -> Problem:
         return affine
     problem = problem._replace(domain=domain)
     x = first_point(problem)
-    (_, df), (g, dg) = problem.loss(0, x), problem.constraints(0, x)
-    if (np.shape(df), np.ndim(g), np.shape(dg)) != ((d,), 1, (np.size(g), d)):
+    if (found := _shapes(problem.loss(0, x))) != [(), (d,)]:
         raise InputError(
-            f"loss must return a number and an array of {d} slopes, and constraints an array of m numbers "
-            f"and an m × {d} array of slopes"
+            f"loss must return a number and its gradient, of shapes () and ({d},), not {_listed(found)}"
+        )
+    found = _shapes(problem.constraints(0, x))
+    if len(found) != 2 or len(found[0]) != 1 or found[1] != (*found[0], d):
+        raise InputError(
+            f"constraints must return m values and their gradients, of shapes (m,) and (m, {d}) "
+            f"even if m is 1, not {_listed(found)}"
         )
     return problem
+
+
+def _checked_domain(given: Domain) -> Domain:
+    if not hasattr(given, "project"):
+        raise InputError(
+            f"the domain must be a Box(low, high), Ball, Simplex or Projection, not {given!r:.60}"
+        )
+    domain: Domain = _with_floats(given)
+    if isinstance(domain, Ball | Simplex):
+        check_number("the domain's radius or total", domain[1], above=True)
+    if np.ndim(domain.low) != 1 or domain.low.shape != domain.high.shape or (domain.low > domain.high).any():
+        raise InputError("the domain's low and high must be lists of one length, with low ≤ high")
+    return domain
+
+
+def _shapes(returned: Any) -> list[tuple[int, ...]]:
+    return [np.shape(part) for part in (returned if isinstance(returned, tuple | list) else [returned])]
+
+
+def _listed(shapes: list[tuple[int, ...]]) -> str:
+    return " and ".join(map(str, shapes))
 
 
 def _with_floats(parts: Any) -> Any:

@@ -18,10 +18,17 @@ REMEMBERED = 256  # The latest contexts, which stand for their distribution unde
 
 @dataclass(frozen=True, kw_only=True)
 class OracleL2fob(L2fobSettings):
+    """L2FOB on any `reward` and `cost` oracles. It plays a `Bandit`, or auctions inside `GridBidder`.
+
+    Each round it takes the action whose optimistic reward, less a look-ahead penalty for each limit, is
+    highest. `eta` weighs the penalties, and `optimism` multiplies the oracles' widths. The limits are taken
+    in the "current" context (appendix D), or on average over the `contexts` "known" to the task, or "seen".
+    """
+
     reward: Oracle
     cost: Oracle
-    contexts: str = "current"  # What E_v averages: this context (appendix D), the task's, or those seen.
-    optimism: float = 1.0  # Times the oracles' widths.
+    contexts: str = "current"  # What E_v averages.
+    optimism: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -41,22 +48,18 @@ class L2fobLearner(OracleLearner):
         self.seen: deque[Any] = deque(maxlen=REMEMBERED)
 
     def choose(self, context: Any) -> int:
-        task, settings = self.task, self.settings
-        r_hat = self.reward.estimate(context).bound(settings.optimism)
-        if settings.contexts == "current":
-            mean_r_hat, mean_cost = r_hat, self.cost.estimate(context)
-        else:
+        task, settings, z = self.task, self.settings, self.settings.optimism
+        r_hat = self.bound(self.reward, context, z)
+        field, mean_field = context, settings.contexts != "current"
+        if mean_field:
             self.seen.append(context)
             field = task.contexts if settings.contexts == "known" else np.array(self.seen)
-            mean_r_hat = _mean(self.reward.estimate(field).bound(settings.optimism))
-            mean_cost = self.cost.estimate(field)
+        mean_r_hat = _mean(self.bound(self.reward, field, z, mean_field)) if mean_field else r_hat
+        c_check = _mean(np.maximum(self.bound(self.cost, field, -z, mean_field), 0.0))
 
-        c_check = _mean(np.maximum(mean_cost.bound(-settings.optimism), 0.0))
-        if r_hat.shape != c_check.shape:
-            raise InputError(f"the oracles disagree on the actions: {r_hat.shape} and {c_check.shape}")
         over_budget = c_check - task.rho
         if task.min_spend:  # The budget's constraint becomes two-sided.
-            c_hat = _mean(mean_cost.bound(settings.optimism))
+            c_hat = _mean(self.bound(self.cost, field, z, mean_field))
             over_budget = np.maximum(over_budget, task.min_spend / task.horizon - c_hat)
         under_floor = (task.min_roi + settings.margin) * c_check - mean_r_hat
         return settings.decide(self.queues, r_hat, over_budget, under_floor)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,10 @@ from bidwell.strategies.l2fob.learner import Task
 
 
 class GridBidder:
-    """The actions are `bids`, and the context is the auction's value. `values` are the known contexts."""
+    """An `OracleL2fob` as a strategy for auctions.
+
+    The actions are `bids`, and the context is the auction's value. `values` are the known contexts.
+    """
 
     def __init__(
         self, method: OracleL2fob, bids: Sequence[float], values: Sequence[float] | None = None
@@ -23,10 +25,14 @@ class GridBidder:
 
     def bid(self, account: Account, auction: Auction) -> float:
         if self.learner is None:
-            limits: dict[str, Any] = {"budget": account.budget, "min_roi": account.min_roi}
-            self.learner = self.method.start(
-                Task(horizon=round(account.horizon), contexts=self.values, **limits)
+            task = Task(
+                horizon=round(account.horizon),
+                budget=account.budget,
+                min_roi=account.min_roi,
+                contexts=self.values,
+                actions=len(self.bids),
             )
+            self.learner = self.method.start(task)
         if account.spend >= account.budget:  # Line 9, the stopping rule.
             return 0.0
         return float(self.bids[self.learner.choose(auction.value)])

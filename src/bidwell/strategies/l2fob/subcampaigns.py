@@ -72,11 +72,16 @@ class JointLearner:
 
 @dataclass(frozen=True, kw_only=True)
 class JointL2fob(L2fobSettings):
+    """L2FOB for `Subcampaigns`: one bid for each, chosen together from Gaussian-process estimates.
+
+    `optimism` multiplies their widths. Beyond the paper, `paced` takes ρ as the budget left over the days
+    left, and `reach` keeps each bid within that multiple of its subcampaign's highest so far.
+    """
+
     eta: float | None = None
-    optimism: float = 1.0  # Times the oracles' widths.
-    # Beyond the paper:
-    paced: bool = False  # ρ is the budget left over the days left.
-    reach: float | None = None  # No bid exceeds this multiple of its subcampaign's highest so far.
+    optimism: float = 1.0
+    paced: bool = False
+    reach: float | None = None
 
     def start(self, task: JointTask) -> "JointL2fobLearner":
         return JointL2fobLearner(task, self)

@@ -39,7 +39,7 @@ class Loe2dLearner(OracleLearner):
         self.rng = np.random.default_rng(task.seed)
 
     def choose(self, context: Floats) -> int:
-        r, c, V = self.reward.estimate(context).mean, self.cost.estimate(context).mean, self.V
+        r, c, V = self.bound(self.reward, context, 0), self.bound(self.cost, context, 0), self.V
         L = r - self.Q_rho / V * (c - self.task.rho) - self.Q_gamma / V * (self.task.min_roi * c - r)
         kappa, beta = len(L) * self.kappa_per_arm, V / (V + self.Q_rho + self.Q_gamma)
         return _sample(_inverse_gap(2 * kappa * beta * (L.max() - L)), self.rng)
@@ -92,8 +92,8 @@ class Optimistic3Learner(OracleLearner):
 
     def choose(self, context: Floats) -> int:
         task = self.task
-        r_hat = self.reward.estimate(task.contexts).bound(self.optimism)
-        c_check = np.maximum(self.cost.estimate(task.contexts).bound(-self.optimism), 0.0)
+        r_hat = self.bound(self.reward, task.contexts, self.optimism, stacked=True)
+        c_check = np.maximum(self.bound(self.cost, task.contexts, -self.optimism, stacked=True), 0.0)
         g_rho, g_gamma = c_check - task.rho, task.min_roi * c_check - r_hat
         self.logits += (r_hat - self.Q[0] * g_rho - self.Q[1] * g_gamma) / self.alpha
         self.logits -= self.logits.max(axis=1, keepdims=True)
