@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,11 @@ def test_cold_from_the_command_to_a_saved_figure(command, tmp_path, page):
     rewards = {(row["market"], row["strategy"]): row["reward"] for row in found["rows"]}
     # The budget buys 30 a round at a price of 10, and each returns 11.
     assert rewards["ads, T = 10000", "K = T"] == pytest.approx(330, rel=0.03)
-    assert rewards["ads, T = 10000", "cold"] == pytest.approx(330, rel=0.06)
+    assert rewards["ads, T = 10000", "cold, V = T^0.99"] == pytest.approx(330, rel=0.06)
+    assert rewards["paper", "l2fob"] == pytest.approx(0.0135, rel=0.1)
+    # On Mannor's instance the √T-benchmark earns a quarter a round.
+    mannor = [row for row in found["rows"] if row["market"] == "mannor"]
+    assert [row["reward"] + row["regret_per_round"] for row in mannor] == pytest.approx([0.25] * 8)
     assert rewards["mannor", "K = T"] == pytest.approx(1)
     assert [claim["held"] for claim in found["claims"] if "Mannor" in claim["claim"]] == [True]
 
@@ -30,9 +35,26 @@ def test_cold_from_the_command_to_a_saved_figure(command, tmp_path, page):
     assert page.locator(".js-plotly-plot").count() == points["figure"].n_unique()
     assert "reconstruction" in page.inner_text("body")
     page.locator(".chart").first.hover()
+    legend, toolbar = (page.locator(part).first.bounding_box() for part in (".legend", ".modebar"))
+    assert legend["x"] + legend["width"] <= toolbar["x"]
     with page.expect_download() as download:
         page.locator(".modebar-btn").first.click()
     assert Path(download.value.path()).read_text().startswith("<svg")
+
+
+def test_the_papers_claims_are_tallied_apart_from_ours_and_the_tables_fit(command, tmp_path, page):
+    done = command("reproduce", "l2fob-first-price", "--seeds", 2, "--workers", 1)
+    assert "Running l2fob-first-price (1 of 1)" in done.stderr
+    assert re.search(
+        r"The paper's claims: \d of 5 held.*Our further checks: 0 of 1 held", done.stdout, re.DOTALL
+    )
+    assert "l2fob:scale=1,guard=off" in done.stdout
+    page.set_viewport_size({"width": 1200, "height": 900})
+    page.goto((tmp_path / "reproduction" / "report.html").as_uri())
+    assert re.search(r"\d of 5\s+0 of 1", page.inner_text("table"))
+    assert page.locator(".grid").evaluate_all(
+        "all => all.every(grid => grid.scrollWidth <= grid.clientWidth)"
+    )
 
 
 @pytest.mark.parametrize(
@@ -76,6 +98,8 @@ def test_a_bound_that_is_broken_is_reported_as_broken(monkeypatch):
 def test_colds_residual_grows_as_its_queue_must():
     """The queue settles at V × return / price, and holds the residual."""
     (rate,) = [
-        r for r in cold_table.growth(Options(seeds=5)) if (r.strategy, r.metric) == ("cold", "residual")
+        r
+        for r in cold_table.growth(Options(seeds=5))
+        if (r.strategy, r.metric) == (cold_table.COLD, "residual")
     ]
     assert rate.samples.mean(axis=0)[-1] == pytest.approx(1.1 * rate.sizes[-1] ** 0.75, rel=0.2)

@@ -8,18 +8,8 @@ import numpy as np
 
 from bidwell.evaluation.comparing.comparison import Comparison, interval
 from bidwell.evaluation.papers.descent import ConvexMarket, Hindsight
-from bidwell.experiments.cold_table import pacers, table
-from bidwell.experiments.findings import (
-    Claim,
-    Curve,
-    Experiment,
-    Figure,
-    Findings,
-    Options,
-    curve,
-    rows_of,
-    show,
-)
+from bidwell.experiments.cold_table import pacers, regret_rows, table
+from bidwell.experiments.findings import Claim, Curve, Experiment, Figure, Findings, Options, curve, show
 from bidwell.markets.convex import ad_placement
 from bidwell.problem.kernels import Floats
 from bidwell.strategies.cold.algorithm import Cold
@@ -27,11 +17,12 @@ from bidwell.strategies.cold.algorithm import Cold
 HORIZONS = (2000, 4000, 6000, 8000, 10_000)
 PATHS = 150
 BENCHMARKS = {"K = 1": 0.0, "K = T^0.5": 0.5, "K = T^0.75": 0.75, "K = T^0.9": 0.9, "K = T": 1.0}
-CAUTIONS = {"cold, V = T^0.5": 0.5, "cold, V = T^0.75": 0.75, "cold, V = T^0.9": 0.9, "cold": 0.99}
+CAUTIONS = {f"cold, V = T^{v}": v for v in (0.5, 0.75, 0.9, 0.99)}
+PUBLISHED = "cold, V = T^0.99"
 NOTES = [
     "These settings are a reconstruction, as the slides and poster that we worked from give none: one site, "
     "exponential returns and prices with means 11 and 10, a budget of 300 a round, and 150 sample paths. "
-    "The cap of 100 on a purchase and the values of K and V that are compared are our guesses. Plain cold "
+    "The cap of 100 on a purchase and the values of K and V that are compared are our guesses. The paper "
     "has V = T^0.99, and α = max(T, V√T) throughout. Rows named K = … play that benchmark's point.",
     "Those sources give Figure 1's caption but not its curves, so its claims are our reading of the caption "
     "and the theorem.",
@@ -57,7 +48,7 @@ def figure_1(options: Options) -> Findings:
         panel("Figure 1c: COLD's residual", "Residual per round", residual, [*CAUTIONS]),
         panel("Figure 1d: COLD's utility", "Utility per round", utility, [*CAUTIONS, "K = T^0.9"]),
     ]
-    rows = [row for row in rows_of(result, ["residual"]) if row["market"] == markets[-1].name]
+    rows = [row for row in regret_rows(result, "K = T^0.9") if row["market"] == markets[-1].name]
     claims = _claims(utility, residual, excess)
     return Findings(rows=rows, comparisons=[result], claims=claims, figures=figures, notes=NOTES)
 
@@ -100,11 +91,11 @@ def _claims(
         ),
         vanishes("Figure 1b: the excess loss at K = T^0.9 tends to 0.", excess["K = T^0.9"]),
         rises("Figure 1c: a larger V leaves a larger residual.", at_last(residual, [*CAUTIONS]), by_caution),
-        vanishes("Figure 1c: COLD's residual per round tends to 0.", residual["cold"]),
+        vanishes("Figure 1c: COLD's residual per round tends to 0.", residual[PUBLISHED]),
         rises("Figure 1d: a larger V earns more.", at_last(utility, [*CAUTIONS]), by_caution),
         vanishes(
             "Figure 1d: COLD's regret per round against the T^0.9-benchmark tends to 0.",
-            utility["K = T^0.9"] - utility["cold"],
+            utility["K = T^0.9"] - utility[PUBLISHED],
         ),
     ]
 

@@ -2,32 +2,36 @@
 
 import math
 from functools import partial
+from typing import Any
 
 from bidwell.evaluation.comparing.comparison import Comparison, interval
 from bidwell.evaluation.papers.descent import ConvexMarket, Hindsight
-from bidwell.experiments.findings import Claim, Figure, Findings, Options, curves_of, rows_of
+from bidwell.experiments.findings import OURS, PAPER, Claim, Figure, Findings, Options, curves_of, rows_of
 from bidwell.experiments.rates import Rate
 from bidwell.markets.convex import PRICES, ad_placement, mannor
 from bidwell.strategies.cold.algorithm import Cold
 from bidwell.strategies.cold.rivals import NeelyYu, Sun, YuanLamperski, YuNeelyWei
 
 ROUNDS, SITES = 10_000, 5
+DIGITS = 9  # Beyond these lies only the solver's rounding.
 # Figure 1's market with gradients and a domain of about 1, which the rivals' step sizes assume.
 unit_ads = partial(ad_placement, mean_price=1.0, budget_per_round=0.3, cap=1.0)
+COLD = "cold, V = T^0.75"
 METHODS = {
-    "cold": Cold(exponent=0.75),
+    COLD: Cold(exponent=0.75),
     "yuan-lamperski": YuanLamperski(),
     "yu-neely-wei": YuNeelyWei(),
     "neely-yu": NeelyYu(),
     "sun": Sun(),
     "sun, G = 2": Sun(G=2.0),
 }
+BENCHMARKS = {"K = √T": Hindsight(0.5), "K = T": Hindsight(1.0)}
 SECOND_HAND = (
     "The four rivals and Mannor's instance are built from second-hand descriptions, with the step sizes of "
     "their theorems, so a poor result here is no evidence against their papers. Yu–Neely–Wei and Neely–Yu "
     "are one iteration under different assumptions. Yuan–Lamperski is meant for fixed prices only. The "
     "markets of 5 sites, and their adversarial prices, are ours; they are rescaled to prices and purchases "
-    "of about 1, which the rivals' steps assume. On them and on Mannor's, cold has V = T^0.75, for K = √T."
+    "of about 1, which the rivals' steps assume. On them and on Mannor's, COLD's V is chosen for K = √T."
 )
 TYPICAL_G = (
     "Exponential prices make the largest gradient G far above the usual one, and Sun et al.'s step too small "
@@ -36,17 +40,25 @@ TYPICAL_G = (
 PACERS = ["cold", "dual", "min", "sequential", "adaptive", "mirror", "lucier", "pid"]
 
 
+def regret_rows(result: Comparison, benchmark: str) -> list[dict[str, Any]]:
+    """The usual rows, with the residual and the regret against `benchmark`: per round, as reward is."""
+    rows = rows_of(result)
+    for row in rows:
+        name, market = row["strategy"], row["market"]
+        rounds = result.mean(name, "rounds", market).mean
+        row["regret_per_round"] = round(result.paired(benchmark, name, market=market).mean / rounds, DIGITS)
+        row["residual_per_round"] = round(result.mean(name, "residual", market).mean / rounds, DIGITS)
+        row["benchmark"] = benchmark
+    return rows
+
+
 def table(options: Options) -> Findings:
     markets = [
         ConvexMarket(f"{SITES} sites, {prices}", partial(unit_ads, ROUNDS, sites=SITES, prices=prices))
         for prices in PRICES
     ]
-    ads = options.compare(METHODS | {"K = 1": Hindsight(0.0), "K = T": Hindsight(1.0)}, markets)
-    impossible = options.compare(
-        METHODS | {"K = √T": Hindsight(0.5), "K = T": Hindsight(1.0)},
-        [ConvexMarket("mannor", partial(mannor, ROUNDS))],
-        seeds=2,
-    )
+    ads = options.compare(METHODS | {"K = 1": Hindsight(0.0)} | BENCHMARKS, markets)
+    impossible = options.compare(METHODS | BENCHMARKS, [ConvexMarket("mannor", partial(mannor, ROUNDS))], 2)
     shown = [(ads, market.name) for market in markets] + [(impossible, "mannor")]
     figures = [
         Figure(f"{market}: {title}", "Round", y_title, curves_of(result, trace, market, per="round"))
@@ -57,7 +69,7 @@ def table(options: Options) -> Findings:
         )
     ]
     return Findings(
-        rows=rows_of(ads, ["residual"]) + rows_of(impossible, ["residual"]),
+        rows=regret_rows(ads, "K = √T") + regret_rows(impossible, "K = √T"),
         comparisons=[ads, impossible],
         claims=_mannor_claims(impossible),
         figures=figures,
@@ -67,22 +79,23 @@ def table(options: Options) -> Findings:
 
 def _mannor_claims(result: Comparison) -> list[Claim]:
     n = ROUNDS // 2
-    halfway = list(result.traces("cold", "round")[0]).index(n)
+    halfway = list(result.traces(COLD, "round")[0]).index(n)
     sums = {
         name: result.paired("K = T", name).mean + result.traces(name, "residual")[0, halfway]
         for name in METHODS
     }
-    lead, residual = result.paired("cold", "K = √T").mean, interval(result.traces("cold", "residual")).mean
+    lead, residual = result.paired(COLD, "K = √T").mean, interval(result.traces(COLD, "residual")).mean
     return [
         Claim(
             "Table, Mannor et al.: against the T-benchmark, regret at 2n plus residual at n is at least n.",
             min(sums.values()) >= n * (1 - 1e-9),
-            f"With n = {n:,}: " + ", ".join(f"{name} {total:,.0f}" for name, total in sums.items()) + ".",
+            f"With n = {n:,}: " + "; ".join(f"{name}: {total:,.0f}" for name, total in sums.items()) + ".",
         ),
         Claim(
             "On that same instance, COLD has no regret against the √T-benchmark.",
             lead >= 0,
             f"Regret {-lead:,.0f}; residual {residual[halfway]:,.0f} at n and {residual[-1]:,.0f} at 2n.",
+            OURS,
         ),
     ]
 
@@ -110,7 +123,7 @@ BOUNDS = {
     "neely-yu": (NeelyYu(), "adversarial", 0.0, 0.5, 0.5),
     "sun": (Sun(), "adversarial", 0.0, 0.5, 0.75),
     "sun, G = 2": (Sun(G=2.0), "adversarial", 0.0, 0.5, 0.75),
-    "cold": (Cold(exponent=0.75), "adversarial", 0.5, 0.75, 0.875),
+    COLD: (Cold(exponent=0.75), "adversarial", 0.5, 0.75, 0.875),
 }
 RATES_NOTE = (
     "Each row of COLD's table runs on rescaled ad placement at one site, with the prices and benchmark "
@@ -128,8 +141,11 @@ def growth(options: Options) -> list[Rate]:
             for T in HORIZONS
         ]
         result = options.compare({name: method}, markets, 50)
+        whose = OURS if name == "sun, G = 2" else PAPER
         for metric, exponent in zip(("regret", "residual"), exponents, strict=True):
-            rates.append(Rate(result, name, metric, HORIZONS, exponent, "COLD's table", note=RATES_NOTE))
+            rates.append(
+                Rate(result, name, metric, HORIZONS, exponent, "COLD's table", "T", RATES_NOTE, whose)
+            )
     return rates
 
 

@@ -28,6 +28,8 @@ from bidwell.evaluation.comparing.market import Market
 from bidwell.evaluation.comparing.workers import Workers
 from bidwell.problem.kernels import Floats
 
+PAPER, OURS = "paper", "ours"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -53,6 +55,7 @@ class Claim:
     text: str  # What the paper says, and where.
     held: bool  # Computed from the runs.
     evidence: str  # The numbers that decided it.
+    whose: str = PAPER  # Or OURS, for a further check that the paper does not claim.
 
 
 @dataclass(frozen=True)

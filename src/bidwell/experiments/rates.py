@@ -19,7 +19,7 @@ import numpy as np
 
 from bidwell.evaluation.comparing.comparison import Comparison, Interval
 from bidwell.experiments import listed
-from bidwell.experiments.findings import Claim, Experiment, Figure, Findings, Options, curve, show
+from bidwell.experiments.findings import PAPER, Claim, Experiment, Figure, Findings, Options, curve, show
 from bidwell.problem.kernels import Floats
 
 RESAMPLES = 1000
@@ -43,6 +43,7 @@ class Rate:
     source: str  # The theorem, and the setting. Rates with one source and metric share a figure.
     size_name: str = "T"
     note: str = ""
+    whose: str = PAPER  # Or OURS, where the theorem does not cover this strategy.
 
     @property
     def samples(self) -> Floats:
@@ -74,6 +75,7 @@ def _judge(rate: Rate) -> tuple[dict[str, Any], Claim]:
         f"{rate.source}: {rate.metric} of {rate.strategy} is O({rate.size_name}^{rate.exponent:.3g}).",
         slope is None or slope.mean <= rate.exponent + ALLOWANCE,
         f"Exponent {show(slope)}; it is {at_last}." if slope else f"Not positive: {at_last}.",
+        rate.whose,
     )
     row = {
         "strategy": rate.strategy,
@@ -84,6 +86,7 @@ def _judge(rate: Rate) -> tuple[dict[str, Any], Claim]:
         "exponent": slope and slope.mean,
         "bound": rate.exponent,
         "source": rate.source,
+        "tuning": rate.result.tuning[rate.strategy],
     }
     return row, claim
 

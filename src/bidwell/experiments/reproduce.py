@@ -29,8 +29,9 @@ def document(found: Reproduction) -> dict[str, list[dict[str, Any]]]:
         label = {"experiment": experiment.name}
         parts["rows"] += [label | {key: _plain(cell) for key, cell in row.items()} for row in findings.rows]
         parts["claims"] += [
-            label | {"claim": claim.text, "held": bool(claim.held), "evidence": claim.evidence}
-            for claim in findings.claims
+            label
+            | {"whose": each.whose, "claim": each.text, "held": bool(each.held), "evidence": each.evidence}
+            for each in findings.claims
         ]
         parts["notes"] += [label | {"note": note} for note in findings.notes]
     return parts

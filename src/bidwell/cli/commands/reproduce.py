@@ -37,7 +37,7 @@ def reproduce(
     """Run the papers' experiments, and check each of their claims."""
     from bidwell.experiments.findings import Options
     from bidwell.experiments.reproduce import choose_experiments, document
-    from bidwell.report.reproduction import print_reproduction, write_reproduction
+    from bidwell.report.reproduction import print_findings, write_reproduction
 
     chosen = choose_experiments(experiments or [])
     if seeds is not None:
@@ -47,15 +47,16 @@ def reproduce(
     make_folder(out)
 
     found = {}
-    for experiment in chosen:
+    for number, experiment in enumerate(chosen, 1):
+        print(f"Running {experiment.name} ({number} of {len(chosen)})", file=sys.stderr)
         with redirect_stdout(sys.stderr), progress_bar(experiment.name) as progress:
             options = Options(seeds=seeds, ltr=ltr, workers=workers, progress=progress)
             found[experiment] = experiment.run(options)
         report = write_reproduction(found, out)  # After each one, so that an interruption loses little.
+        if not as_json:
+            print_findings(experiment, found[experiment])
     if as_json:
         print_json(document(found))
-    else:
-        print_reproduction(found)
     print(f"Wrote {report}, and the numbers beside it as CSV", file=sys.stderr)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from bidwell.evaluation.comparing.compare import Entry
 from bidwell.evaluation.papers.rounds import Bandit
-from bidwell.experiments.findings import Experiment, Findings, Options, rows_of
+from bidwell.experiments.findings import OURS, Experiment, Findings, Options, rows_of
 from bidwell.experiments.l2fob.shared import (
     METRICS,
     METRICS_NOTE,
@@ -47,9 +47,9 @@ def bandit(options: Options) -> Findings:
         market = Bandit(options.ltr.name or "ranking", partial(ranking_arms, ranking))
         source = f"Contexts come from the first {len(ranking.label):,} documents of {market.name}."
     features = market.arms(0).features.shape[-1]
-    rivals: dict[str, dict[str, Any]] = {
-        "optimistic3": {f"alpha={alpha}": Optimistic3(**oracles, alpha=alpha) for alpha in (0.5, 2, 8)},
-        "loe2d": {f"U={U}": Loe2d(**oracles, U=U) for U in (0.01, 0.1, 1, 10)},
+    rivals: dict[str, list[Any]] = {
+        "optimistic3": [Optimistic3(**oracles, alpha=alpha) for alpha in (0.5, 2, 8)],
+        "loe2d": [Loe2d(**oracles, U=U) for U in (0.01, 0.1, 1, 10)],
     }
     strategies = [
         Entry("l2fob", OracleL2fob(**oracles), "per-context, eta=0.6"),
@@ -64,7 +64,12 @@ def bandit(options: Options) -> Findings:
         exceeds("D.2: L2FOB has a higher ROI than Optimistic³.", result, "l2fob", "optimistic3", "roi"),
         keeps_floor("D.2: L2FOB's ROI is stable, and ends above the floor.", result, "l2fob", gamma),
         exceeds(
-            "D.2's lead in reward also holds against LOE2D.", result, "l2fob", "loe2d", "reward_per_round"
+            "D.2's lead in reward also holds against LOE2D.",
+            result,
+            "l2fob",
+            "loe2d",
+            "reward_per_round",
+            OURS,
         ),
     ]
     return Findings(

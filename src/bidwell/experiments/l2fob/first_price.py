@@ -3,7 +3,7 @@
 from bidwell.evaluation.comparing.compare import Entry
 from bidwell.evaluation.comparing.comparison import Comparison
 from bidwell.evaluation.papers.first_price import FirstPrice
-from bidwell.experiments.findings import Claim, Experiment, Findings, Options, rows_of, show
+from bidwell.experiments.findings import OURS, Claim, Experiment, Findings, Options, rows_of, show
 from bidwell.experiments.l2fob.shared import (
     METRICS,
     METRICS_NOTE,
@@ -26,7 +26,7 @@ SETTING = (
 
 
 def first_price(options: Options) -> Findings:
-    steps = {f"epsilon={step}": f"{WANG},epsilon={step}" for step in (0.03, 0.1, 0.3, 1, 3)}
+    steps = [f"{WANG},epsilon={step}" for step in (0.03, 0.1, 0.3, 1, 3)]
     strategies = [
         Entry("l2fob", L2FOB, "per-context, eta=0.6, zero width"),
         Entry("wang", WANG, "epsilon=1/√T, as published"),
@@ -46,6 +46,7 @@ def first_price(options: Options) -> Findings:
             "l2fob",
             "wang-tuned",
             "reward_per_round",
+            OURS,
         ),
         _leads_throughout(result),
     ]
@@ -87,14 +88,16 @@ def variants(options: Options) -> Findings:
     }
     settings = [f"epsilon={step},width={share}" for step in (0.1, 1) for share in (3e-4, 0.001, 0.003, 0.01)]
     strategies = [
-        *(Entry(name, f"{L2FOB},{form}", form) for name, form in forms.items()),
+        *(Entry(name, f"{L2FOB},{form}") for name, form in forms.items()),
         Entry("wang-one-sided", one_sided, "as published"),
-        tuned("wang-one-sided-tuned", {each: f"{one_sided},{each}" for each in settings}, MARKET, options, 3),
+        tuned("wang-one-sided-tuned", [f"{one_sided},{each}" for each in settings], MARKET, options, 3),
     ]
     result = options.compare(strategies, [MARKET])
     with_margin = result.traces("l2fob-margin", "violation").mean(axis=0).max()
     claims = [
-        keeps_floor("Algorithm 1, run as printed, keeps the floor.", result, "l2fob-algorithm-1", GAMMA),
+        keeps_floor(
+            "Algorithm 1, run as printed, keeps the floor.", result, "l2fob-algorithm-1", GAMMA, OURS
+        ),
         Claim(
             "Remark 1: a margin gives zero violation, at every round.",
             with_margin <= 0,
@@ -107,6 +110,7 @@ def variants(options: Options) -> Findings:
                 "l2fob-one-sided",
                 rival,
                 "reward",
+                OURS,
             )
             for rival in ("wang-one-sided", "wang-one-sided-tuned")
         ),

@@ -2,7 +2,7 @@
 
 from bidwell.evaluation.papers.first_price import FirstPrice
 from bidwell.evaluation.papers.rounds import Bandit, Subcampaigns
-from bidwell.experiments.findings import Options
+from bidwell.experiments.findings import OURS, PAPER, Options
 from bidwell.experiments.l2fob.bandit import linear_l2fob
 from bidwell.experiments.l2fob.first_price import L2FOB, WANG
 from bidwell.experiments.rates import Rate
@@ -21,6 +21,7 @@ AUCTION_FORMS = {
     "l2fob-algorithm-1": f"{L2FOB},eta=null,mean_value=0.6,width={hoeffding_width(10_000):.3g}",
     "l2fob": L2FOB,
 }
+WHOSE = {"l2fob-algorithm-1": PAPER, "l2fob": OURS, "wang": PAPER}
 
 
 def first_price_growth(options: Options) -> list[Rate]:
@@ -29,7 +30,10 @@ def first_price_growth(options: Options) -> list[Rate]:
     result = options.compare(AUCTION_FORMS, markets)
     checked = [(name, metric) for name in AUCTION_FORMS for metric in BOUNDED]
     checked.append(("l2fob-algorithm-1", "clipped_violation"))
-    return [Rate(result, *each, horizons, 0.5, "L2FOB, section 5.1", note=FORMS) for each in checked]
+    return [
+        Rate(result, name, metric, horizons, 0.5, "L2FOB, section 5.1", note=FORMS, whose=WHOSE[name])
+        for name, metric in checked
+    ]
 
 
 def shrinking_budget(options: Options) -> list[Rate]:
@@ -48,7 +52,7 @@ def shrinking_budget(options: Options) -> list[Rate]:
         ("wang", "regret_policy", 2),
     ]
     return [
-        Rate(result, name, metric, sizes, exponent, "L2FOB, Remark 2", "(1/ρ)", note)
+        Rate(result, name, metric, sizes, exponent, "L2FOB, Remark 2", "(1/ρ)", note, WHOSE[name])
         for name, metric, exponent in bounds
     ]
 
@@ -71,7 +75,7 @@ def bandit_growth(options: Options) -> list[Rate]:
         "floor there. Its rewards are not linear, so the ridge oracle does not meet Assumption 1."
     )
     return [
-        Rate(result, "l2fob-linear", metric, horizons, 0.5, "L2FOB, section 5.3", note=note)
+        Rate(result, "l2fob-linear", metric, horizons, 0.5, "L2FOB, section 5.3", note=note, whose=OURS)
         for metric in ("regret_policy", "worst_violation")
     ]
 

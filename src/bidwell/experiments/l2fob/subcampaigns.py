@@ -2,8 +2,8 @@
 
 from bidwell.evaluation.comparing.comparison import Comparison
 from bidwell.evaluation.papers.rounds import Subcampaigns
-from bidwell.experiments.findings import Claim, Experiment, Findings, Options, rows_of, show
-from bidwell.experiments.l2fob.shared import exceeds, keeps_floor, reward_and_roi
+from bidwell.experiments.findings import OURS, Claim, Experiment, Findings, Options, rows_of, show
+from bidwell.experiments.l2fob.shared import METRICS_NOTE, exceeds, keeps_floor, reward_and_roi
 from bidwell.strategies.l2fob.subcampaigns import Gcb, JointL2fob
 
 CAUTIOUS = JointL2fob(optimism=0.25, paced=True, reach=1.5)
@@ -25,6 +25,7 @@ NOTES = [
     "l2fob-cautious goes beyond the paper: it aims at the budget left, narrows the widths to a quarter, and "
     "never bids above 1.5 times its highest bid so far. floor_kept is the share of runs whose cumulative "
     "ROI is at or above the floor on every day.",
+    METRICS_NOTE,
 ]
 
 
@@ -43,20 +44,20 @@ def subcampaigns(options: Options) -> Findings:
             violating.low > market.days / 2,
             f"It does on {show(violating)} of {market.days}.",
         ),
-        exceeds("Remark 3: L2FOB earns more than GCB_safe.", result, "l2fob", "gcb-safe", "reward_per_round"),
-        exceeds(
-            "Remark 3: L2FOB violates the floor less than GCB.", result, "gcb", "l2fob", "worst_violation"
-        ),
+        exceeds("L2FOB earns more than GCB_safe.", result, "l2fob", "gcb-safe", "reward_per_round", OURS),
+        exceeds("L2FOB violates the floor less than GCB.", result, "gcb", "l2fob", "worst_violation", OURS),
         keeps_floor(
             "Remark 3's control of the violation keeps L2FOB above the floor.",
             result,
             "l2fob",
             market.min_roi,
+            OURS,
         ),
         Claim(
             "Bidwell's aim: 85% of the optimum, with the cumulative floor kept in 95% of runs.",
             share.mean >= 0.85 and kept >= 0.95,
             f"l2fob-cautious earns {show(share)} of {market.optimum:.2f} a day, and keeps it in {kept:.0%}.",
+            OURS,
         ),
     ]
     return Findings(
