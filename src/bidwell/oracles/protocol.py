@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError
-from bidwell.problem.kernels import Floats, brief_kernel
+from bidwell.problem.kernels import Floats, kernel
 
 
 class Estimate(NamedTuple):
@@ -45,7 +45,7 @@ def checked_bound(answer: Any, side: float) -> Floats:
     return bound
 
 
-@brief_kernel
+@kernel
 def _fill_bound(mean: Floats, width: Floats, side: float, bound: Floats) -> bool:
     means, widths, bounds = mean.ravel(), width.ravel(), bound.ravel()
     sound = True
