@@ -11,6 +11,7 @@ from bidwell.problem.files import write_atomically
 from bidwell.problem.kernels import Floats
 from bidwell.report.curves import chart_of
 from bidwell.report.page import Chart, Section, write_page
+from bidwell.report.sheets import as_csv
 from bidwell.report.text import Grid, amount, percent, print_parts
 
 LIMITS = {"budget": "budget", "min_roi": "ROI floor"}
@@ -22,10 +23,8 @@ def print_sweep(result: Sweep) -> None:
 
 
 def write_sweep(result: Sweep, folder: Path) -> Path:
-    # A spreadsheet would take a name that starts with one of these for a formula.
-    as_text = pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'${1}")
     for name, table in (("runs.csv", result.rows), ("summary.csv", result.summary)):
-        write_atomically(folder / name, table.with_columns(as_text).write_csv().encode())
+        write_atomically(folder / name, as_csv(table))
     totals = _totals(result)
     varied = [limit for limit in LIMITS if totals[limit].n_unique() > 1] or ["budget"]
     charts = [chart for limit in varied for chart in _charts(totals, limit)]
