@@ -172,10 +172,34 @@ def test_a_price_of_0_on_a_loss_is_unknown_not_free():
     assert "taken to be free" in words(backtest(zeros.select("value", "price"), budget=10))
 
 
+@pytest.mark.parametrize(
+    "zeros",
+    [
+        lambda own: own.drop("won").with_columns(min_to_win=0.0),
+        lambda own: own.with_columns(price=0.0, min_to_win="paid").fill_null(0.0),
+    ],
+)
+def test_a_price_of_0_is_unknown_beside_a_payment_or_a_price(zeros):
+    own = censor(FULL, varied_bids(FULL))
+    assert only(backtest(zeros(own), budget=10)).reward == only(backtest(own, budget=10)).reward
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_one_campaigns_history_of_wins_alone_is_set_aside(named):
+    own = censor(FULL, varied_bids(FULL))
+    whole, wins = own.with_columns(campaign=pl.lit("a")), own.filter("won").with_columns(campaign=pl.lit("b"))
+    today = pl.DataFrame({"value": FULL.value, "price": FULL.price})
+    today = today.with_columns(campaign=pl.Series(["a", "b"] * 15_000)) if named else today
+    mixed, clean = (backtest(today, budget=5, history=past) for past in (pl.concat([whole, wins]), whole))
+    assert only(mixed).reward == only(clean).reward
+    assert "such as 'b', was not used: it holds only wins" in words(mixed)
+
+
 def test_without_a_budget_each_campaign_gets_what_it_spent():
     own = censor(FULL, varied_bids(FULL)).with_columns(campaign=pl.Series(["a", "b", "b"] * 10_000))
     spent = dict(own.group_by("campaign").agg(pl.col("paid").sum()).rows())
     assert {name: part.terms.budget for name, part in backtest(own).campaigns.items()} == pytest.approx(spent)
-    assert backtest(own, period=5000).campaigns["b"].terms.budget == pytest.approx(spent["b"] / 4)
+    with pytest.raises(InputError, match="give a budget"):
+        backtest(own, period=5000)
     with pytest.raises(InputError, match="give a budget"):
         backtest(FULL)

@@ -13,7 +13,7 @@ def test_the_page_lists_every_name():
     assert set(re.findall(r"`(\w+)`", table)) == set(research.__all__)
 
 
-@pytest.mark.parametrize("name", sorted(set(research.__all__) - {"Market"}))  # Its module describes it.
+@pytest.mark.parametrize("name", research.__all__)
 def test_help_describes_each_name(name):
     # A dataclass with no description gets its signature as one.
     assert not (getattr(research, name).__doc__ or f"{name}(").startswith(f"{name}(")

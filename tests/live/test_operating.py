@@ -91,25 +91,26 @@ def test_a_daily_budget_renews_at_local_midnight(tmp_path):
     ]
 
 
-def test_sighup_applies_a_good_file_and_refuses_a_bad_one(tmp_path):
-    def reload(said):
-        before = server.log.count(said)
-        server.process.send_signal(signal.SIGHUP)
-        wait_for(lambda: server.log.count(said) > before)
+def reload(server, said):
+    before = server.log.count(said)
+    server.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: server.log.count(said) > before)
 
+
+def test_sighup_applies_a_good_file_and_refuses_a_bad_one(tmp_path):
     with Server(tmp_path, [steady("old", 2.0), steady("cut", 2.0)], workers=2) as server:
         (bid,) = bids(server, "old")
         server.write(
             campaign=[steady("old", 2.0, paused=True), steady("cut", 2.0, budget=0.0), steady("new", 3.0)]
         )
-        reload("Worker 1 has the new settings")
+        reload(server, "Worker 1 has the new settings")
         wait_for(lambda: bids(server, "new") and not bids(server, "old") and not bids(server, "cut"))
         notify(server, bid["burl"], price=1.0)
         assert (server.standing("old").spend, server.standing("cut").budget) == (0.001, 0)
 
         for bad in ({"budget": "lots"}, {"strategy": "psychic"}, {"currency": "EUR"}):
             server.write(campaign=[steady("new", 4.0, **{"budget": 5.0} | bad)])
-            reload("The old settings stay in force")
+            reload(server, "The old settings stay in force")
             assert bids(server, "new")[0]["price"] == 3.0
         assert server.metric('campaign_budget{campaign="new"}') == 100
 
@@ -236,11 +237,16 @@ def test_a_campaign_starts_from_its_history(tmp_path):
     pl.DataFrame({"time": times, "value": 0.006, "price": prices, "campaign": "known"}).write_csv(
         tmp_path / "past.csv"
     )
-    campaigns = [
-        campaign(name, budget=5.0, history="past.csv", domains=[f"{name}.example"])
-        for name in ("known", "new")
-    ]
-    with Server(tmp_path, campaigns) as server:
+
+    def campaigns(**settings):
+        return [
+            campaign(name, budget=5.0, history="past.csv", domains=[f"{name}.example"], **settings)
+            for name in ("known", "new")
+        ]
+
+    with Server(tmp_path, campaigns(start=time.time() + 3600)) as server:
+        assert "have no history, such as 'new'" in server.log
+        server.write(campaign=campaigns())
+        reload(server, "has the new settings")
         (bid,) = wait_for(lambda: bids(server, "known"))
         assert 1.85 < bid["price"] < 2.15
-        assert "Campaign 'new' will learn afresh" in server.log

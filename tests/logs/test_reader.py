@@ -170,6 +170,14 @@ def test_cpm_in_a_header_means_per_thousand(read):
     assert (log.reading.per_thousand, log.reading.unused) == (("value", "price"), ("note",))
 
 
+@pytest.mark.parametrize(
+    ("header", "unit"), [("bidCPM", 1e-3), ("ECPM_USD", 1e-3), ("gcp_model_value", 1), ("cp_margin", 1)]
+)
+def test_cpm_counts_only_as_a_word(read, header, unit):
+    assert read(f"{header},price\n5,1\n", columns={"value": header}).value[0] == 5 * unit
+    assert read(f"value,price,{header}\n1,1,5\n", columns={"outcome": header}).outcome[0] == 5 * unit
+
+
 def test_a_file_named_twice_is_read_once(tmp_path):
     (tmp_path / "log.csv").write_text(CLEAN)
     assert read_log([tmp_path, tmp_path / "log.csv"]).value.tolist() == VALUES

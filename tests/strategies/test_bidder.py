@@ -205,3 +205,17 @@ def test_a_released_bid_holds_nothing_and_can_still_win():
     assert bidder.held == 0
     bidder.won(bid, paid=0.5)
     assert (bidder.spend, bidder.reward, bidder.held) == (0.5, 2.0, 0)
+
+
+def test_a_win_is_booked_once_when_the_strategy_fails_to_learn_from_it():
+    class Faulty(Nudger):
+        def learn(self, account, auction, result):
+            raise KeyError("a slip")
+
+    bidder = Bidder(budget=10.0, horizon=10, strategy=Faulty)
+    bid = bidder.bid(2.0)
+    with pytest.raises(KeyError):
+        bidder.won(bid, 0.5)
+    with pytest.raises(InputError, match="already reported"):
+        bidder.won(bid, 0.5)
+    assert (bidder.spend, bidder.held) == (0.5, 0)

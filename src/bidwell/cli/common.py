@@ -13,6 +13,9 @@ from bidwell.problem.errors import InputError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of the table.")]
 Report = Annotated[Path | None, typer.Option(metavar="OUT.html", help="Also write an offline HTML report.")]
+Cores = Annotated[
+    int | None, typer.Option("--workers", metavar="N", help="Cores to use.", show_default="all")
+]
 MinRoi = Annotated[float, typer.Option(help="The floor on reward / spend.")]
 MaxCpa = Annotated[float | None, typer.Option(help="The floor as a cost per action.")]
 
@@ -40,6 +43,13 @@ def check_output(path: Path | None, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"cannot write {path}: name a file in a folder that exists")
     if any(path.resolve() == other.resolve() for other in inputs):
         raise InputError(f"{path} is also an input: choose another name for the output")
+
+
+def make_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {path}: {error.strerror}") from error
 
 
 @contextmanager

@@ -2,16 +2,18 @@
 
 import logging
 import time
-from collections.abc import Sequence
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from bidwell.live.bidding.campaign import Campaign, method_of
 from bidwell.live.bidding.learner import Learner
 from bidwell.live.settings import CampaignSettings, Settings
 from bidwell.live.store.store import Store
-from bidwell.logs.censored import auction_rule
+from bidwell.logs.censored import auction_rule, with_modelled_prices
+from bidwell.logs.history import histories
 from bidwell.logs.log import Log
-from bidwell.logs.reader import read_log
+from bidwell.logs.reader import Layout, open_log
 from bidwell.problem.errors import InputError
 
 SAVE_SECONDS = 3.0  # At least, between saves of one campaign: its bids wait while it is copied.
@@ -22,30 +24,37 @@ log = logging.getLogger("bidwell")
 def restore(store: Store, settings: Settings, new: Sequence[CampaignSettings]) -> dict[str, Campaign]:
     """Campaigns that know what was saved of them, or else what their history teaches."""
     campaigns, now = {each.id: Campaign(each) for each in new}, time.time()
-    saved, read = store.load_learners(list(campaigns)), cache(_read_history)
+    saved, afresh = store.load_learners(list(campaigns)), defaultdict(list)
     for each in new:
-        try:
-            if each.id in saved and saved[each.id].strategy == method_of(each):
+        if each.id in saved and saved[each.id].strategy == method_of(each):
+            with _or_learn_afresh(f"Campaign {each.id!r}"):
                 campaigns[each.id].learner = Learner(each, now, saved[each.id].state)
-            elif each.history and now < each.ends:
-                share = _share_of(read(each.history), each.id, settings.workers)
-                rule = "first" if auction_rule(share, None) == "first" else settings.exchange.auction
-                campaigns[each.id].learner = Learner(each, max(now, each.starts), history=share, auction=rule)
-        except InputError as error:
-            log.warning("Campaign %r will learn afresh: %s", each.id, error)
+        if each.history and now < each.ends and not campaigns[each.id].learner:
+            afresh[each.history].append(campaigns[each.id])
+    for path, learners in afresh.items():
+        with _or_learn_afresh(f"The campaigns with the history {path}"):
+            _study(open_log(path, Layout(), "history"), learners, settings, now)
     return campaigns
 
 
-def _read_history(path: str) -> dict[str, Log]:
-    history = read_log(path, name="history")
-    return history.by_campaign() or {"": history}
+def _study(past: Log, campaigns: list[Campaign], settings: Settings, now: float) -> None:
+    rule = "first" if auction_rule(past, None) == "first" else settings.exchange.auction
+    pasts, notes = histories(past, [each.id for each in campaigns], rule)
+    for note in notes:
+        log.warning(note)
+    for each in campaigns:
+        if each.id in pasts:
+            own = with_modelled_prices(pasts[each.id], rule).in_memory()
+            share = own.take(slice(None, None, settings.workers))  # As much as one worker will see.
+            each.learner = Learner(each.settings, max(now, each.settings.starts), history=share, auction=rule)
 
 
-def _share_of(histories: dict[str, Log], campaign: str, workers: int) -> Log:
-    """As much of a campaign's traffic as one worker will see."""
-    if not (history := histories.get(campaign, histories.get(""))):
-        raise InputError("its history has a campaign column, but no row with its id")
-    return history.take(slice(None, None, workers))
+@contextmanager
+def _or_learn_afresh(who: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        log.warning("%s will learn afresh: %s", who, error)
 
 
 def save(store: Store, campaign: Campaign) -> None:

@@ -47,7 +47,10 @@ class Worker:
 
     async def configure(self, settings: Settings) -> None:
         """Put settings in force, all or nothing. Open bids and what was learned are kept."""
-        new = [each for each in settings.campaigns if each.id not in self.campaigns]
+        old = self.campaigns
+        new = [
+            each for each in settings.campaigns if not (each.id in old and old[each.id].carries_over(each))
+        ]
         restored = await asyncio.to_thread(restore, self.store, settings, new)
         campaigns = {
             each.id: restored.get(each.id) or self.campaigns.pop(each.id) for each in settings.campaigns

@@ -101,14 +101,15 @@ def _results(table: Table, headers: dict[str, str], columns: dict[str, Floats]) 
     bid, won, paid, price, to_win = (
         columns.get(role, unknown) for role in ("bid", "won", "paid", "price", "min_to_win")
     )
-    price = np.where(np.isnan(price), to_win, price)
-    # Many exports write 0 where a loss told no price. Taken as true, every lost auction would be free.
-    price = np.where((price == 0) & (won == 0), np.nan, price)
     if "paid" in headers:
         _refuse(table, headers["paid"], paid > bid * (1 + ROUNDING), "at most the bid, in the same unit")
         wanted = "empty or 0 where the bid lost (a price told on a loss belongs under min_to_win)"
         _refuse(table, headers["paid"], (won == 0) & (paid > 0), wanted)
         won = np.where(paid > 0, 1.0, won) if "won" in headers else (paid > 0).astype(float)
+    # Many exports write 0 where they were told no price. Taken as true, those auctions would be free.
+    not_free = (won == 0) | (paid > 0)
+    price, to_win = (np.where((told == 0) & not_free, np.nan, told) for told in (price, to_win))
+    price = np.where(np.isnan(price), to_win, price)
     if not {"bid", "won", "paid"} & headers.keys():
         _refuse(table, headers["min_to_win"], np.isnan(price), "given, since the log has no bid and won")
         return {"price": price}

@@ -1,5 +1,6 @@
 """Which column of an auction log holds what, and in which unit."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -19,7 +20,7 @@ NAMES = {
     "outcome_delay": ("outcome_delay",),
     "bid": ("bid", "bid_cpm"),
     "won": ("won",),
-    "paid": ("paid", "paid_cpm", "win_price", "win_price_cpm"),
+    "paid": ("paid", "paid_cpm"),
     "min_to_win": ("min_to_win", "min_to_win_cpm", "minimum_bid_to_win"),
 }
 PRICES = ("price", "floor", "bid", "paid", "min_to_win")
@@ -47,7 +48,9 @@ class Layout:
         return tuple(name for name in NAMES[role] if plain(name) not in taken)
 
     def per_thousand(self, role: str, header: str) -> bool:
-        return (self.cpm and role in PRICES) or (role in ("value", *PRICES) and "cpm" in plain(header))
+        return (self.cpm and role in PRICES) or (
+            role != "outcome_delay" and role in AMOUNTS and _says_cpm(header)
+        )
 
     def reading(self, table: Table) -> Reading:
         used = self.find(table)
@@ -80,3 +83,8 @@ class Layout:
         if plain(headers.get("price", "")) in ("paid", "paidcpm"):
             headers["paid"] = headers.pop("price")
         return headers
+
+
+def _says_cpm(header: str) -> bool:
+    """As in `bid_cpm`, `eCPM` or `BIDCPM`, but not `cp_margin`."""
+    return bool(re.search(r"(?i:cpm)(?![a-z])", header))

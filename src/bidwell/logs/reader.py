@@ -12,6 +12,7 @@ import polars as pl
 
 from bidwell.logs.cells import to_log
 from bidwell.logs.censored import auction_rule, has_results, is_wins_only, with_modelled_prices
+from bidwell.logs.history import WINS_ONLY
 from bidwell.logs.layout import AMOUNTS, NAMES
 from bidwell.logs.layout import Layout as Layout
 from bidwell.logs.log import Log, join
@@ -27,7 +28,6 @@ NO_RESULTS = (
     "has no price and no win (a log from shadow mode has none), so nothing tells what a bid would have won; "
     "give it as the history, or add a min_to_win or price column"
 )
-WINS_ONLY = "holds only wins, which would teach too little traffic and too low prices"
 
 
 def open_log(source: Any, layout: Layout, name: str = "log") -> Log:

@@ -69,10 +69,8 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     def on_start(self, compiling: Any) -> None:
         function = compiling.data["dispatcher"]
         # A call back into Python is set up in every run, and quickly.
-        ours = isinstance(function, dispatcher.Dispatcher) and function.py_func.__module__.startswith(
-            "bidwell."
-        )
-        if ours and not self.said:
+        module = function.py_func.__module__ if isinstance(function, dispatcher.Dispatcher) else None
+        if (module or "").startswith("bidwell.") and not self.said:
             self.said = True
             logging.getLogger("bidwell").warning(
                 "Compiling Bidwell's kernels for this kind of run; later ones reuse them."

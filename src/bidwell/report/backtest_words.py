@@ -118,7 +118,7 @@ def _verdict(result: Backtest, logged: StrategyResult) -> str:
     if (best.spend > (1 + ALIKE) * logged.spend) if ahead else logged.overspend > ALIKE * logged.spend:
         return (
             f"The logged bidder spent {amount(logged.spend)} in all. To compare like with like, "
-            "give no budget: each campaign then gets what it spent."
+            "give no budget or period: each campaign then gets what it spent."
         )
     if (
         not ahead

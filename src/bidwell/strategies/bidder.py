@@ -169,6 +169,7 @@ class Bidder(Campaign):
                     if bid.status == "lost" and not bid.price_known:
                         self._revise(bid, False, Result(bid.price, True, paid, price))
             elif bid.reason != "outside flight":
+                bid.status = status  # A strategy's own code may fail after the result is booked.
                 self._settle(
                     self._flights, self._states, bid.value, bid.floor, bid.segment, bid.first_price,
                     bid.credited, bid.price, held, status == "won", paid, price,

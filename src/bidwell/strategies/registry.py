@@ -92,7 +92,10 @@ def choose(strategy: StrategyLike) -> Choice:
         kind = strategy if inspect.isclass(strategy) else type(strategy)
         choice = Choice(_NAME_OF.get(kind, kind.__name__), strategy, {})
     if not issubclass(choice.kind, BuiltIn) and not hasattr(choice.source, "bid"):
-        raise InputError(f"strategy {choice.name!r} needs a method bid(self, account, auction)")
+        raise InputError(
+            f"strategy {choice.name!r} needs a method bid(self, account, auction); "
+            "an OracleL2fob gets one from bidwell.research.GridBidder"
+        )
     if inspect.isclass(choice.source):
         _check_settings(choice)
     return choice

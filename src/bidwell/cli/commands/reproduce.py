@@ -7,10 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from bidwell.cli.common import AsJson, print_json, progress_bar
+from bidwell.cli.common import AsJson, Cores, make_folder, print_json, progress_bar
 from bidwell.problem.errors import InputError, check_count
-
-Cores = Annotated[int | None, Option("--workers", metavar="N", help="Cores to use.", show_default="all")]
 
 
 def reproduce(
@@ -58,13 +56,6 @@ def reproduce(
     if as_json:
         print_json(document(found))
     print(f"Wrote {report}, and the numbers beside it as CSV", file=sys.stderr)
-
-
-def make_folder(path: Path) -> None:
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {path}: {error.strerror}") from error
 
 
 COMMANDS = [reproduce]

@@ -8,8 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from bidwell.cli import log_options as shared
-from bidwell.cli.commands.reproduce import Cores, make_folder
-from bidwell.cli.common import AsJson, check_output, pairs, print_json, progress_bar
+from bidwell.cli.common import AsJson, Cores, check_output, make_folder, pairs, print_json, progress_bar
 
 OUTPUTS = ("runs.csv", "summary.csv", "report.html", "journal.sqlite")
 

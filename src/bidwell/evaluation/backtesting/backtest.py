@@ -9,7 +9,6 @@ import numpy as np
 from bidwell.evaluation.backtesting.assessment import Assessment
 from bidwell.evaluation.backtesting.campaigns import (
     flight_terms,
-    histories,
     match_budgets,
     own_limits,
     usable_campaigns,
@@ -21,6 +20,7 @@ from bidwell.evaluation.backtesting.totals import add_up
 from bidwell.evaluation.backtesting.trial import TRACE_POINTS, Learning
 from bidwell.logs.budgets import read_budgets
 from bidwell.logs.censored import auction_rule, with_modelled_prices
+from bidwell.logs.history import histories
 from bidwell.logs.log import Log
 from bidwell.logs.reader import Layout, open_log
 from bidwell.problem.errors import InputError, check_choice, check_count
@@ -68,7 +68,7 @@ def backtest(
     Args:
         log: A file or folder, a Polars or pandas frame, a mapping of arrays, or a list of these.
         budget: The most to spend; with a `campaign` column, for each campaign. For a log of your own
-            bids, the default is what each campaign spent.
+            bids and no `period`, the default is what each campaign spent.
         min_roi: The floor on reward / spend.
         max_cpa: The floor as a cost per action, where values are probabilities of that action.
         budgets: A table of `campaign`, `budget`, and `min_roi` or `max_cpa`, that overrides those.
@@ -115,21 +115,20 @@ def backtest(
 
     whole = open_log(log, layout)
     like_for_like = budget is None and budgets is None
-    if like_for_like and not len(whole.won):
+    if like_for_like and (period is not None or not len(whole.won)):
         raise InputError("give a budget (--budget), or a table with one for each campaign (--budgets)")
     if roi_on == "realised" and not len(whole.outcome):
         raise InputError("roi_on realised needs a log with an outcome column")
     rules = dataclasses.replace(rules, auction=auction_rule(whole, auction))
     campaigns, notes = usable_campaigns(whole)
-    pasts = (
-        {}
-        if history is None
-        else histories(open_log(history, layout, "history"), whole, rules.auction, notes)
-    )
+    pasts: dict[str, Log] = {}
+    if history is not None:
+        pasts, remarks = histories(open_log(history, layout, "history"), campaigns, rules.auction)
+        notes += remarks
     notes += match_budgets(table, whole, list(campaigns) if budget is None and table else [])
 
     def assess(name: str) -> Backtest:
-        part, past = with_modelled_prices(campaigns[name], rules.auction), pasts.get(name, pasts.get(""))
+        part, past = with_modelled_prices(campaigns[name], rules.auction), pasts.get(name)
         limits = own_limits(rules, table[name], value_per_click) if name in table else rules
         terms = flight_terms(limits, part, window[0], window[1], period)
         return Assessment(

@@ -1,14 +1,13 @@
-"""What each campaign of a backtest is given: its rows, history, limits and flight."""
+"""What each campaign of a backtest is given: its rows, limits and flight."""
 
 import dataclasses
 import math
 
-from bidwell.evaluation.yardsticks.periods import period_edges
 from bidwell.logs.budgets import Limits
-from bidwell.logs.censored import has_results, is_wins_only, with_modelled_prices
+from bidwell.logs.censored import has_results
 from bidwell.logs.disk import pieces
 from bidwell.logs.log import Log
-from bidwell.logs.reader import NO_RESULTS, WINS_ONLY
+from bidwell.logs.reader import NO_RESULTS
 from bidwell.problem.errors import InputError, check_count
 from bidwell.problem.terms import Terms, roi_floor
 
@@ -26,18 +25,6 @@ def usable_campaigns(whole: Log) -> tuple[dict[str, Log], list[str]]:
     return usable, [
         f"Left out {name}: it has no price and no win." for name in campaigns if name not in usable
     ]
-
-
-def histories(past: Log, whole: Log, auction: str, notes: list[str]) -> dict[str, Log]:
-    """Each campaign's own history; or under "", one for all."""
-    if is_wins_only(past):
-        notes.append(f"The history was not used: it {WINS_ONLY}.")
-        return {}
-    if not (past.campaign_names and whole.campaign_names):
-        return {"": with_modelled_prices(past.in_memory().in_time_order(), auction)}
-    if strangers := set(whole.campaign_names) - set(past.campaign_names):
-        notes.append(f"{len(strangers):,} campaigns have no history, such as {min(strangers)!r}.")
-    return past.by_campaign()
 
 
 def match_budgets(table: dict[str, Limits], whole: Log, needed: list[str]) -> list[str]:
@@ -77,6 +64,6 @@ def flight_terms(
 
 
 def with_logged_budget(terms: Terms, log: Log) -> Terms:
-    """With what the log's own bidder spent as the budget, shared evenly among the periods."""
+    """With what the log's own bidder spent as the budget."""
     spend = math.fsum(paid.sum() for (paid,) in pieces(log.paid))
-    return dataclasses.replace(terms, budget=max(spend / (len(period_edges(log, terms)) - 1), LEAST_BUDGET))
+    return dataclasses.replace(terms, budget=max(spend, LEAST_BUDGET))

@@ -1,11 +1,4 @@
-"""What `compare` asks of a market, and the market made of auctions.
-
-A market is any object with a `name` and a method `play(strategy, seed)` that returns a `Run`. It must
-take all its randomness from the seed, and meet every strategy with the same draws. A strategy reaches
-`play` untouched, so each kind of market decides what its strategies are: names for auctions, settings
-objects for a bandit or a convex problem. Other processes may do the playing, so markets and strategies
-should pickle (module-level classes and functions, `functools.partial`; no lambdas).
-"""
+"""What `compare` asks of a market, and the market made of auctions."""
 
 import dataclasses
 import inspect
@@ -57,6 +50,14 @@ class Run:
 
 
 class Market(Protocol):
+    """Any object with a `name` and a method `play(strategy, seed)` that returns a `Run`.
+
+    It must take all its randomness from the seed, and meet every strategy with the same draws. A strategy
+    reaches `play` untouched, so each kind of market decides what its strategies are: names for auctions,
+    settings objects for a bandit or a convex problem. Other processes may do the playing, so markets and
+    strategies should pickle (module-level classes and functions, `functools.partial`; no lambdas).
+    """
+
     @property
     def name(self) -> str: ...
 

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import inspect
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -14,14 +15,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from bidwell.evaluation.backtesting.campaigns import histories
 from bidwell.evaluation.comparing.compare import MOST_RUNS, choose_seeds, compare
 from bidwell.evaluation.comparing.journal import Journal
 from bidwell.evaluation.comparing.market import Auctions, Resampled, Run, layout_of
 from bidwell.evaluation.comparing.workers import Workers
 from bidwell.logs.censored import auction_rule, has_results
+from bidwell.logs.history import histories
 from bidwell.logs.log import Log
-from bidwell.logs.reader import read_log
+from bidwell.logs.reader import open_log, read_log
 from bidwell.problem.errors import check_choice, check_count, check_number
 from bidwell.strategies.registry import choose
 
@@ -69,25 +70,25 @@ def sweep(
     whole = read_log(log, layout)
     rules["auction"] = auction_rule(whole, layout.auction)
     seeds, campaigns = choose_seeds(seeds), _campaigns(whole)
-    found = (
-        {}
-        if history is None
-        else histories(read_log(history, layout, "history"), whole, rules["auction"], [])
-    )
-    pasts = {name: found.get(name, found.get("")) for name in campaigns}
+    pasts: dict[str, Log] = {}
+    if history is not None:
+        past = open_log(history, layout, "history").in_memory()
+        pasts, notes = histories(past, campaigns, rules["auction"])
+        for note in notes:
+            logging.getLogger("bidwell").warning(note)
     runs = len(campaigns) * len(budgets) * len(floors) * len(chosen) * len(seeds)
     check_count("campaigns × strategies × budgets × floors × seeds", runs, high=MOST_RUNS)
 
     grid = list(product(campaigns, budgets, floors))
     draws = {name: Resampled(part) for name, part in campaigns.items()}
     markets = [
-        _Cell(str(i), draws[name], budget=budget, min_roi=floor, history=pasts[name], **rules)
+        _Cell(str(i), draws[name], budget=budget, min_roi=floor, history=pasts.get(name), **rules)
         for i, (name, budget, floor) in enumerate(grid)
     ]
     with ExitStack() as stack:
         kept = None
         if journal:
-            logs = {name: _log_digest(part, pasts[name]) for name, part in campaigns.items()}
+            logs = {name: _log_digest(part, pasts.get(name)) for name, part in campaigns.items()}
             cells = {
                 market.name: _digest(logs[name], budget, floor, *sorted(rules.items()))
                 for market, (name, budget, floor) in zip(markets, grid, strict=True)
@@ -95,7 +96,9 @@ def sweep(
             kept = stack.enter_context(closing(Journal(journal, cells, chosen)))
         result = compare(list(chosen), markets, seeds, workers=workers, journal=kept, progress=progress)
 
-    labels = pl.DataFrame(grid, GRID, orient="row").with_columns(market=pl.Series(result.markets))
+    labels = pl.DataFrame(grid, GRID, orient="row").with_columns(
+        pl.col("campaign").replace("", "all"), market=pl.Series(result.markets)
+    )
     rows, summary = (
         labels.join(table, on="market", maintain_order="right").drop("market")
         for table in (result.rows, result.summary)
@@ -105,7 +108,7 @@ def sweep(
 
 def _campaigns(log: Log) -> dict[str, Log]:
     none = np.empty(0, np.int64)
-    parts = log.by_campaign() or {"all": log}
+    parts = log.by_campaign() or {"": log}
     return {
         name: dataclasses.replace(part, campaign=none, campaign_names=(), row=none)
         for name, part in parts.items()

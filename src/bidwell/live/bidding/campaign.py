@@ -52,14 +52,17 @@ class Campaign:
         self.id = settings.id
         self.lease: Lease | None = None
         self.learner: Learner | None = None
-        self.settings, self.failed = settings, False
+        self.failed = False
         self.saved_at = 0.0
         self.configure(settings)
 
+    def carries_over(self, settings: CampaignSettings) -> bool:
+        """Whether its learner suits new settings. One that has not bid is cheap to make again for them."""
+        has_bid = self.learner is not None and self.learner.memory.auctions > 0
+        return settings == self.settings or (has_bid and method_of(settings) == method_of(self.settings))
+
     def configure(self, settings: CampaignSettings) -> None:
-        if self.learner and method_of(settings) != method_of(self.settings):
-            self.learner = None
-        self.settings = settings
+        self.settings: CampaignSettings = settings
         self.value_function = settings.value_function()
         self.changes_at = -math.inf
 

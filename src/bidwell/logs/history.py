@@ -1,0 +1,29 @@
+"""Which earlier traffic each campaign may learn from."""
+
+from collections.abc import Collection
+
+from bidwell.logs.censored import is_wins_only, with_modelled_prices
+from bidwell.logs.log import Log, join
+
+WINS_ONLY = "holds only wins, which would teach too little traffic and too low prices"
+
+
+def histories(past: Log, campaigns: Collection[str], auction: str) -> tuple[dict[str, Log], list[str]]:
+    """Each campaign's own rows, or all rows if either side names no campaigns; and notes on the rest.
+
+    The one campaign of a log that names none is "".
+    """
+    parts = past.by_campaign() or {"": past}
+    shared = "" in parts or "" in campaigns
+    wanted = parts if shared else {name: parts[name] for name in campaigns if name in parts}
+    usable = {name: part for name, part in wanted.items() if not is_wins_only(part)}
+    notes = []
+    if unusable := wanted.keys() - usable.keys():
+        whose = f" of {len(unusable):,} campaigns, such as {min(unusable)!r}," if past.campaign_names else ""
+        notes.append(f"The history{whose} was not used: it {WINS_ONLY}.")
+    if not shared and (strangers := set(campaigns) - parts.keys()):
+        notes.append(f"{len(strangers):,} campaigns have no history, such as {min(strangers)!r}.")
+    if shared and usable:
+        pooled = join(part.in_memory() for part in usable.values()).in_time_order()
+        usable = dict.fromkeys(campaigns, with_modelled_prices(pooled, auction))
+    return usable, notes
