@@ -7,10 +7,12 @@ from typing import Any
 
 from bidwell.problem.auction import Auction, Result, segment_number
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_number
+from bidwell.problem.subroutines import link
 from bidwell.problem.terms import AUCTIONS, Time, to_seconds
 from bidwell.strategies.bid import REASONS, book_late_win, close_bid, free_hold, open_bid
 from bidwell.strategies.bid import Bid as Bid
 from bidwell.strategies.campaign import Campaign
+from bidwell.strategies.engine.clock import tick
 from bidwell.strategies.engine.protocol import direct_call, revise
 
 
@@ -32,6 +34,7 @@ class Bidder(Campaign):
         self._id, self._bids_made = uuid.uuid4().hex, 0
         self._open: dict[int, Bid] = {}
         self._timed, self._first_price = self.terms.horizon is None, self.terms.auction == "first"
+        link(tick)
         like_auction = (self._flights, self._states, 0.0, 0.0, 0, False)
         self._place = direct_call(open_bid, *like_auction, 0.0, 0.0)
         self._settle = direct_call(close_bid, *like_auction, 0.0, 0.0, False, False, 0.0, 0.0)

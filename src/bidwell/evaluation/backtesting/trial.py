@@ -15,8 +15,9 @@ from bidwell.evaluation.backtesting.results import StrategyResult, Trace
 from bidwell.evaluation.yardsticks.optimum import Optimum
 from bidwell.logs.log import Log
 from bidwell.problem.kernels import Floats, Record
+from bidwell.problem.subroutines import link
 from bidwell.problem.terms import Terms
-from bidwell.strategies.engine.clock import begin_period
+from bidwell.strategies.engine.clock import begin_period, tick
 from bidwell.strategies.engine.history import learn_from_history, state_delays
 from bidwell.strategies.engine.outcomes import outcomes_at
 from bidwell.strategies.engine.protocol import runner
@@ -85,6 +86,8 @@ class Trial:
             self._expect_outcomes(log)
         extras = Extras(log.time, log.floor, log.segment, log.outcome, log.outcome_delay, bids, self.pending)
         plain = not (timed or any(map(len, extras[1:-1])))
+        if not plain:
+            link(tick)
         first = 0
         while first < len(log):
             now = log.time[first] if timed else self.played

@@ -10,8 +10,9 @@ import numpy as np
 from bidwell.oracles.market.conversions import CONVERSIONS, count_wins, estimate_conversions, unreported_error
 from bidwell.oracles.market.traffic import HOUR, TRAFFIC, WEEK, count_traffic, forecast_traffic
 from bidwell.problem.auction import ACCOUNT
-from bidwell.problem.kernels import Record, Records, fields, hot_step, kernel, step
+from bidwell.problem.kernels import Record, Records, fields, hot_step, step
 from bidwell.problem.periods import day_bounds
+from bidwell.problem.subroutines import subroutine
 from bidwell.problem.terms import Terms
 
 TICKS = 500  # Estimates are refreshed at least this often in a period.
@@ -82,7 +83,7 @@ def value_won(account: Record) -> float:
     return float(account.reward + account.surplus * account.spend)
 
 
-@kernel
+@subroutine(FLIGHT, float)
 def tick(flight: Record, time: float) -> None:
     account, conversions = flight.account, flight.conversions
     time = max(time, flight.time)

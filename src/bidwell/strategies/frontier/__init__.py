@@ -10,11 +10,12 @@ that maximises (θ·v − b)·G(b | v) at first price. So the oracles estimate r
 from dataclasses import dataclass
 
 from bidwell.problem.kernels import Records, new_state
+from bidwell.problem.subroutines import link
 from bidwell.problem.terms import Terms
 from bidwell.strategies.engine.protocol import BuiltIn, implement
 from bidwell.strategies.frontier.bidding import bid, learn, revise
 from bidwell.strategies.frontier.choice import ETA
-from bidwell.strategies.frontier.planning import FRONTIER
+from bidwell.strategies.frontier.planning import FRONTIER, count_batch, plan, refresh_oracles
 from bidwell.strategies.frontier.study import study
 
 
@@ -23,6 +24,7 @@ class Frontier(BuiltIn):
     """The default strategy. It has nothing to set."""
 
     def start(self, terms: Terms) -> Records:
+        link(count_batch, refresh_oracles, plan)
         state = new_state(FRONTIER, slot=-1)
         state["queues"]["eta_rho"] = state["queues"]["eta_gamma"] = ETA
         return state

@@ -10,8 +10,9 @@ from bidwell.oracles.market.frontier import MARKET, is_known, recent_frontier, r
 from bidwell.oracles.market.ratio_histogram import PER_OCTAVE, count_ratios, estimate_ratios
 from bidwell.oracles.market.season import PARTS, current_slot, track_mismatch, weigh_slots
 from bidwell.oracles.market.shading import count_bids, estimate_shading, hidden_share, plateau_bid
-from bidwell.problem.auction import BY_PRICES, auctions_left
-from bidwell.problem.kernels import Record, fields, kernel, step
+from bidwell.problem.auction import ACCOUNT, BY_PRICES, auctions_left
+from bidwell.problem.kernels import Record, fields, step
+from bidwell.problem.subroutines import subroutine
 from bidwell.strategies.frontier.choice import choose_theta, within_range
 from bidwell.strategies.l2fob.lookahead import QUEUES
 from bidwell.strategies.parts.ceiling import CEILING, move_ceiling, open_ceiling, watch_prices
@@ -42,7 +43,7 @@ FRONTIER = fields(
 )
 
 
-@kernel
+@subroutine(FRONTIER, ACCOUNT, float)
 def plan(state: Record, account: Record, value: float) -> None:
     """Plan at an auction of this value, and decide when to do so again."""
     left, elapsed = auctions_left(account), account.auctions - state.planned_at
@@ -89,7 +90,7 @@ def _memory(state: Record, account: Record, per_slot: float) -> float:
     return min(max(memory, LEAST_MEMORY), MOST_MEMORY)
 
 
-@kernel
+@subroutine(FRONTIER, ACCOUNT, float)
 def count_batch(state: Record, account: Record, weight: float) -> None:
     """Count the waiting results; or with a weight of −1, take them back."""
     market = state.market
@@ -101,7 +102,7 @@ def count_batch(state: Record, account: Record, weight: float) -> None:
     market.batch.size = 0
 
 
-@kernel
+@subroutine(FRONTIER, ACCOUNT, float)
 def refresh_oracles(state: Record, account: Record, keep: float) -> None:
     """Bring the estimates up to date, then keep the share `keep` of the evidence."""
     shading = state.market.shading

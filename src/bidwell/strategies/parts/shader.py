@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from bidwell.oracles.log_grid import dither
 from bidwell.oracles.market.batch import BATCH, BATCH_SIZE, add_result
 from bidwell.oracles.market.shading import SHADING, count_bids, estimate_shading, hidden_share, shade
-from bidwell.problem.auction import Auction, Result
+from bidwell.problem.auction import ACCOUNT, Auction, Result
 from bidwell.problem.errors import InputError
-from bidwell.problem.kernels import Record, Records, fields, kernel, new_state
+from bidwell.problem.kernels import Record, Records, fields, new_state
+from bidwell.problem.subroutines import link, subroutine
 from bidwell.problem.terms import Terms
 from bidwell.strategies.engine.protocol import BuiltIn, implement, inform, propose
 from bidwell.strategies.parts.exploration import stray, straying_share
@@ -40,6 +41,7 @@ class Shaded(BuiltIn):
         pacer = self.start_pacer(terms)
         if terms.auction != "first" or not self.shade:
             return pacer
+        link(_count, _refit)
         layout = fields(pacer=pacer.dtype, shader=SHADER)
         implement(layout, bid, learn)
         return new_state(layout, pacer=pacer)
@@ -64,13 +66,13 @@ def learn(state: Record, account: Record, auction: Auction, result: Result) -> N
         add_result(state.shader.batch, auction, result)
 
 
-@kernel
+@subroutine(SHADER)
 def _count(shader: Record) -> None:
     count_bids(shader.shading, shader.batch, 1.0)
     shader.batch.size = 0
 
 
-@kernel
+@subroutine(SHADER, ACCOUNT)
 def _refit(shader: Record, account: Record) -> None:
     _count(shader)
     memory = max(MEMORY * account.horizon, LEAST_MEMORY)
