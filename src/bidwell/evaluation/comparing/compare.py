@@ -61,7 +61,7 @@ def compare(
     """
     entries, chosen, chosen_seeds = _choose_entries(strategies), _choose_markets(markets), choose_seeds(seeds)
     total = check_count("the number of runs", len(chosen) * len(entries) * len(chosen_seeds), high=MOST_RUNS)
-    compiled = all(_runs_compiled(market, entry) for market, entry in product(chosen, entries))
+    compiled = all(_runs_compiled(entry, chosen) for entry in entries)
 
     jobs = {
         (market.name, entry.name, seed): (market, entry.strategy, seed)
@@ -114,12 +114,11 @@ def choose_seeds(seeds: int | Iterable[int]) -> list[int]:
     return chosen
 
 
-def _runs_compiled(market: Market, entry: Entry) -> bool:
-    if not isinstance(market, Auctions):
-        return False
-    if isinstance(entry.strategy, OracleL2fob):
-        raise InputError(f"{market.name} is a market of auctions: pass GridBidder(OracleL2fob(…), bids)")
-    return issubclass(choose(entry.strategy).kind, BuiltIn)
+def _runs_compiled(entry: Entry, markets: Sequence[Market]) -> bool:
+    of_auctions = [market.name for market in markets if isinstance(market, Auctions)]
+    if of_auctions and isinstance(entry.strategy, OracleL2fob):
+        raise InputError(f"{of_auctions[0]} is a market of auctions: pass GridBidder(OracleL2fob(…), bids)")
+    return len(of_auctions) == len(markets) and issubclass(choose(entry.strategy).kind, BuiltIn)
 
 
 def _listed(given: Any) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,7 +73,7 @@ class Comparison:
         check_choice("trace", name, runs[0].traces)
         return np.array([run.traces[name] for run in runs], float)
 
-    @property
+    @cached_property
     def rows(self) -> pl.DataFrame:
         """One row for each market, strategy and seed."""
         rows = [

@@ -17,6 +17,8 @@ from bidwell.problem.errors import InputError
 from bidwell.problem.kernels import Floats
 from bidwell.strategies.registry import choose
 
+SETTINGS = inspect.signature(backtest).parameters.keys() - {"strategies"}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
@@ -74,7 +76,7 @@ class Auctions:
     """
 
     def __init__(self, name: str, log: Any, **settings: Any) -> None:
-        if unknown := settings.keys() - (inspect.signature(backtest).parameters.keys() - {"strategies"}):
+        if unknown := settings.keys() - SETTINGS:
             raise InputError(f"market {name!r} has no setting {min(unknown)}: use those of backtest")
         if not callable(log):
             log = Resampled(read_log(log, layout_of(settings)))
