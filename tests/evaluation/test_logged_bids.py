@@ -184,6 +184,20 @@ def test_a_price_of_0_is_unknown_beside_a_payment_or_a_price(zeros):
     assert only(backtest(zeros(own), budget=10)).reward == only(backtest(own, budget=10)).reward
 
 
+def test_a_price_of_0_on_a_win_with_no_payment_is_unknown():
+    own = censor(FULL, varied_bids(FULL), "first").drop("paid")
+    zeros, blank = (
+        backtest(log, budget=10, auction="first") for log in (own.with_columns(min_to_win=0.0), own)
+    )
+    assert only(zeros).reward == only(blank).reward
+
+
+def test_a_history_shared_by_all_keeps_its_order():
+    past = pl.DataFrame({"value": FULL.value, "price": FULL.price}).sort("price")
+    named = past.with_columns(campaign=pl.Series(["a", "b"] * 15_000))
+    assert len({only(backtest(FULL, budget=5, history=history)).reward for history in (past, named)}) == 1
+
+
 @pytest.mark.parametrize("named", [True, False])
 def test_one_campaigns_history_of_wins_alone_is_set_aside(named):
     own = censor(FULL, varied_bids(FULL))

@@ -4,6 +4,7 @@ import csv
 import json
 import signal
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import numpy as np
@@ -13,8 +14,10 @@ import pytest
 import bidwell
 from benchmarks.served import BANNER, Server, campaign, free_port, wait_for
 from bidwell.live.bidding.campaign import Campaign
+from bidwell.live.keeping import restore
 from bidwell.live.ledger.ledger import Ledger
 from bidwell.live.settings import read_settings
+from bidwell.live.store.store import Store
 from tests.live.calls import bids, many_bids, no_bids, notify, request, steady
 
 TOKEN = "a-token-of-some-length"
@@ -250,3 +253,14 @@ def test_a_campaign_starts_from_its_history(tmp_path):
         reload(server, "has the new settings")
         (bid,) = wait_for(lambda: bids(server, "known"))
         assert 1.85 < bid["price"] < 2.15
+
+
+def test_each_campaigns_history_shows_its_own_auction_rule(tmp_path):
+    rows = {"value": 0.006, "bid": 0.003, "won": [1, 0] * 20}
+    paying = {"first": [0.003, 0.0] * 20, "second": [0.002, 0.0] * 20}
+    logs = [pl.DataFrame(rows | {"paid": paid, "campaign": name}) for name, paid in paying.items()]
+    pl.concat(logs).write_csv(tmp_path / "past.csv")
+    settings = read_settings(Server(tmp_path, [campaign(name, history="past.csv") for name in paying]).config)
+    with closing(Store(settings.store)) as store:
+        restored = restore(store, settings, settings.campaigns)
+    assert [each.learner.bidder.terms.auction for each in restored.values()] == ["first", "second"]

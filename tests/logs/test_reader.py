@@ -171,9 +171,11 @@ def test_cpm_in_a_header_means_per_thousand(read):
 
 
 @pytest.mark.parametrize(
-    ("header", "unit"), [("bidCPM", 1e-3), ("ECPM_USD", 1e-3), ("gcp_model_value", 1), ("cp_margin", 1)]
+    ("header", "unit"),
+    [(name, 1e-3) for name in ("bidCPM", "ECPM_USD", "cpmbid", "Worth (C.P.M.)")]
+    + [(name, 1) for name in ("gcp_model_value", "gcpModel", "cp_margin")],
 )
-def test_cpm_counts_only_as_a_word(read, header, unit):
+def test_cpm_counts_only_within_a_word(read, header, unit):
     assert read(f"{header},price\n5,1\n", columns={"value": header}).value[0] == 5 * unit
     assert read(f"value,price,{header}\n1,1,5\n", columns={"outcome": header}).outcome[0] == 5 * unit
 

@@ -38,12 +38,15 @@ def restore(store: Store, settings: Settings, new: Sequence[CampaignSettings]) -
 
 
 def _study(past: Log, campaigns: list[Campaign], settings: Settings, now: float) -> None:
-    rule = "first" if auction_rule(past, None) == "first" else settings.exchange.auction
-    pasts, notes = histories(past, [each.id for each in campaigns], rule)
+    def rule_of(history: Log) -> str:
+        return "first" if auction_rule(history, None) == "first" else settings.exchange.auction
+
+    pasts, notes = histories(past, [each.id for each in campaigns], rule_of(past))
     for note in notes:
         log.warning(note)
     for each in campaigns:
         if each.id in pasts:
+            rule = rule_of(pasts[each.id])
             own = with_modelled_prices(pasts[each.id], rule).in_memory()
             share = own.take(slice(None, None, settings.workers))  # As much as one worker will see.
             each.learner = Learner(each.settings, max(now, each.settings.starts), history=share, auction=rule)

@@ -107,7 +107,7 @@ def _results(table: Table, headers: dict[str, str], columns: dict[str, Floats]) 
         _refuse(table, headers["paid"], (won == 0) & (paid > 0), wanted)
         won = np.where(paid > 0, 1.0, won) if "won" in headers else (paid > 0).astype(float)
     # Many exports write 0 where they were told no price. Taken as true, those auctions would be free.
-    not_free = (won == 0) | (paid > 0)
+    not_free = (won == 0) | ((won == 1) & (paid != 0))
     price, to_win = (np.where((told == 0) & not_free, np.nan, told) for told in (price, to_win))
     price = np.where(np.isnan(price), to_win, price)
     if not {"bid", "won", "paid"} & headers.keys():
@@ -116,7 +116,7 @@ def _results(table: Table, headers: dict[str, str], columns: dict[str, Floats]) 
     if "bid" not in headers and (blind := (won == 0) & np.isnan(price)).any():
         raise table.error(
             int(blind.argmax()),
-            "this auction was lost, and without its bid that says nothing of the price; "
+            "this auction was lost and has no price above 0, so only its bid can bound the price; "
             "add a bid column, or name it with --column bid=NAME",
         )
     settled = np.isnan(won) & ~np.isnan(bid + price)

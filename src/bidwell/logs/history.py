@@ -24,6 +24,6 @@ def histories(past: Log, campaigns: Collection[str], auction: str) -> tuple[dict
     if not shared and (strangers := set(campaigns) - parts.keys()):
         notes.append(f"{len(strangers):,} campaigns have no history, such as {min(strangers)!r}.")
     if shared and usable:
-        pooled = join(part.in_memory() for part in usable.values()).in_time_order()
+        pooled = join(part.in_memory() for part in usable.values()).mingled()
         usable = dict.fromkeys(campaigns, with_modelled_prices(pooled, auction))
     return usable, notes

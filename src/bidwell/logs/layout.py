@@ -86,5 +86,6 @@ class Layout:
 
 
 def _says_cpm(header: str) -> bool:
-    """As in `bid_cpm`, `eCPM` or `BIDCPM`, but not `cp_margin`."""
-    return bool(re.search(r"(?i:cpm)(?![a-z])", header))
+    """As in `bid_cpm`, `ecpmusd` or `Price (C.P.M.)`, but not across words as in `cp_margin`."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()
+    return "cpm" in words or plain(header).endswith("cpm")

@@ -100,6 +100,10 @@ class Log:
             return self
         return self.take(np.argsort(self.time, kind="stable"))
 
+    def mingled(self) -> Self:
+        """With its campaigns' rows together as they came: by time, or else by their places in the input."""
+        return self.in_time_order() if len(self.time) or not len(self.row) else self.take(self.row.argsort())
+
     def grouped(self) -> Self:
         """With each campaign's rows together, and in time order."""
         log = self.in_time_order()

@@ -62,7 +62,7 @@ def read_log(source: Any, layout: Layout | None = None, name: str = "log") -> Lo
     if len(log.won):
         rule = auction_rule(log, layout.auction)
         log = join(with_modelled_prices(part, rule) for part in log.by_campaign().values() or [log])
-    return log.in_time_order() if len(log.time) or not len(log.row) else log.take(log.row.argsort())
+    return log.mingled()
 
 
 def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, int]) -> Iterator[Log]:

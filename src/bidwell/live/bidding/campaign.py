@@ -59,7 +59,7 @@ class Campaign:
     def carries_over(self, settings: CampaignSettings) -> bool:
         """Whether its learner suits new settings. One that has not bid is cheap to make again for them."""
         has_bid = self.learner is not None and self.learner.memory.auctions > 0
-        return settings == self.settings or (has_bid and method_of(settings) == method_of(self.settings))
+        return has_bid and method_of(settings) == method_of(self.settings)
 
     def configure(self, settings: CampaignSettings) -> None:
         self.settings: CampaignSettings = settings
