@@ -34,24 +34,18 @@ def shapes(rows, auction):
     }
 
 
+def time_shapes(rows, auction, kind, folder):
+    for name, (frame, campaigns) in shapes(rows, auction).items():
+        getattr(frame, f"write_{kind}")(path := Path(folder, f"log.{kind}"))
+        options = ("--budget", rows * 0.0005 / campaigns, "--min-roi", 4, "--auction", auction)
+        if rows == SMALL:
+            timed_command("backtest", path, *options)  # The first run on a shape may compile.
+        seconds, label = timed_command("backtest", path, *options)[0], f"{rows:,} rows of {kind}, {name}"
+        yield Figure(f"{auction} price, {label}", seconds, "s", at_most=2.5 if rows == SMALL else None)
+
+
 def figures():
     with tempfile.TemporaryDirectory() as folder:
         for auction in ("second", "first"):
-            for rows, kinds in ((SMALL, ["csv"]), (LARGE, ["csv", "parquet"])):
-                for name, (frame, campaigns) in shapes(rows, auction).items():
-                    for kind in kinds:
-                        getattr(frame, f"write_{kind}")(path := Path(folder, f"log.{kind}"))
-                        options = (
-                            "--budget",
-                            rows * 0.0005 / campaigns,
-                            "--min-roi",
-                            4,
-                            "--auction",
-                            auction,
-                        )
-                        # The first run on a shape may compile.
-                        runs = [
-                            timed_command("backtest", path, *options)[0] for _ in range(1 + (rows == SMALL))
-                        ]
-                        label = f"{auction} price, {rows:,} rows of {kind}, {name}"
-                        yield Figure(label, runs[-1], "s", at_most=2.5 if rows == SMALL else None)
+            for rows, kind in ((SMALL, "csv"), (LARGE, "csv"), (LARGE, "parquet")):
+                yield from time_shapes(rows, auction, kind, folder)

@@ -1,10 +1,12 @@
 """A Gymnasium environment over a market of auctions: one step is one auction."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from bidwell.evaluation.backtesting.playback import result_of
 from bidwell.evaluation.comparing.market import Auctions, choose_market, layout_of
 from bidwell.logs.censored import auction_rule
 from bidwell.logs.layout import Layout
@@ -68,16 +70,13 @@ class AuctionEnv(gymnasium.Env[Floats, Any]):
         if i == len(log):
             raise InputError("the episode is over: call reset()")
         self._asked = check_number("the action", min(max(np.asarray(action).item(), 0), 1)) * self.top_bid
-        bid, price = (
-            bidder.bid(log.value[i], floor=log.floor[i] if len(log.floor) else 0.0),
-            float(log.price[i]),
-        )
-        won = bid.price > 0 and bid.price >= price
-        paid = (bid.price if bid.first_price else price) * won
+        bid = bidder.bid(log.value[i], floor=log.floor[i] if len(log.floor) else 0.0)
+        auction = Auction(bid.credited, bid.value, bid.floor, bid.segment, bid.first_price)
+        _, won, paid, price = result_of(auction, bid.price, float(log.price[i]), self.feedback == "full")
         bidder.won(bid, paid) if won else bidder.lost(bid)
         self._played += 1
         info = {"bid": bid.price, "won": won, "paid": paid}
-        if self.feedback == "full" or (won and not bid.first_price):
+        if not math.isnan(price):
             info["price"] = price
         return (
             self._observe(),

@@ -13,7 +13,7 @@ def histories(past: Log, campaigns: Collection[str], auction: str) -> tuple[dict
 
     The one campaign of a log that names none is "".
     """
-    parts = past.by_campaign() or {"": past}
+    parts = past.by_campaign()
     shared = "" in parts or "" in campaigns
     wanted = parts if shared else {name: parts[name] for name in campaigns if name in parts}
     usable = {name: part for name, part in wanted.items() if not is_wins_only(part)}

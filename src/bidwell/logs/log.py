@@ -114,10 +114,12 @@ class Log:
         return log.take(np.argsort(narrow, kind="stable"))
 
     def by_campaign(self) -> dict[str, Self]:
-        """Each campaign's rows. A log on disk must be in order already."""
-        log = self if isinstance(self.value, DiskColumn) or not self.campaign_names else self.grouped()
+        """Each campaign's rows, or all under "" if it names none. A log on disk must be in order already."""
+        if not self.campaign_names:
+            return {"": self}
+        log = self if isinstance(self.value, DiskColumn) else self.grouped()
         campaigns, first = {}, 0
-        while log.campaign_names and first < len(log):
+        while first < len(log):
             last = bisect.bisect_right(log.campaign, log.campaign[first], first)
             campaigns[log.campaign_names[log.campaign[first]]] = log.span(first, last)
             first = last

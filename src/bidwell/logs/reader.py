@@ -61,7 +61,7 @@ def read_log(source: Any, layout: Layout | None = None, name: str = "log") -> Lo
         raise InputError(f"the history {WINS_ONLY}; add the auctions that were lost, or leave it out")
     if len(log.won):
         rule = auction_rule(log, layout.auction)
-        log = join(with_modelled_prices(part, rule) for part in log.by_campaign().values() or [log])
+        log = join(with_modelled_prices(part, rule) for part in log.by_campaign().values())
     return log.mingled()
 
 

@@ -176,7 +176,7 @@ def _choose_all(strategies: Sequence[StrategyLike]) -> list[Choice]:
 
 
 def _put_bids_in_input_order(result: Backtest, whole: Log) -> None:
-    parts = whole.by_campaign() or {"": whole}
+    parts = whole.by_campaign()
     found = result.campaigns or {"": result}
     order = np.argsort(np.asarray(whole.row)) if len(whole.row) else slice(None)
     for strategy, total in result.strategies.items():

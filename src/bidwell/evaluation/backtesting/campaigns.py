@@ -18,7 +18,7 @@ LEAST_BUDGET = 1e-12
 def usable_campaigns(whole: Log) -> tuple[dict[str, Log], list[str]]:
     """The campaigns that can be replayed, and a note on any others. A log without any is named ""."""
     check_count("the number of campaigns", len(whole.campaign_names), low=0, high=MOST_CAMPAIGNS)
-    campaigns = whole.by_campaign() or {"": whole}
+    campaigns = whole.by_campaign()
     usable = {name: part for name, part in campaigns.items() if has_results(part)}
     if not usable:
         raise InputError(f"the log {NO_RESULTS}")

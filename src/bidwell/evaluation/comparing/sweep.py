@@ -19,7 +19,7 @@ from bidwell.evaluation.comparing.compare import MOST_RUNS, choose_seeds, compar
 from bidwell.evaluation.comparing.journal import Journal
 from bidwell.evaluation.comparing.market import Auctions, Resampled, Run, layout_of
 from bidwell.evaluation.comparing.workers import Workers
-from bidwell.logs.censored import auction_rule, has_results
+from bidwell.logs.censored import auction_rule, has_results, with_modelled_prices
 from bidwell.logs.history import histories
 from bidwell.logs.log import Log
 from bidwell.logs.reader import open_log, read_log
@@ -69,11 +69,13 @@ def sweep(
     layout, rules = layout_of(settings), {key: settings[key] for key in RULES if key in settings}
     whole = read_log(log, layout)
     rules["auction"] = auction_rule(whole, layout.auction)
-    seeds, campaigns = choose_seeds(seeds), _campaigns(whole)
+    seeds = choose_seeds(seeds)
+    campaigns = {name: _alone(part) for name, part in whole.by_campaign().items() if has_results(part)}
     pasts: dict[str, Log] = {}
     if history is not None:
         past = open_log(history, layout, "history").in_memory()
-        pasts, notes = histories(past, campaigns, rules["auction"])
+        found, notes = histories(past, campaigns, rules["auction"])
+        pasts = {name: _alone(with_modelled_prices(own, rules["auction"])) for name, own in found.items()}
         for note in notes:
             logging.getLogger("bidwell").warning(note)
     runs = len(campaigns) * len(budgets) * len(floors) * len(chosen) * len(seeds)
@@ -106,14 +108,10 @@ def sweep(
     return Sweep(rows, summary, kept.found if kept else 0)
 
 
-def _campaigns(log: Log) -> dict[str, Log]:
+def _alone(log: Log) -> Log:
+    """As the log of one campaign, which no run need group or order again."""
     none = np.empty(0, np.int64)
-    parts = log.by_campaign() or {"": log}
-    return {
-        name: dataclasses.replace(part, campaign=none, campaign_names=(), row=none)
-        for name, part in parts.items()
-        if has_results(part)
-    }
+    return dataclasses.replace(log, campaign=none, campaign_names=(), row=none)
 
 
 def _log_digest(log: Log, history: Log | None) -> str:
