@@ -8,8 +8,10 @@ import pytest
 
 from bidwell.evaluation.comparing.market import Run
 from bidwell.experiments import cold_table, rates
-from bidwell.experiments.findings import Options
+from bidwell.experiments.findings import Findings, Options
 from bidwell.experiments.rates import Rate, measured_exponent
+from bidwell.experiments.reproduce import choose_experiments
+from bidwell.report.reproduction import write_reproduction
 
 SIZES = [100, 1000, 10_000]
 
@@ -103,3 +105,9 @@ def test_colds_residual_grows_as_its_queue_must():
         if (r.strategy, r.metric) == (cold_table.COLD, "residual")
     ]
     assert rate.samples.mean(axis=0)[-1] == pytest.approx(1.1 * rate.sizes[-1] ** 0.75, rel=0.2)
+
+
+def test_a_files_name_stays_text_in_the_csv(tmp_path):
+    findings = Findings(rows=[{"market": "=1+1.txt", "strategy": "l2fob", "reward": -1.5}])
+    write_reproduction({choose_experiments(["l2fob-bandit"])[0]: findings}, tmp_path)
+    assert "'=1+1.txt,l2fob,-1.5" in (tmp_path / "l2fob-bandit.csv").read_text()

@@ -10,6 +10,7 @@ from bidwell.experiments.reproduce import Reproduction, tables
 from bidwell.problem.files import write_atomically
 from bidwell.report.curves import chart_of
 from bidwell.report.page import Section, write_page
+from bidwell.report.sheets import as_csv
 from bidwell.report.text import Grid, amount, print_parts
 
 Row: TypeAlias = dict[str, Any]
@@ -41,7 +42,7 @@ def print_findings(experiment: Experiment, findings: Findings) -> None:
 
 def write_reproduction(found: Reproduction, folder: Path) -> Path:
     for name, table in tables(found):
-        write_atomically(folder / name, table.write_csv().encode())
+        write_atomically(folder / name, as_csv(table))
     tallies = [
         [experiment.name, experiment.title, *(_tally(_claims(findings, whose)) for whose in OWNERS)]
         for experiment, findings in found.items()
