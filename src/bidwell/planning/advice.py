@@ -1,6 +1,8 @@
 """What to do in the ad platform, so that a campaign spends what the plan proposes."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -111,3 +113,18 @@ def _by_bids(move: float, why: str, used: float) -> Advice:
     return Advice(
         "raise bids", f"{why} {state}{'.' if used > 0 else '; raise its budget only if that runs out.'}"
     )
+
+
+def size_of(advice: Advice, spend: float, today: float, goal: str) -> dict[str, Any]:
+    """The change in words, and in bids. Spend is taken to grow as the square of the bid."""
+    change, bids, target = advice.action, None, None
+    if advice.new_budget:
+        # Rounded down, so that the budgets never add up to more than the plan's.
+        change = f"set budget to {math.floor(round(100 * advice.new_budget, 4)) / 100:,.2f}"
+    elif today and spend < NOTHING * today:
+        change = "pause"
+    elif today and advice != NOT_SETTABLE and abs(spend / today - 1) >= SMALL_MOVE:
+        bids = math.sqrt(spend / today) - 1
+        target = 1 / (1 + bids) - 1 if goal == "revenue" else bids
+        change = f"{'raise' if bids > 0 else 'lower'} bids {abs(bids):.0%}"
+    return {"change": change, "bid_change": bids, "target_change": target}

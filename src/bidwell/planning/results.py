@@ -12,6 +12,8 @@ from bidwell.planning.deciding.split import Floor, Splitter
 from bidwell.planning.learning.curves import RANGE
 from bidwell.planning.learning.history import History
 
+WORDS = ("name", "action", "reason", "change", "platform", "id", "budget_kind", "shared_budget")
+
 
 @dataclass(frozen=True, kw_only=True)
 class CampaignPlan:
@@ -34,6 +36,29 @@ class CampaignPlan:
     history_spend: float
     history_revenue: float
     reason: str
+    change: str  # The action with its size, in words.
+    bid_change: float | None  # A signed share, if the advice is to move bids.
+    target_change: float | None  # The same move, made with a target for ROAS or CPA.
+    gain: float  # Its part of the plan's `gain.revenue`.
+    platform: str | None = None
+    id: str | None = None
+    budget_kind: str | None = None  # "daily", "lifetime" or "shared": what `new_budget` is to be typed as.
+    shared_budget: str | None = None
+    lag_days: float | None = None  # The mean wait from spend to sale.
+    margin: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gain:
+    """What another split changes from today's, on the same ordinary day. Ranges are those of the mean."""
+
+    spend: float
+    revenue: float
+    low: float
+    high: float
+    profit: float | None = None  # Only where margins or lead values are known.
+    profit_low: float | None = None
+    profit_high: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,12 +79,16 @@ class Total:
 class Plan:
     campaigns: list[CampaignPlan]  # The largest first; or, if they are not settable, the surest best.
     total: Total
+    gain: Gain  # Of tomorrow's step.
+    target_gain: Gain
     floor: Floor
     notes: tuple[str, ...]
     checks: tuple[str, ...]  # Those of the notes to read before trusting the plan.
     export: Export = field(repr=False)
     history: History = field(repr=False)
     splitter: Splitter = field(repr=False)
+    limits: dict[str, Any] = field(repr=False)  # As the user gave them, for `replan`.
+    per: str = "day"
 
     @property
     def aims(self) -> Aims:
@@ -75,7 +104,7 @@ class Plan:
 
     def to_frame(self) -> pl.DataFrame:
         frame = pl.DataFrame(self.campaigns, infer_schema_length=None)
-        return frame.with_columns(pl.exclude("name", "action", "reason").cast(pl.Float64))
+        return frame.with_columns(pl.exclude(WORDS).cast(pl.Float64), pl.col(WORDS).cast(pl.String))
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""
@@ -94,6 +123,8 @@ class Plan:
             "floor_met": self.floor_met,
             "range": RANGE,
             "total": asdict(self.total),
+            "gain": asdict(self.gain),
+            "target_gain": asdict(self.target_gain),
             "campaigns": [asdict(campaign) for campaign in self.campaigns],
             "notes": list(self.notes),
         }

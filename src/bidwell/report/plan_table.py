@@ -1,8 +1,6 @@
 """A plan in words and tables."""
 
-import math
-
-from bidwell.planning.advice import NOTHING, SMALL_MOVE
+from bidwell.planning.advice import SMALL_MOVE
 from bidwell.planning.learning.curves import RANGE
 from bidwell.planning.results import CampaignPlan, Plan, Total
 from bidwell.report.text import Grid, amount, print_parts
@@ -33,6 +31,15 @@ def what_was_read(plan: Plan, source: str) -> str:
         f"{export.days:,} days, {export.first_day} to {export.last_day}. Total {totals}"
         f"{f' ({export.currency})' * bool(export.currency)}. {export.goal.capitalize()} column: "
         f"{export.headers[export.goal]}."
+    )
+
+
+def headline(plan: Plan) -> str:
+    gain, side = plan.gain, "more" if plan.gain.revenue >= 0 else "less"
+    return (
+        f"These changes should bring {amount(abs(gain.revenue))} {side} {plan.export.goal} a {plan.per} "
+        f"(likely {gain.low:+,.2f} to {gain.high:+,.2f}), for {amount(abs(gain.spend))} "
+        f"{'more' if gain.spend >= 0 else 'less'} spend."
     )
 
 
@@ -124,16 +131,8 @@ def _ranking(plan: Plan, most: int) -> Grid:
 
 def _action(campaign: CampaignPlan) -> str:
     """The action, with whatever change the plan counts on."""
-    action, spend, today = campaign.action, campaign.spend, campaign.today_spend
-    if campaign.new_budget:
-        # Rounded down, so that the budgets never add up to more than the plan's.
-        change = f"set budget to {math.floor(round(100 * campaign.new_budget, 4)) / 100:,.2f}"
-        return change if action == "set budget" else f"{action}; {change}"
-    if action != "review" or abs(spend - today) < SMALL_MOVE * today:
-        return action
-    return "review; " + (
-        "pause" if spend < NOTHING * today else "lower bids" if spend < today else "raise bids"
-    )
+    action, change = campaign.action, campaign.change
+    return change if change.startswith(action) else f"{action}; {change}"
 
 
 def _spends(row: CampaignPlan | Total) -> list[str]:
