@@ -187,7 +187,7 @@ def test_options_settle_what_the_file_leaves_open(read):
         ([GOOGLE, META], r"mixed currencies \(EUR, USD\)"),
         ([GOOGLE.replace("Total\tUSD", "Total\tCAD")], "mixed currencies"),
         ([CLEAN.replace("revenue", "Conversions")], "no revenue column; export.*--max-cpa"),
-        ([CLEAN.replace("date", "Week")], "no daily rows.*Segment"),
+        ([CLEAN.replace("date", "Month")], "no daily rows.*Segment"),
         ([META.replace("12,2027-01-12", "06,2027-01-12")], "row 5: there are no daily rows"),
         ([HEADER + '"Nov 09, 2026 - Nov 27, 2026",A,1,1\n'], "covers several days"),
         ([HEADER + "".join(f"2027-01-{day},A,1,1\n" for day in (11, 18, 25))], "weeks apart"),

@@ -1,57 +1,75 @@
 """Which column of an ad platform's export holds what."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from bidwell.logs.tables.table import Table, plain
+import polars as pl
+
+from bidwell.logs.exports.vocabulary import (
+    headers_for,
+    known_headers,
+    platform_by_headers,
+    platform_named,
+    platforms,
+)
+from bidwell.logs.tables.table import Table, header_currency, plain
 from bidwell.logs.tables.text import HEADER_WITHIN
 from bidwell.logs.tables.times import DATE_ORDERS
 from bidwell.problem.errors import InputError, check_choice
 
-_WINDOWS = (7, 14, 30, 1)  # Amazon names its columns after the days that it waits for a sale.
-# What a row can be about, coarsest first.
-LEVELS = {
-    "campaign": ("Campaign", "Campaign name", "Campaigns", "Campaign ID"),
-    "ad set": ("Ad set name", "Ad set", "Ad group", "Ad group name", "Ad set ID", "Ad group ID"),
-    "ad": ("Ad name", "Ad", "Ad ID", "Keyword", "Search keyword", "Search term", "Customer search term"),
-}
-# The names that Google, Meta, Amazon, Microsoft and TikTok use, in order of preference.
-NAMES = {
-    "date": ("Day", "Date", "Report date", "Time period", "By day", "Reporting starts", "Date start"),
-    "spend": ("Spend", "Amount spent", "Cost", "Total cost", "Total spend", "Ad spend", "Spent", "Costs"),
-    "revenue": (
-        *("Revenue", "Conv. value", "Conversion value", "Conversions value", "Total conv. value"),
-        *("Purchases conversion value", "Purchase conversion value", "Website purchases conversion value"),
-        *("Sales", "Total sales", "Total revenue", "Purchase value", "Total purchase value"),
-        *("Purchase value (website)", "Purchase value (app)", "Total complete payment value"),
-        *("All conv. value", "Value"),
-        *(name for days in _WINDOWS for name in (f"{days} Day Total Sales", f"sales{days}d")),
-    ),
-    "conversions": (
-        *("Conversions", "Conv.", "Purchases", "Website purchases", "Orders", "Total orders"),
-        *(name for days in _WINDOWS for name in (f"{days} Day Total Orders", f"purchases{days}d")),
-        *("Purchases (website)", "Complete payment", "Results", "All conv."),
-    ),
-    "budget": ("Daily budget", "Budget", "Budget amount", "Campaign budget", "Campaign budget amount"),
-    "budget_type": ("Budget type", "Campaign budget type"),
-    "status": (
-        *("Campaign status", "Campaign state", "Campaign delivery"),
-        *("Status", "State", "Delivery status", "Primary status"),
-    ),
-    "currency": ("Currency", "Currency code", "Budget currency", "Account currency"),
-    "last_date": ("Reporting ends", "Date stop"),
-    "parent": ("Campaign ID",),  # What tells two of the same name apart.
-}
-_OF_AD_SETS = {
-    "budget": ("Ad set budget",),
-    "budget_type": ("Ad set budget type",),
-    "status": ("Ad set delivery", "Ad group status", "Status", "Delivery status"),
-    "parent": LEVELS["campaign"],
-}
-ROLES = ("date", "campaign", "spend", "revenue", "conversions", "budget", "status", "currency")
 GOALS = ("revenue", "conversions")
+MONEY = ("spend", "revenue", "budget")
 BY_DAY = "export a report with a row for each day (Google: Segment, Day; Meta: Breakdown, Day; Amazon: Daily)"
+# For each role, the lists of the vocabulary that may fill it, best first.
+_AT_ANY_LEVEL = {
+    "date": ("date", "first_date"),
+    "revenue": ("revenue", "any_revenue"),
+    "conversions": ("conversions", "results", "any_conversions"),
+    **{
+        role: (role,)
+        for role in (
+            *("last_date", "spend", "currency", "platform", "account", "result_type", "margin", "lead_value"),
+            *("clicks", "impressions", "impression_share", "lost_to_budget"),
+        )
+    },
+}
+# What a row can be about, coarsest first. A campaign's budget and status say nothing of its parts.
+_BY_LEVEL: dict[str, dict[str, tuple[str, ...]]] = {
+    "campaign": {
+        "name": ("campaign", "campaign_id"),
+        "id": ("campaign_id",),
+        "status": ("campaign_status", "status"),
+        "delivery": ("status",),
+        **{
+            role: (role,)
+            for role in (
+                *("budget", "lifetime_budget", "budget_type", "budget_name", "minimum_budget"),
+                *("start", "end", "bid_strategy", "target_roas", "target_cpa"),
+            )
+        },
+    },
+    "ad set": {
+        "name": ("ad_set", "ad_set_id"),
+        "id": ("ad_set_id",),
+        "parent": ("campaign", "campaign_id"),
+        "parent_id": ("campaign_id",),
+        "status": ("ad_set_status", "status"),
+        "delivery": ("campaign_status",),
+        "budget": ("ad_set_budget",),
+        "budget_type": ("ad_set_budget_type",),
+        **{role: (role,) for role in ("minimum_budget", "start", "end", "bid_strategy")},
+    },
+    "ad": {"name": ("ad", "ad_id")},
+}
+# Those that a user may name a column for.
+ROLES = (
+    *("date", "campaign", "spend", "revenue", "conversions", "budget", "status", "currency"),
+    *("id", "platform", "margin", "lead_value", "clicks", "impressions", "impression_share"),
+    *("budget_type", "budget_name", "minimum_budget", "end"),
+    *(f"{role}_micros" for role in MONEY),
+)
 _RATIO = (
     r"(?i)(?<![a-z])(?:(?:roas|roi|acos|cp[acm]|rate)(?![a-z])|return on|per (?!day))|/ ?(?:cost|conv|click)"
 )
@@ -65,18 +83,40 @@ _TO_EXPORT = {
 }
 
 
+class MissingColumnError(InputError):
+    """Roles that no known header fills, and the headers that the user may choose from."""
+
+    def __init__(self, message: str, roles: Sequence[str] = (), headers: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.roles = list(roles)
+        self.headers = list(headers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """What one table holds, and where."""
+
+    level: str
+    platform: str
+    goal: str
+    headers: dict[str, str]  # By role.
+    chosen: set[str]  # The roles, as in `ROLES`, that the user gave a column of this table.
+
+
 @dataclass(frozen=True, kw_only=True)
 class ExportLayout:
     """What to take from an export, and whatever the file itself leaves open."""
 
-    goal: str = "revenue"
+    goal: str | None = None  # Revenue, unless the platform reports none.
     by: str | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     decimal: str | None = None
     date_order: str | None = None
+    ragged: bool = False  # Whether to take weekly rows, and exports that end on different days.
 
     def __post_init__(self) -> None:
-        check_choice("goal", self.goal, GOALS)
+        if self.goal is not None:
+            check_choice("goal", self.goal, GOALS)
         for role in self.columns:
             check_choice("the role of a column", role, ROLES)
         if self.decimal not in (None, ".", ","):
@@ -87,76 +127,119 @@ class ExportLayout:
     @property
     def known(self) -> list[str]:
         """Every header that could matter."""
-        groups = (*LEVELS.values(), *NAMES.values(), *_OF_AD_SETS.values(), self.columns.values())
-        return [name for names in groups for name in names] + ([self.by] if self.by else [])
+        return [*known_headers(), *self.columns.values(), *([self.by] if self.by else [])]
 
     @property
     def amounts(self) -> list[str]:
         """The headers whose cells may be read as plain numbers, if they all are."""
-        roles = ("spend", *GOALS, "budget") if self.decimal != "," else ()
-        return [name for role in roles for name in self.names(role)]
+        roles = (*MONEY, "conversions") if self.decimal != "," else ()
+        given = [name for role, name in self.columns.items() if role.removesuffix("_micros") in roles]
+        return [*given, *(name for role in roles for name in headers_for(role))]
 
-    def names(self, role: str) -> tuple[str, ...]:
-        return (self.columns[role],) if role in self.columns else NAMES[role]
+    def check_given(self, tables: Sequence[Table]) -> None:
+        """A column that the user names applies to the tables that have it, but one of them must."""
+        for given in self.columns.values():
+            if not any(table.find([given]) for table in tables):
+                raise InputError(f"{tables[0].source}: there is no column {given!r}. {_listed(tables[0])}")
 
     def fits(self, table: Table) -> bool:
         """Whether a sheet holds daily rows, and not notes or a summary."""
-        needed = (self.names("date"), self._level(table)[1], self.names("spend"))
-        return all(table.find(names) for names in needed)
+        names = self._names(table)[1]
+        return all(table.find(names[role]) for role in ("date", "name", "spend"))
 
-    def find(self, table: Table) -> tuple[str, dict[str, str]]:
-        """The level to plan at, and the header for each role that the table fills."""
-        for given in (self.by, *self.columns.values()):
-            if given and not table.find([given]):
-                raise InputError(f"{table.source}: there is no column {given!r}. {_listed(table)}")
-        level, level_names = self._level(table)
-        # A campaign's budget and status say nothing of any other grouping.
-        own = {"campaign": {}, "ad set": _OF_AD_SETS}.get(level, dict.fromkeys(_OF_AD_SETS, ()))
-        names = NAMES | own | {role: self.names(role) for role in self.columns} | {"name": level_names}
-        # Google repeats its currency column, and fills the two differently.
-        headers = {role: found for role in names if (found := table.find(names[role], role != "currency"))}
-        if missing := [role for role in ("date", "name", "spend", self.goal) if role not in headers]:
+    def find(self, table: Table) -> Columns:
+        if self.by and not table.find([self.by]):
+            raise InputError(f"{table.source}: there is no column {self.by!r}. {_listed(table)}")
+        level, names = self._names(table)
+        # Google repeats some of its lesser columns, and fills the two differently.
+        vital = ("date", "name", *MONEY, "conversions")
+        headers = {role: found for role in names if (found := table.find(names[role], role in vital))}
+        # Of "Cost" and "Cost (USD)", the second goes with "Revenue (USD)".
+        if currencies := {header_currency(headers.get(role, "")) for role in ("spend", "revenue")} - {""}:
+            for role in headers.keys() & set(MONEY):
+                if not header_currency(headers[role]):
+                    headers[role] = table.find([f"{headers[role]} ({min(currencies)})"]) or headers[role]
+        platform = platform_by_headers(table.headers) or platform_named(Path(table.source).name)
+        goal = self.goal or "revenue"
+        has_no_revenue = self.goal is None and not platforms()[platform].reports_revenue
+        if "revenue" not in headers and (has_no_revenue or "lead_value" in headers):
+            goal = "conversions"
+        if missing := [role for role in ("date", "name", "spend", goal) if role not in headers]:
             raise _no_columns(table, [role.replace("name", "campaign") for role in missing])
-        for role in ("spend", self.goal):
+        for role in ("spend", goal):
             if re.search(_RATIO, headers[role]):
                 raise InputError(
                     f"{table.source}: {headers[role]!r} is a ratio, but {role} must be each day's amount; "
-                    f"export the report with {NAMES[role][1]}, or work the amount out in a new column"
+                    f"export the report with {headers_for(role)[1]}, or work the amount out in a new column"
                 )
-        return level, headers
-
-    def _level(self, table: Table) -> tuple[str, tuple[str, ...]]:
-        if self.by:
-            named = (level for level, names in LEVELS.items() if plain(self.by) in map(plain, names))
-            return next(named, "group"), (self.by,)
-        if "campaign" in self.columns:
-            return "campaign", (self.columns["campaign"],)
-        return next(
-            ((level, names) for level, names in LEVELS.items() if table.find(names)), ("campaign", ())
+        return Columns(
+            level=level, platform=platform, goal=goal, headers=headers, chosen=set(self._given(table))
         )
+
+    def _given(self, table: Table) -> dict[str, str]:
+        return {role: name for role, name in self.columns.items() if table.find([name])}
+
+    def _names(self, table: Table) -> tuple[str, dict[str, tuple[str, ...]]]:
+        """The level to plan at, and the headers that may fill each role."""
+        given = {role.removesuffix("_micros"): (name,) for role, name in self._given(table).items()}
+        campaign = given.pop("campaign", None)
+        levels = {level: _spelled(roles["name"]) for level, roles in _BY_LEVEL.items()}
+        if self.by:
+            level = next((each for each in levels if plain(self.by) in map(plain, levels[each])), "group")
+            given["name"] = (self.by,)
+        elif campaign:
+            level = "campaign"
+            given["name"] = campaign
+        else:
+            level = next((each for each in levels if table.find(levels[each])), "campaign")
+        lists = _AT_ANY_LEVEL | _BY_LEVEL.get(level, {})
+        names = {role: _spelled(lists[role]) for role in lists}
+        if campaign and plain(campaign[0]) not in map(plain, levels["campaign"]):
+            del names["id"]  # The user's column may hold groups of campaigns.
+        if "status" in given:
+            names.pop("delivery", None)
+        return level, names | given
 
 
 def has_ad_set_budgets(table: Table) -> bool:
     """Meta gives such budgets a column of their own, or says "Using ad set budget" in the campaign's."""
-    signs = ((_OF_AD_SETS["budget"], r"\d"), (NAMES["budget"], "(?i)ad set"))
+    signs = (("ad_set_budget", r"\d"), ("budget", "(?i)ad set"))
     return any(
         table.frame[header].cast(str).str.contains(sign).any()
-        for names, sign in signs
-        if (header := table.find(names, unique=False))
+        for role, sign in signs
+        if (header := table.find(headers_for(role), unique=False))
     )
 
 
+def _spelled(lists: Sequence[str]) -> tuple[str, ...]:
+    return tuple(name for each in lists for name in headers_for(each))
+
+
 def _no_columns(table: Table, roles: list[str]) -> InputError:
+    headers = _headers(table)
+    spends = [header for header in headers if re.search(r"(?i)[\W_](?:spend|cost)$|^spend[\W_]", header)]
+    if {"campaign", "spend"} <= set(roles) and "date" not in roles and len(spends) > 1:
+        return InputError(
+            f"{table.source}: each channel's spend has a column of its own ({', '.join(spends[:5])}), "
+            "as for a marketing mix model. A plan needs to know what each one earned: give a row for each "
+            "campaign and day, with its own spend and its own revenue"
+        )
     cause = ". Also, ".join(_TO_EXPORT[role] for role in roles)
     if len(roles) > 2:  # The columns are more likely there, in another language.
         cause = f"the columns for {', '.join(roles)} were not recognised"
     options = " ".join(f"--column {role}=NAME" for role in roles)
-    return InputError(f"{table.source}: {cause}. {_listed(table)} To use your own names, give {options}")
+    return MissingColumnError(
+        f"{table.source}: {cause}. {_listed(table)} To use your own names, give {options}", roles, headers
+    )
+
+
+def _headers(table: Table) -> list[str]:
+    headers = list(dict.fromkeys(each.split("_duplicated_")[0] for each in (*table.headers, *table.unread)))
+    if headers[:1] == ["column_1"]:  # No header was recognised, so it is among the rows.
+        top = table.frame.select(table.headers).head(HEADER_WITHIN).cast(pl.String).rows()
+        headers = [cell for cell in min(top, key=lambda row: row.count(None), default=()) if cell]
+    return headers
 
 
 def _listed(table: Table) -> str:
-    headers = list(dict.fromkeys(each.split("_duplicated_")[0] for each in (*table.headers, *table.unread)))
-    if headers[:1] == ["column_1"]:  # No header was recognised, so it is among the rows.
-        top = table.frame.select(table.headers).head(HEADER_WITHIN).rows()
-        headers = [str(cell) for cell in min(top, key=lambda row: row.count(None), default=()) if cell]
-    return f"Its columns are: {', '.join(repr(header[:60]) for header in headers[:40])}."
+    return f"Its columns are: {', '.join(repr(header[:60]) for header in _headers(table)[:40])}."

@@ -1,33 +1,44 @@
-"""Daily reports from ad platforms, as one table of campaigns by days."""
+"""Reports from ad platforms, as one table of campaigns by days."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from bidwell.logs.exports.campaigns import Campaign, latest_state, with_one_kind_of_result
 from bidwell.logs.exports.columns import GOALS, ExportLayout
+from bidwell.logs.exports.grid import Grid, Readings
+from bidwell.logs.exports.identity import identified
 from bidwell.logs.exports.rows import Rows, read_rows
 from bidwell.logs.tables.table import SHEETS, Table, read_sheets, read_table, table_of
 from bidwell.problem.errors import InputError
 
-MOST_CAMPAIGNS, MOST_DAYS = 5000, 3660
 _OWN_SIGN = {"EUR", "GBP", "INR"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Export:
-    """Arrays have a row for each name, and a column for each day from the first to the last."""
+    """Arrays have a row for each name, and a column for each day or week from the first to the last."""
 
-    names: tuple[str, ...]
+    names: tuple[str, ...]  # Each campaign's latest, with what tells it from its namesakes.
+    campaigns: tuple[Campaign, ...]
     first_day: date
+    row_days: int  # The days in a column: 1 or 7.
     spend: NDArray[np.float64]
     revenue: NDArray[np.float64]  # Conversions, if they are the goal.
-    budgets: NDArray[np.float64]  # NaN where the export gives no daily budget.
+    conversions: NDArray[np.float64]  # NaN without such a column, as are the next two.
+    clicks: NDArray[np.float64]
+    impressions: NDArray[np.float64]
+    impression_share: NDArray[np.float64]  # NaN on each day that it is not given, as are the next two.
+    lost_to_budget: NDArray[np.float64]  # The share of impressions missed for lack of budget.
+    budgets: NDArray[np.float64]  # For one day. A shared budget stands whole in each of its campaigns.
+    covered: NDArray[np.bool_]  # False on the last days that a campaign's own export does not reach.
+    readings: Readings
     ad_set_budgets: bool  # Whether the names are campaigns whose budgets are set on their ad sets.
     stopped: NDArray[np.bool_]
     level: str  # "campaign", "ad set", "ad", or "group" for any other column.
@@ -40,11 +51,12 @@ class Export:
 
     @property
     def days(self) -> int:
+        """The number of columns."""
         return int(self.spend.shape[1])
 
     @property
     def budget(self) -> NDArray[np.float64]:
-        """The latest that is given for each."""
+        """The latest daily budget that is given for each."""
         latest = self.days - 1 - np.argmax(~np.isnan(self.budgets[:, ::-1]), axis=1)
         return np.take_along_axis(self.budgets, latest[:, None], axis=1)[:, 0]
 
@@ -55,15 +67,82 @@ class Export:
 
     @property
     def last_day(self) -> date:
-        return self.first_day + timedelta(self.days - 1)
+        return self.first_day + timedelta(self.days * self.row_days - 1)
+
+    def until(self, columns: int) -> Self:
+        """The first columns alone. A campaign that spent later on had not stopped by then."""
+        arrays = {each.name: getattr(self, each.name) for each in fields(self)}
+        cut = {name: array[:, :columns] for name, array in arrays.items() if getattr(array, "ndim", 0) == 2}
+        stopped = self.stopped & ~self.spend[:, columns:].any(1)
+        return replace(self, **cut, stopped=stopped, readings=self.readings.until(columns))
 
 
 def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
     """Read a path, a frame or a mapping of arrays; or a list of them, as one account."""
     layout = layout or ExportLayout()
+    parts, notes = _read_parts(source if isinstance(source, list | tuple) else [source], layout)
+    level, goal = parts[0].columns.level, parts[0].columns.goal
+    currency = _one_currency(parts)
+    # A later export has had longer to count each day's conversions, so it comes last and prevails.
+    parts.sort(key=lambda part: part.frame["day"].cast(pl.Int32).to_numpy().max())
+    sources = [part.source for part in parts]
+    stacked = identified(pl.concat(part.frame.with_columns(file=i) for i, part in enumerate(parts)), sources)
+    stacked, result_kind = with_one_kind_of_result(stacked)
+    if goal == "revenue":
+        stacked = stacked.with_columns(other_result=pl.lit(None, pl.String))
+    rows = stacked.filter(pl.col("file") == pl.col("file").max().over("label", "day"))
+    counts = {
+        "Left out {:,} total or footer rows.": sum(part.left_out for part in parts),
+        "Left out {:,} rows whose days a later export also covers.": stacked.height - rows.height,
+        "Counted an empty spend cell as 0 in {:,} rows that have results.": (
+            rows["spend"].is_null() & (rows[goal] > 0)
+        ).sum(),
+    }
+    notes += [note.format(count) for note, count in counts.items() if count]
+    rows = rows.with_columns(pl.col("spend").fill_null(0.0))
+    grid = Grid.around(rows, parts[0].row_days)
+    covered = grid.covered(stacked, sources, layout.ragged)
+    campaigns, stopped = latest_state(rows, level, currency)
+    if others := [f"{each.name} ({each.other_result})" for each in campaigns if each.other_result]:
+        notes.append(
+            f"Results are of different kinds, and only {result_kind} count here. "
+            f"These count something else: {', '.join(others[:10])}."
+        )
+    return Export(
+        names=grid.labels,
+        campaigns=campaigns,
+        first_day=grid.first_day,
+        row_days=grid.row_days,
+        spend=grid.sums(rows, "spend"),
+        revenue=grid.sums(rows, goal),
+        conversions=grid.sums(rows, "conversions"),
+        clicks=grid.sums(rows, "clicks"),
+        impressions=grid.sums(rows, "impressions"),
+        impression_share=grid.means(rows, "impression_share"),
+        lost_to_budget=grid.means(rows, "lost_to_budget"),
+        budgets=grid.largest(rows, "budget"),
+        covered=covered,
+        readings=grid.earlier_readings(stacked, goal),
+        stopped=np.array(stopped),
+        level=level,
+        goal=goal,
+        currency=currency,
+        rows=rows.height,
+        totals={role: float(rows[role].sum()) for role in ("spend", *GOALS) if not rows[role].has_nulls()},
+        headers={role: name for part in parts for role, name in part.columns.headers.items()},
+        ad_set_budgets=any(part.ad_set_budgets for part in parts),
+        notes=tuple(notes),
+    )
+
+
+def _read_parts(sources: list[Any] | tuple[Any, ...], layout: ExportLayout) -> tuple[list[Rows], list[str]]:
+    """The rows of each file or sheet, which must be of one kind; and what to tell the user."""
+    if not sources:
+        raise InputError("report is an empty list; give at least one file")
+    books = [_tables(source, layout) for source in sources]
+    layout.check_given([table for tables in books for table in tables])
     parts, notes = [], []
-    for each in source if isinstance(source, list | tuple) else [source]:
-        tables = _tables(each, layout)
+    for tables in books:
         daily = [table.source for table in tables if layout.fits(table)] or [tables[0].source]
         for table in tables:
             if table.source in daily:
@@ -71,42 +150,9 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
                 notes += parts[-1].notes
             else:
                 notes.append(f"Left out {table.source}, which lacks a column for day, campaign or spend.")
-    if not parts:
-        raise InputError("report is an empty list; give at least one file")
     for part in parts:
-        if part.level != parts[0].level:
-            raise InputError(
-                f"{parts[0].source} is by {parts[0].level} but {part.source} is by {part.level}; "
-                "export both at one level, or name a column that they share with --by"
-            )
-    currency = _one_currency(parts)
-    # A later export has had longer to count each day's conversions, so it comes last and prevails.
-    parts.sort(key=lambda part: part.frame["day"].cast(pl.Int32).to_numpy().max())
-    _check_ends(parts)
-    stacked = pl.concat(part.frame.with_columns(file=i) for i, part in enumerate(parts))
-    stacked = _with_distinct_names(_with_one_spelling(stacked))
-    _check_overlap(stacked, parts)
-    rows = stacked.filter(pl.col("file") == pl.col("file").max().over("name", "day"))
-    counts = {
-        "Left out {:,} total or footer rows.": sum(part.left_out for part in parts),
-        "Left out {:,} rows whose days a later export also covers.": stacked.height - rows.height,
-        "Counted an empty spend cell as 0 in {:,} rows that have results.": (
-            rows["spend"].is_null() & (rows[layout.goal] > 0)
-        ).sum(),
-    }
-    rows = rows.with_columns(pl.col("spend").fill_null(0.0))
-    totals = [role for role in ("spend", *GOALS) if not rows[role].has_nulls()]
-    return Export(
-        **_by_day(rows, layout.goal),
-        level=parts[0].level,
-        goal=layout.goal,
-        currency=currency,
-        rows=rows.height,
-        totals={role: float(rows[role].sum()) for role in totals},
-        headers=parts[-1].headers,
-        ad_set_budgets=any(part.ad_set_budgets for part in parts),
-        notes=(*notes, *(note.format(count) for note, count in counts.items() if count)),
-    )
+        _check_alike(parts[0], part)
+    return parts, notes
 
 
 def _tables(source: Any, layout: ExportLayout) -> list[Table]:
@@ -120,6 +166,24 @@ def _tables(source: Any, layout: ExportLayout) -> list[Table]:
     return [table_of(source, "report", layout.known)]
 
 
+def _check_alike(one: Rows, other: Rows) -> None:
+    if one.columns.level != other.columns.level:
+        raise InputError(
+            f"{one.source} is by {one.columns.level} but {other.source} is by {other.columns.level}; "
+            "export both at one level, or name a column that they share with --by"
+        )
+    if one.columns.goal != other.columns.goal:
+        raise InputError(
+            f"only one of {one.source} and {other.source} has revenue; "
+            "plan each on its own, or both with --goal conversions"
+        )
+    if one.row_days != other.row_days or (one.frame["day"][0] - other.frame["day"][0]).days % one.row_days:
+        raise InputError(
+            f"the rows of {one.source} and {other.source} do not cover the same days or weeks; "
+            "export both with a row for each day"
+        )
+
+
 def _one_currency(parts: list[Rows]) -> str:
     found = set().union(*(part.currencies for part in parts))
     codes = {name for name in found if len(name) == 3 and name.isalpha()}
@@ -131,84 +195,3 @@ def _one_currency(parts: list[Rows]) -> str:
             "export every campaign in one currency, or plan each currency on its own"
         )
     return min(codes or signs or {""})
-
-
-def _with_one_spelling(rows: pl.DataFrame) -> pl.DataFrame:
-    """Names that differ only in letter case are one, unless both run on some day."""
-    names = rows["name"].unique()
-    if names.str.to_lowercase().is_unique().all():
-        return rows
-    name = pl.col("name")
-    rows = rows.with_columns(key=name.str.to_lowercase())
-    rows = rows.with_columns(together=name.n_unique().over("key", "day", "file") > 1)
-    latest = name.sort_by("day", "file").last().over("key")
-    return rows.with_columns(name=pl.when(pl.col("together").any().over("key")).then(name).otherwise(latest))
-
-
-def _with_distinct_names(rows: pl.DataFrame) -> pl.DataFrame:
-    """Ad groups of one name in two campaigns are two ad groups; so are campaigns with two IDs."""
-    name, parent = pl.col("name"), pl.col("parent")
-    shared = (parent.drop_nulls().n_unique().over("name") > 1) & parent.is_not_null()
-    return rows.with_columns(name=pl.when(shared).then(name + " (" + parent + ")").otherwise(name))
-
-
-def _check_ends(parts: list[Rows]) -> None:
-    """The campaigns of a stale export from another platform would seem to have stopped, and cost nothing."""
-    ends = [part.frame["day"].sort()[-1] for part in parts]
-    for i, part in enumerate(parts[:-1]):
-        later = pl.concat(other.frame["name"] for other in parts[i + 1 :])
-        if ends[i] < ends[-1] and not part.frame["name"].is_in(later.implode()).any():
-            raise InputError(
-                f"{part.source} ends on {ends[i]}, but the other campaigns run to {ends[-1]}; "
-                "export all of them up to the same day, or leave out those that have stopped"
-            )
-
-
-def _check_overlap(rows: pl.DataFrame, parts: list[Rows]) -> None:
-    """Two exports of one campaign agree on its past spend. If they do not, one would be lost."""
-    if len(parts) == 1:
-        return
-    spend, file = pl.col("spend"), pl.col("file")
-    daily = rows.group_by("name", "day", "file").agg(spend.sum())
-    shared = daily.group_by("name", "day").agg(ratio=spend.min() / spend.max(), a=file.min(), b=file.max())
-    clashes = (
-        shared.filter(pl.col("a") != pl.col("b"), pl.col("ratio").is_not_nan())
-        .group_by("name", "a", "b")
-        .agg(pl.col("ratio").median(), pl.len())
-        .filter(pl.col("ratio") < 0.9, pl.col("len") > 2)
-    )
-    if clashes.height:
-        name, a, b, *_ = clashes.sort("name").row(0)
-        raise InputError(
-            f"{parts[a].source} and {parts[b].source} give different spend for {name!r} on the same days; "
-            "if they are two campaigns, rename one; if they are parts of one, put them in one file"
-        )
-
-
-def _by_day(rows: pl.DataFrame, goal: str) -> dict[str, Any]:
-    last_rows = rows.filter(pl.col("day") == pl.col("day").max().over("name"))
-    latest = last_rows.group_by("name").agg(pl.col("stopped").all()).sort("name")
-    first_day, last_day = rows["day"].sort().gather([0, -1])
-    count, days = latest.height, (last_day - first_day).days + 1
-    if count > MOST_CAMPAIGNS or days > MOST_DAYS:
-        raise InputError(
-            f"the report has {count:,} names from {first_day} to {last_day}, and the limits are "
-            f"{MOST_CAMPAIGNS:,} names and {MOST_DAYS:,} days; "
-            "check the dates, or export less"
-        )
-    campaign = rows["name"].cast(pl.Enum(latest["name"])).to_physical().cast(pl.Int64)
-    cell = (campaign * days + (rows["day"] - first_day).dt.total_days()).to_numpy()
-    spend, revenue = (
-        np.bincount(cell, rows[role].to_numpy(), count * days).reshape(count, days)
-        for role in ("spend", goal)
-    )
-    budgets = np.full(count * days, np.nan)
-    np.fmax.at(budgets, cell, rows["budget"].replace(0.0, None).to_numpy())
-    return {
-        "names": tuple(latest["name"]),
-        "first_day": first_day,
-        "spend": spend,
-        "revenue": revenue,
-        "budgets": budgets.reshape(count, days),
-        "stopped": latest["stopped"].to_numpy(),
-    }

@@ -1,5 +1,7 @@
 """Slips in an export that was edited by hand: rows pasted twice, a wrong date, a wrong cost."""
 
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 
@@ -7,6 +9,7 @@ from bidwell.problem.errors import InputError
 
 SHORTEST_RUN = 3  # Different amounts, one after another and each with its twin, are hardly chance.
 MONTH = 28
+LONGEST_PAUSE = 300  # Days. A longer one is more likely a wrong year.
 ABSURD = 5  # Times a campaign's busy days, or its budget.
 
 
@@ -15,7 +18,7 @@ def without_repeats(rows: pl.DataFrame, source: str) -> tuple[pl.DataFrame, list
     kept = rows
     if rows["section"].max():
         # Pages of one export may share a campaign's day, but hardly its very spend.
-        latest = pl.col("section").max().over("name", "parent", "day", "spend")
+        latest = pl.col("section").max().over("name", "id", "parent", "day", "spend")
         kept = rows.filter(pl.col("section") == latest)
     pasted, twins = _twins(kept)
     kept = kept.filter(~pl.col("row").is_in(pasted.implode()))
@@ -43,28 +46,37 @@ def _twins(rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
     return repeats["row"].filter(pasted), repeats["row"].filter(~pasted)
 
 
-def check_last_day(rows: pl.DataFrame, source: str) -> None:
-    """A date mistyped into the future would make every other campaign look stopped."""
+def check_last_day(rows: pl.DataFrame, source: str) -> list[str]:
+    """A date mistyped into the future would make every other campaign look stopped.
+
+    Unlike a pause, such a slip takes a row away from where it belongs. It is an error, and a pause a note.
+    """
     days, counts = np.unique(rows["day"].to_numpy(), return_counts=True)
     gaps = np.diff(days).astype(int)
     if len(gaps) == 0 or gaps[-1] <= (np.quantile(gaps[:-1], 0.9) if len(gaps) > 1 else 1):
-        return
-    if gaps[-1] >= MONTH or 2 * counts[-1] <= np.median(counts[:-1]):
-        row = rows["row"][int(np.argmax(rows["day"].to_numpy()))]
+        return []
+    if gaps[-1] < MONTH and 2 * counts[-1] > np.median(counts[:-1]):
+        return []
+    last = rows.row(int(np.argmax(rows["day"].to_numpy())), named=True)
+    apart = f"{source}, row {last['row']}: the date is {days[-1]}, but the other rows end on {days[-2]}"
+    own_days = rows.filter(name=last["name"])["day"].to_numpy()
+    lacks_one_day = np.isin(days[:-1], own_days, invert=True).sum() == 1
+    if lacks_one_day or gaps[-1] > LONGEST_PAUSE:
         raise InputError(
-            f"{source}, row {row}: the date is {days[-1]}, but the other rows end on {days[-2]}; "
-            "correct it, or if it is right, add a row with no spend for the day before"
+            f"{apart}; correct it, or if it is right, add a row with no spend for the day before"
         )
+    return [f"{apart}. That is taken as a pause; if it is a slip, correct it."]
 
 
 def check_costs(rows: pl.DataFrame, source: str, goal: str) -> list[str]:
-    """A cost far above all others with nothing to show for it: a note, or an error if no budget allows it."""
+    """A recent cost far above all others with nothing to show for it: a note, or over budget an error."""
     spend, results = pl.col("spend"), pl.col(goal)
     daily = rows.group_by("name", "day").agg(spend.sum(), results.sum()).filter(spend > 0)
     busy = daily.group_by("name").agg(
         busy_spend=spend.quantile(0.9, "lower"), busy_results=results.quantile(0.9, "lower")
     )
     odd = rows.join(busy, "name").filter(
+        pl.col("day") > pl.col("day").max() - timedelta(MONTH),
         spend > ABSURD * pl.col("busy_spend"),
         spend > daily.group_by("day").agg(spend.sum())["spend"].median(),
         results <= ABSURD / 2 * pl.col("busy_results"),
@@ -75,7 +87,8 @@ def check_costs(rows: pl.DataFrame, source: str, goal: str) -> list[str]:
             f"{source}, row {row['row']}: {row['name']} cost {row['spend']:,.2f}, "
             f"against {row['busy_spend']:,.2f} on a busy day"
         )
-        if row["budget"] and row["spend"] > ABSURD * row["budget"]:
+        # An export may show today's budget on every row, so it proves little about an earlier day.
+        if row["budget"] and row["busy_spend"] / 2 <= row["budget"] < row["spend"] / ABSURD**2:
             raise InputError(f"{cost} and a budget of {row['budget']:,.2f}; correct the cost or the budget")
         notes.append(f"{cost}. If that is a slip, correct it before you follow this plan.")
     return notes

@@ -5,6 +5,7 @@ import logging
 import re
 import unicodedata
 import zlib
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *PARQUET, *SHEETS)
 PARQUET_ROWS = 1 << 20  # Read at a time.
 LINE = "\0line"  # The column that holds each row's number in its file.
 # A currency that ends a header, as in "Amount spent (USD)" or "cost_eur". "(CPM)" is a unit.
-HEADER_CURRENCY = re.compile(
+_HEADER_CURRENCY = re.compile(
     r"(?i)\((?!cpm|all|app|web)([a-z]{3})\)\s*$|[ _](usd|eur|gbp|inr|jpy|cad|aud)\s*$"
 )
 
@@ -51,9 +52,13 @@ class Table:
 
         If it must be `unique`, a second column of that name with other cells is an error.
         """
+        spellings = defaultdict(list)
+        for header in self.headers:
+            spellings[plain(header)].append(header)
         for name in names:
-            matches = [header for header in self.headers if plain(header) == plain(name)]
-            if matches:
+            if matches := spellings.get(plain(name)):
+                # "cost" also finds "cost_usd", but not where "cost" is there too.
+                matches = [header for header in matches if header_currency(header) == header_currency(name)] or matches
                 first = self.frame[matches[0]]
                 repeats = [
                     header for header in self.headers if header.startswith(f"{matches[0]}_duplicated_")
@@ -80,7 +85,12 @@ class Table:
 @lru_cache(maxsize=4096)
 def plain(header: str) -> str:
     header = unicodedata.normalize("NFKC", header)
-    return re.sub(r"[\W_]+", "", HEADER_CURRENCY.sub("", header).casefold())
+    return re.sub(r"[\W_]+", "", _HEADER_CURRENCY.sub("", header).casefold())
+
+
+def header_currency(header: str) -> str:
+    match = _HEADER_CURRENCY.search(header)
+    return (match[1] or match[2]).upper() if match else ""
 
 
 def table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:

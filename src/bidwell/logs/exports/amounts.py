@@ -1,0 +1,120 @@
+"""An export's money and results: in whole units of one currency, or in micros."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from bidwell.logs.exports.cells import nulls, require, text_of
+from bidwell.logs.exports.columns import GOALS, Columns
+from bidwell.logs.exports.vocabulary import says
+from bidwell.logs.tables.numbers import MISSING, currency_signs, read_numbers
+from bidwell.logs.tables.table import Table, header_currency
+from bidwell.problem.errors import InputError
+
+LARGEST_CELL = 1e15
+MICROS = 1e6
+BUDGETS = ("budget", "lifetime_budget")
+# Signs that stand for one currency.
+_SIGNS = {
+    "€": "EUR", "£": "GBP", "₹": "INR", "Rs": "INR", "Rs.": "INR", "US$": "USD", "R$": "BRL",
+    "A$": "AUD", "AU$": "AUD", "CA$": "CAD", "NZ$": "NZD", "HK$": "HKD", "MX$": "MXN", "NT$": "TWD",
+    "Kč": "CZK", "Ft": "HUF", "Rp": "IDR", "Rp.": "IDR", "RM": "MYR", "zł": "PLN", "lei": "RON",
+    "₩": "KRW", "원": "KRW", "円": "JPY", "₫": "VND", "₺": "TRY", "TL": "TRY", "฿": "THB", "₪": "ILS",
+}
+# In these, an ordinary campaign may spend millions a day.
+_SMALL_UNITS = {"ARS", "CLP", "COP", "HUF", "IDR", "JPY", "KRW", "NGN", "PYG", "UZS", "VND", "¥"}
+
+
+class UnclearUnitError(InputError):
+    """Amounts that may be micros, until the user says."""
+
+    def __init__(self, message: str, header: str = "") -> None:
+        super().__init__(message)
+        self.header = header
+
+
+def read_amounts(table: Table, columns: Columns, decimal: str | None) -> dict[str, pl.Series]:
+    """Spend, the goals and the budgets, as they are written."""
+    headers = columns.headers
+    # A budget's cell may also say "Using ad set budget", or "Unlimited".
+    budgets = [table.frame[headers[role]] for role in BUDGETS if role in headers]
+    numeric = [pl.when(budget.cast(pl.String).str.contains(r"\d")).then(budget) for budget in budgets]
+    table = replace(table, frame=table.frame.with_columns(numeric))
+    roles = [role for role in ("spend", *GOALS, *BUDGETS) if role in headers]
+    numbers = read_numbers(table, [headers[role] for role in roles], decimal)
+    amounts = dict.fromkeys((*GOALS, *BUDGETS), nulls(table, pl.Float64))
+    for role in roles:
+        column = numbers[headers[role]].fill_nan(None)
+        # Refunds can make a day's results negative.
+        lowest = -LARGEST_CELL if role in GOALS else 0
+        require(
+            table,
+            column.is_between(lowest, LARGEST_CELL).fill_null(True),
+            f"{headers[role]} must be between {lowest:g} and {LARGEST_CELL:g}; correct or remove the row",
+        )
+        amounts[role] = column.fill_null(0.0) if role in GOALS else column
+    budget, lifetime_budget = (amounts[role].replace(0.0, None) for role in BUDGETS)
+    kind = text_of(table, headers.get("budget_type"))
+    lifetime = says(kind, "lifetime")
+    amounts["budget"] = budget.set(lifetime | says(kind, "monthly"), None)
+    # Some platforms show a cap on all spend beside a daily budget, which is the one to change.
+    amounts["lifetime_budget"] = budget.zip_with(lifetime, lifetime_budget.set(budget.is_not_null(), None))
+    return amounts
+
+
+def in_whole_units(
+    rows: pl.DataFrame, columns: Columns, currencies: set[str], source: str
+) -> tuple[pl.DataFrame, list[str]]:
+    """The rows with micros and cents turned into currency, and what to tell the user."""
+    headers = columns.headers
+    micros = {
+        role
+        for role in ("spend", "revenue", *BUDGETS)
+        if f"{role}_micros" in columns.chosen or "micro" in headers.get(role, "").casefold()
+    }
+    notes = []
+    if "spend" not in micros and _looks_like_micros(rows["spend"]) and not currencies & _SMALL_UNITS:
+        header = headers["spend"]
+        fix = f"If it is in micros (millionths), give --column spend_micros={header!r}"
+        if columns.platform == "snapchat":  # Its API names no unit.
+            micros.add("spend")
+        elif "spend" in columns.chosen or (_looks_like_micros(rows["revenue"]) and not currencies):
+            notes.append(f"{source}: {header!r} runs to millions a day, and was read as written. {fix}.")
+        else:
+            raise UnclearUnitError(
+                f"{source}: {header!r} holds whole numbers up to {rows['spend'].max():,.0f}. "  # type: ignore[str-bytes-safe]
+                f"{fix}; if not, --column spend={header!r}",
+                header,
+            )
+    # Revenue beside micros is in micros too if it would otherwise be thousands of times the spend.
+    if "spend" in micros and float(rows["revenue"].sum()) > 1e-3 * float(rows["spend"].sum()):
+        micros.add("revenue")
+    rows = rows.with_columns(pl.col(role) / MICROS for role in micros)
+    return rows.with_columns(pl.col(BUDGETS) / _budget_unit(rows, columns)), notes
+
+
+def _looks_like_micros(amounts: pl.Series) -> bool:
+    positive = amounts.filter(amounts > 0).to_numpy()
+    return bool(len(positive) and np.quantile(positive, 0.9) >= MICROS and (positive % 1 == 0).all())
+
+
+def _budget_unit(rows: pl.DataFrame, columns: Columns) -> float:
+    """APIs give budgets in micros, or Meta's in cents, under headers that do not say so."""
+    daily = rows.group_by("name", "day").agg(pl.col("spend").sum(), pl.col("budget").max())
+    busiest = daily.group_by("name").agg(pl.col("spend", "budget").max()).filter(pl.col("spend") > 0)
+    room = (busiest["budget"] / busiest["spend"]).drop_nulls().to_numpy()
+    if len(room) and room.min() > MICROS / 20:
+        return MICROS
+    from_meta_api = columns.platform == "meta" and "_" in columns.headers.get("budget", "")
+    return 100.0 if from_meta_api and len(room) and np.median(room) > 30 else 1.0
+
+
+def currencies_of(table: Table, headers: dict[str, str]) -> set[str]:
+    codes = text_of(table, headers.get("currency")).drop_nulls().unique().str.to_uppercase()
+    found = {code for code in codes if code.lower() not in MISSING}
+    for header in (headers[role] for role in ("spend", "revenue") if role in headers):
+        if table.frame[header].dtype == pl.String:
+            found |= currency_signs(table.frame[header])
+        found.add(header_currency(header))
+    return {_SIGNS.get(sign, sign) for sign in found if sign}

@@ -1,0 +1,101 @@
+"""What the exports say of each campaign as it now stands."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from bidwell.logs.exports.vocabulary import platforms, says
+
+
+@dataclass(frozen=True, kw_only=True)
+class Campaign:
+    """Or an ad set, where the plan is for those. What the exports do not say is "", 0 or None."""
+
+    name: str  # The latest, as the platform has it.
+    platform: str = ""
+    id: str = ""
+    account: str = ""
+    parent: str = ""  # An ad set's campaign.
+    parent_id: str = ""
+    status: str = ""
+    start: date | None = None
+    end: date | None = None
+    budget_kind: str = ""  # "daily" or "lifetime".
+    lifetime_budget: float | None = None
+    shared_budget: str = ""  # The name of a budget that it shares.
+    minimum_budget: float = 0.0  # The least that the platform takes for a day.
+    bid_strategy: str = ""
+    target_roas: float | None = None
+    target_cpa: float | None = None
+    margin: float | None = None  # The share of revenue that is profit, before the cost of ads.
+    lead_value: float | None = None
+    other_result: str = ""  # What it counts, if that is not the account's kind of conversion.
+
+
+def with_one_kind_of_result(rows: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    """Meta's "Results" may be purchases in one row and people reached in the next. Only one kind counts.
+
+    That is purchases, else leads, else the kind with most spend. Other rows get an `other_result`.
+    """
+    kinds = rows.drop_nulls("result_type").group_by("result_type").agg(pl.col("spend").sum())
+    names = kinds["result_type"]
+    kinds = kinds.with_columns(sales=says(names, "sales"), leads=says(names, "leads"))
+    ranked = kinds.sort("sales", "leads", "spend", "result_type", descending=True)
+    # A purchase is a purchase, on a site or in an app.
+    counted = (ranked.filter("sales") if ranked["sales"].any() else ranked.head(1))["result_type"]
+    kind = pl.col("result_type")
+    other = ~kind.is_in(counted.implode())
+    rows = rows.with_columns(
+        conversions=pl.when(other).then(0.0).otherwise("conversions"),
+        other_result=pl.when(other.all().over("label")).then(kind),
+    )
+    return rows, ", ".join(counted)
+
+
+def latest_state(rows: pl.DataFrame, level: str, currency: str) -> tuple[tuple[Campaign, ...], list[bool]]:
+    """Each campaign in the order of the labels, and whether it has been switched off or has ended."""
+    lasting = ("name", "platform", "id", "account", "parent", "parent_id", "other_result")
+    chosen = ("margin", "lead_value", "minimum_budget", "budget", "lifetime_budget")
+    current = ("status", "start", "end", "budget_name", "bid_strategy", "target_roas", "target_cpa")
+    has_budget = pl.col("budget").is_not_null() | pl.col("lifetime_budget").is_not_null()
+    last_day = pl.col("day") == pl.col("day").max()
+    latest = (
+        rows.sort("day", "file")
+        .group_by("label")
+        .agg(
+            pl.col(*lasting, *chosen).drop_nulls().last(),
+            pl.col(current).last(),
+            daily=pl.col("budget").filter(has_budget).last().is_not_null(),
+            stopped=pl.col("stopped").filter(last_day).all(),
+            last_spent=pl.col("day").filter(pl.col("spend") > 0).max(),
+        )
+        .sort("label")
+    )
+    # One that spent after its end date has been extended since.
+    ended = latest["end"].is_between(latest["last_spent"], rows["day"].max()).fill_null(False)
+    campaigns = tuple(_campaign(row, level, currency) for row in latest.iter_rows(named=True))
+    return campaigns, (latest["stopped"] | ended).to_list()
+
+
+def _campaign(row: dict[str, Any], level: str, currency: str) -> Campaign:
+    texts = ("name", "platform", "id", "account", "parent", "parent_id", "status", "bid_strategy")
+    lifetime = None if row["daily"] else row["lifetime_budget"]
+    given = (*texts, "other_result", "start", "end", "margin", "lead_value")
+    return Campaign(
+        **{key: row[key] for key in given if row[key] is not None},
+        target_roas=row["target_roas"] or None,
+        target_cpa=row["target_cpa"] or None,
+        budget_kind="daily" if row["daily"] else "lifetime" if lifetime else "",
+        lifetime_budget=lifetime,
+        shared_budget=row["budget_name"] or "",
+        minimum_budget=row["minimum_budget"] or _minimum_budget(row, level, currency),
+    )
+
+
+def _minimum_budget(row: dict[str, Any], level: str, currency: str) -> float:
+    """The platform's rule, unless the campaign's own budget shows that it does not apply."""
+    platform = platforms().get(row["platform"], platforms()[""])
+    minimum = platform.minimum_budget.get(level, {}).get("USD" if currency in ("", "$") else currency, 0.0)
+    return float(minimum) if minimum <= (row["budget"] or minimum) else 0.0
