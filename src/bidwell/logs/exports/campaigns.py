@@ -90,12 +90,10 @@ def _campaign(row: dict[str, Any], level: str, currency: str) -> Campaign:
         budget_kind="daily" if row["daily"] else "lifetime" if lifetime else "",
         lifetime_budget=lifetime,
         shared_budget=row["budget_name"] or "",
-        minimum_budget=row["minimum_budget"] or _minimum_budget(row, level, currency),
+        minimum_budget=row["minimum_budget"] or _minimum_budget(row["platform"], level, currency),
     )
 
 
-def _minimum_budget(row: dict[str, Any], level: str, currency: str) -> float:
-    """The platform's rule, unless the campaign's own budget shows that it does not apply."""
-    platform = platforms().get(row["platform"], platforms()[""])
-    minimum = platform.minimum_budget.get(level, {}).get("USD" if currency in ("", "$") else currency, 0.0)
-    return float(minimum) if minimum <= (row["budget"] or minimum) else 0.0
+def _minimum_budget(platform: str, level: str, currency: str) -> float:
+    by_currency = platforms().get(platform, platforms()[""]).minimum_budget.get(level, {})
+    return float(by_currency.get("USD" if currency in ("", "$") else currency, 0))

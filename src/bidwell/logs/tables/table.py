@@ -58,7 +58,9 @@ class Table:
         for name in names:
             if matches := spellings.get(plain(name)):
                 # "cost" also finds "cost_usd", but not where "cost" is there too.
-                matches = [header for header in matches if header_currency(header) == header_currency(name)] or matches
+                matches = [
+                    header for header in matches if header_currency(header) == header_currency(name)
+                ] or matches
                 first = self.frame[matches[0]]
                 repeats = [
                     header for header in self.headers if header.startswith(f"{matches[0]}_duplicated_")
