@@ -4,34 +4,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bidwell.engine.own import Strategy as Strategy
+    from bidwell.engine.views import Account as Account
+    from bidwell.engine.views import Auction as Auction
     from bidwell.evaluation.backtesting.backtest import backtest as backtest
     from bidwell.evaluation.comparing.compare import compare as compare
     from bidwell.evaluation.comparing.sweep import sweep as sweep
+    from bidwell.flights.bid import Bid as Bid
+    from bidwell.flights.bidder import Bidder as Bidder
+    from bidwell.flights.pacer import Pace as Pace
+    from bidwell.flights.pacer import Pacer as Pacer
     from bidwell.logs.layout import Layout as Layout
     from bidwell.logs.reader import read_log as read_log
     from bidwell.planning.plan import plan as plan
-    from bidwell.problem.auction import Account as Account
-    from bidwell.problem.auction import Auction as Auction
     from bidwell.problem.auction import Result as Result
     from bidwell.problem.errors import InputError as InputError
-    from bidwell.strategies.bid import Bid as Bid
-    from bidwell.strategies.bidder import Bidder as Bidder
-    from bidwell.strategies.engine.own import Strategy as Strategy
-    from bidwell.strategies.pacer import Pace as Pace
-    from bidwell.strategies.pacer import Pacer as Pacer
 
 # Names load on first use, so that the command starts without Numba.
 _HOMES = {
-    "Account": "problem.auction",
-    "Auction": "problem.auction",
-    "Bid": "strategies.bid",
-    "Bidder": "strategies.bidder",
+    "Account": "engine.views",
+    "Auction": "engine.views",
+    "Bid": "flights.bid",
+    "Bidder": "flights.bidder",
     "InputError": "problem.errors",
     "Layout": "logs.layout",
-    "Pace": "strategies.pacer",
-    "Pacer": "strategies.pacer",
+    "Pace": "flights.pacer",
+    "Pacer": "flights.pacer",
     "Result": "problem.auction",
-    "Strategy": "strategies.engine.own",
+    "Strategy": "engine.own",
     "backtest": "evaluation.backtesting.backtest",
     "compare": "evaluation.comparing.compare",
     "plan": "planning.plan",

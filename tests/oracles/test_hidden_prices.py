@@ -7,21 +7,21 @@ import numpy as np
 import pytest
 
 from bidwell import Bidder, backtest
+from bidwell.jit.records import new
 from bidwell.markets.simulated import display_market, spiky_market
-from bidwell.oracles.bid_counts import BID_COUNTS, count_bid, tally
-from bidwell.oracles.market.batch import BATCH
+from bidwell.oracles.bid_counts import BidCounts, count_bid, tally
+from bidwell.oracles.market.batch import Batch
 from bidwell.oracles.market.ratio_histogram import (
-    RATIO_HISTOGRAM,
+    RatioHistogram,
     count_ratios,
     estimate_ratios,
     ratio_frontier,
 )
-from bidwell.problem.kernels import new_state
 from tests.helpers import only
 
 
 def second_price_frontier(bids, prices):
-    histogram, batch = new_state(RATIO_HISTOGRAM)[0], new_state(BATCH)[0]
+    histogram, batch = new(RatioHistogram)[0], new(Batch)[0]
     batch["size"], won = len(bids), np.greater_equal(bids, prices)
     for name, column in {
         "value": 1.0,
@@ -49,7 +49,7 @@ def test_a_loss_counts_as_a_price_above_the_bid():
 
 @pytest.mark.parametrize(("on_wins", "on_losses"), [(1, 1), (1, 0), (0, 1), (0, 0), (0.7, 0.2)])
 def test_bid_counts_are_unbiased_whichever_results_reveal_prices(on_wins, on_losses):
-    rng, counts = np.random.default_rng(0), new_state(BID_COUNTS)[0]
+    rng, counts = np.random.default_rng(0), new(BidCounts)[0]
     for bid, price, draw in zip(*rng.integers(1, 6, (2, 8000)), rng.random(8000), strict=True):
         won = bid >= price
         count_bid(counts, bid, won, price if draw < (on_wins if won else on_losses) else -1)

@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 
 from bidwell import backtest
+from bidwell.jit.records import new
 from bidwell.logs.log import Log
 from bidwell.markets.simulated import display_market, paper_market
-from bidwell.problem.kernels import new_state
-from bidwell.strategies.l2fob.lookahead import QUEUES, look_ahead, update_queues
+from bidwell.strategies.l2fob.lookahead import Queues, look_ahead, update_queues
 from tests.helpers import only
 
 D1 = {"budget": 100, "min_roi": 1.8, "auction": "first", "objective": "surplus", "feedback": "full"}
 
 
 def test_look_ahead_by_hand():
-    queues = new_state(QUEUES, eta_rho=1.0, eta_gamma=2.0)[0]
+    queues = new(Queues, eta_rho=1.0, eta_gamma=2.0)[0]
     reward, over_budget, under_floor = np.array([[1.0, 2.0, 3.0], [-1.0, 0.5, 0.5], [-1.0, 0.0, 0.5]])
     # Scores: 1; 2 − 2(0.5)(0.5) = 1.5; 3 − 0.5 − 2(1)(1) = 0.5.
     assert look_ahead(queues, reward, over_budget, under_floor) == 1

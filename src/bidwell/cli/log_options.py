@@ -25,6 +25,8 @@ AuctionRule = Annotated[
 Objective = Annotated[str, Option(metavar="value|surplus", help="What counts as reward.")]
 Feedback = Annotated[str, Option(metavar="censored|full", help="Which prices are revealed.")]
 MaxBid = Annotated[float | None, Option(help="A hard cap on every bid, per impression even with --cpm.")]
+FeeRate = Annotated[float, Option(metavar="SHARE", help="A fee on each payment, such as 0.15.")]
+FeePerWin = Annotated[float, Option(help="A fixed fee for each impression won.")]
 History = Annotated[
     list[Path] | None, Option(metavar="LOG", help="Earlier traffic to learn from; may be repeated.")
 ]

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from bidwell.evaluation.backtesting.playback import result_of
+from bidwell.engine.views import Account, Auction
+from bidwell.evaluation.backtesting.playback import Exchange, result_of
 from bidwell.evaluation.comparing.market import Auctions, choose_market, layout_of
+from bidwell.flights.bidder import Bidder
+from bidwell.jit.kernels import Floats
 from bidwell.logs.censored import auction_rule
 from bidwell.logs.layout import Layout
 from bidwell.logs.reader import read_log
-from bidwell.problem.auction import Account, Auction
+from bidwell.problem.auction import MECHANISMS
 from bidwell.problem.errors import InputError, check_choice, check_number
 from bidwell.problem.extras import require
-from bidwell.problem.kernels import Floats
 from bidwell.problem.terms import FEEDBACKS, Terms
-from bidwell.strategies.bidder import Bidder
 from bidwell.strategies.registry import GUARDS, Choice
 
 require("research", "gymnasium")
@@ -71,8 +72,9 @@ class AuctionEnv(gymnasium.Env[Floats, Any]):
             raise InputError("the episode is over: call reset()")
         self._asked = check_number("the action", min(max(np.asarray(action).item(), 0), 1)) * self.top_bid
         bid = bidder.bid(log.value[i], floor=log.floor[i] if len(log.floor) else 0.0)
-        auction = Auction(bid.credited, bid.value, bid.floor, bid.segment, bid.first_price)
-        _, won, paid, price = result_of(auction, bid.price, float(log.price[i]), self.feedback == "full")
+        mechanism = MECHANISMS[self.terms.auction]
+        exchange = Exchange(mechanism, mechanism, full_feedback=self.feedback == "full")
+        _, won, paid, price = result_of(exchange, bid.price, float(log.price[i]))
         bidder.won(bid, paid) if won else bidder.lost(bid)
         self._played += 1
         info = {"bid": bid.price, "won": won, "paid": paid}

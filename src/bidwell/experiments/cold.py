@@ -10,8 +10,8 @@ from bidwell.evaluation.comparing.comparison import Comparison, interval
 from bidwell.evaluation.papers.descent import ConvexMarket, Hindsight
 from bidwell.experiments.cold_table import pacers, regret_rows, table
 from bidwell.experiments.findings import Claim, Curve, Experiment, Figure, Findings, Options, curve, show
+from bidwell.jit.kernels import Floats
 from bidwell.markets.convex import ad_placement
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.cold.algorithm import Cold
 
 HORIZONS = (2000, 4000, 6000, 8000, 10_000)

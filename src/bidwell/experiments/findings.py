@@ -26,7 +26,7 @@ from bidwell.evaluation.comparing.compare import compare
 from bidwell.evaluation.comparing.comparison import Comparison, Interval, interval
 from bidwell.evaluation.comparing.market import Market
 from bidwell.evaluation.comparing.workers import Workers
-from bidwell.problem.kernels import Floats
+from bidwell.jit.kernels import Floats
 
 PAPER, OURS = "paper", "ours"
 

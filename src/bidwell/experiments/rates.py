@@ -20,7 +20,7 @@ import numpy as np
 from bidwell.evaluation.comparing.comparison import Comparison, Interval
 from bidwell.experiments import listed
 from bidwell.experiments.findings import PAPER, Claim, Experiment, Figure, Findings, Options, curve, show
-from bidwell.problem.kernels import Floats
+from bidwell.jit.kernels import Floats
 
 RESAMPLES = 1000
 # The bounds hide logarithms, and a factor of ln T adds about this much to a slope near T = 10,000.

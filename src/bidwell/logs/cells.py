@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from bidwell.jit.kernels import Floats
 from bidwell.logs.layout import AMOUNTS, PRICES, Layout
 from bidwell.logs.log import Log
 from bidwell.logs.tables.numbers import MISSING, read_numbers
@@ -13,7 +14,6 @@ from bidwell.logs.tables.table import Table
 from bidwell.logs.tables.times import read_times
 from bidwell.problem.auction import segment_number
 from bidwell.problem.errors import LARGEST_AMOUNT
-from bidwell.problem.kernels import Floats
 from bidwell.problem.terms import LATEST_TIME
 
 WON = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "won", "win"), 1.0)

@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.logs.cells import ROUNDING
 from bidwell.logs.disk import DiskColumn, pieces, sample
 from bidwell.logs.log import Log, join
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError
-from bidwell.problem.kernels import Floats
 
 UNBEATABLE = LARGEST_AMOUNT  # The upper bound of a price that no win has limited.
 FITTED_ROWS = 20_000

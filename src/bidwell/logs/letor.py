@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bidwell.jit.kernels import Floats
 from bidwell.problem.errors import InputError
-from bidwell.problem.kernels import Floats
 
 MOST_FEATURES = 2000
 MOST_DOCUMENTS = 50_000  # A bandit samples 4,000 of them; MSLR-WEB30k has 3.8 million.

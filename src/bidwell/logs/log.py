@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from bidwell.jit.kernels import Floats
 from bidwell.logs import disk
 from bidwell.logs.disk import ColumnFile, DiskColumn, frozen
-from bidwell.problem.kernels import Floats
 
 MOST_BYTES_IN_MEMORY = 100e6  # Of a log read from files.
 _NO_FLOATS, _NO_INTEGERS = frozen(np.empty(0)), frozen(np.empty(0, np.int64))

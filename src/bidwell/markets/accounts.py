@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from bidwell.problem.kernels import Floats
+from bidwell.jit.kernels import Floats
 
 FIRST_DAY = date(2026, 1, 5)
 

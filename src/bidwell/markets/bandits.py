@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.logs.letor import Ranking
 from bidwell.problem.errors import InputError
-from bidwell.problem.kernels import Floats
 
 ARMS, FEATURES = 20, 136
 CONTEXTS = 200  # Optimistic³ updates a policy for each of them, every round.

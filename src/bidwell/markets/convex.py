@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.problem.errors import InputError, check_choice, check_count
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.cold.domains import Box
 from bidwell.strategies.cold.problems import Affine
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bidwell.problem.kernels import Floats
+from bidwell.jit.kernels import Floats
 
 
 class Curves(NamedTuple):

@@ -5,25 +5,29 @@ wins reveal it, counting those alone would flatter every bid. So below the bid p
 are joined by the same share of the losses; above it, revealed losses by the same share of the wins.
 """
 
-import numpy as np
+from typing import Annotated
 
-from bidwell.problem.kernels import Floats, Index, Record, fields, hot_step, step
+import numpy as np
+from numpy.typing import NDArray
+
+from bidwell.jit.kernels import Floats, Index, hot_step, step
+from bidwell.jit.records import Record
 
 BIDS = 384  # Bid 0 is no bid.
 WON, LOST, TRIALS_STEP, WINS_STEP = range(4)
 
-BID_COUNTS = fields(
-    won=float,
-    lost=float,
-    won_revealed=float,
-    lost_revealed=float,
+
+class BidCounts(Record):
+    won: float
+    lost: float
+    won_revealed: float
+    lost_revealed: float
     # The last two columns hold differences from bid to bid, so a price takes constant work.
-    bins=(np.float32, (BIDS + 1, 4)),
-)
+    bins: Annotated[NDArray[np.float32], BIDS + 1, 4]
 
 
 @hot_step
-def count_bid(counts: Record, bid: int, won: bool, lowest_winner: int, weight: float = 1.0) -> None:
+def count_bid(counts: BidCounts, bid: int, won: bool, lowest_winner: int, weight: float = 1.0) -> None:
     """Count one auction. `lowest_winner` is the lowest bid that would have won, or -1 if hidden."""
     bins = counts.bins
     bins[Index(bid), Index(LOST - won)] += np.float32(weight)
@@ -43,7 +47,7 @@ def count_bid(counts: Record, bid: int, won: bool, lowest_winner: int, weight: f
 
 
 @step
-def tally(counts: Record, top: int, weight: float, trials: Floats, wins: Floats) -> None:
+def tally(counts: BidCounts, top: int, weight: float, trials: Floats, wins: Floats) -> None:
     """Fill in the trials and wins of bids below `top`. What a price implies counts `weight` times."""
     share_of_wins = counts.won_revealed / max(counts.won, 1e-9)
     share_of_losses = counts.lost_revealed / max(counts.lost, 1e-9)
@@ -63,7 +67,7 @@ def tally(counts: Record, top: int, weight: float, trials: Floats, wins: Floats)
 
 
 @step
-def fade_counts(counts: Record, keep: float) -> None:
+def fade_counts(counts: BidCounts, keep: float) -> None:
     counts.won *= keep
     counts.lost *= keep
     counts.won_revealed *= keep

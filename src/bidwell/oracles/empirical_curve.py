@@ -4,24 +4,26 @@ r̄(v, b) = v Ĝ(b), less c̄ under surplus        c̄(b) = b Ĝ(b), or Σ_{d �
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
-from bidwell.oracles.bid_counts import BID_COUNTS, BIDS, count_bid, tally
+from bidwell.jit.kernels import Floats, Index, kernel, step
+from bidwell.jit.records import Record, Records, new
+from bidwell.oracles.bid_counts import BIDS, BidCounts, count_bid, tally
 from bidwell.oracles.log_grid import JUST_BELOW
 from bidwell.oracles.protocol import Estimate
 from bidwell.problem.errors import check_choice, check_count, check_number
-from bidwell.problem.kernels import Floats, Index, Record, Records, fields, kernel, new_state, step
 from bidwell.problem.terms import AUCTIONS, OBJECTIVES
 
-EMPIRICAL_CURVE = fields(
-    bids=int,
-    spacing=float,
-    counts=BID_COUNTS,
-    trials=(float, BIDS),
-    chance=(float, BIDS),
-    cost=(float, BIDS),
-)
+
+class EmpiricalCurve(Record):
+    bids: int
+    spacing: float
+    counts: BidCounts
+    trials: Annotated[Floats, BIDS]
+    chance: Annotated[Floats, BIDS]
+    cost: Annotated[Floats, BIDS]
 
 
 def hoeffding_width(horizon: float, failure: float = 0.01) -> float:
@@ -33,7 +35,7 @@ def hoeffding_width(horizon: float, failure: float = 0.01) -> float:
 
 
 @step
-def count_auction(curve: Record, bid: float, won: bool, price: float) -> None:
+def count_auction(curve: EmpiricalCurve, bid: float, won: bool, price: float) -> None:
     """Count one auction. `price` is NaN if it stayed hidden."""
     if math.isnan(price) and bid == 0:
         return
@@ -44,7 +46,7 @@ def count_auction(curve: Record, bid: float, won: bool, price: float) -> None:
 
 
 @step
-def fit_curve(curve: Record, first_price: bool) -> None:
+def fit_curve(curve: EmpiricalCurve, first_price: bool) -> None:
     """Bring `trials`, `chance` (Ĝ) and `cost` (c̄) up to date. A bid of 0 is no bid, and never wins."""
     trials, chance, cost, spacing = curve.trials, curve.chance, curve.cost, curve.spacing
     tally(curve.counts, curve.bids, 1.0, trials, chance)
@@ -87,7 +89,7 @@ class WinCurve:
         check_choice("objective", objective, OBJECTIVES)
         bids = check_count("bids", bids, low=2, high=BIDS - 1)
         spacing = check_number("top_bid", top_bid, above=True) / bids
-        self.curves = new_state(EMPIRICAL_CURVE, bids=bids, spacing=spacing)
+        self.curves = new(EmpiricalCurve, bids=bids, spacing=spacing)
         self.bids, self.width = np.arange(bids) * spacing, check_number("width", width)
         self.first_price = auction == "first"
         # The quantity is of_value × value won + of_cost × cost.
@@ -108,7 +110,9 @@ class WinCurve:
 
 
 @kernel
-def _estimate(curves: Records, first_price: bool, width: float) -> tuple[Floats, Floats, Floats]:
+def _estimate(
+    curves: Records[EmpiricalCurve], first_price: bool, width: float
+) -> tuple[Floats, Floats, Floats]:
     curve = curves[0]
     fit_curve(curve, first_price)
     error = np.zeros(curve.bids)
@@ -118,5 +122,5 @@ def _estimate(curves: Records, first_price: bool, width: float) -> tuple[Floats,
 
 
 @kernel
-def _count(curves: Records, bid: float, won: bool, price: float) -> None:
+def _count(curves: Records[EmpiricalCurve], bid: float, won: bool, price: float) -> None:
     count_auction(curves[0], bid, won, price)

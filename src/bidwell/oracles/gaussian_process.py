@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.linalg import cholesky, lapack
 
+from bidwell.jit.kernels import Floats
 from bidwell.oracles.protocol import Estimate
 from bidwell.problem.errors import check_number
-from bidwell.problem.kernels import Floats
 
 # The prior covariance of f(x) and f(y), element by element.
 Covariance: TypeAlias = Callable[[Floats, Floats], Floats]

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats, kernel
 from bidwell.oracles.protocol import Estimate
 from bidwell.problem.errors import InputError, check_count, check_number
-from bidwell.problem.kernels import Floats, kernel
 
 MOST_FEATURES = 10_000
 

@@ -6,7 +6,7 @@ That is a piecewise-linear log2, at a fraction of the cost of the real one.
 
 import numpy as np
 
-from bidwell.problem.kernels import hot_step
+from bidwell.jit.kernels import hot_step
 
 _ONE = 1023 << 52
 # Nudges a number that lies on an edge, give or take rounding, to one side of it.

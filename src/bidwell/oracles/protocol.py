@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats, kernel
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError
-from bidwell.problem.kernels import Floats, kernel
 
 
 class Estimate(NamedTuple):

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.oracles.protocol import Estimate
 from bidwell.problem.errors import check_count, check_number
 from bidwell.problem.extras import require
-from bidwell.problem.kernels import Floats
 
 FIRST_FIT = 20
 GROWTH = 1.5  # Refit when the data has grown by this factor, so that all fits cost three times the last.

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.room import Mask
 from bidwell.planning.deciding.split import Splitter
 from bidwell.planning.learning.history import History
-from bidwell.problem.kernels import Floats
 
 SMALL_MOVE = 0.02
 NOTHING = 1e-6  # Of today's spend.

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.logs.exports.columns import ExportLayout
 from bidwell.logs.exports.export import Export, read_export
 from bidwell.planning.advice import NOT_SETTABLE, Advice, Adviser, size_of
@@ -22,7 +23,6 @@ from bidwell.planning.learning.history import History, history_of
 from bidwell.planning.notes import notes_on
 from bidwell.planning.results import CampaignPlan, Gain, Plan, Total
 from bidwell.problem.errors import InputError, check_count, check_number
-from bidwell.problem.kernels import Floats
 
 
 def plan(

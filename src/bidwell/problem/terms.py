@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import partial
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_count, check_number
 from bidwell.problem.periods import find_zone
@@ -16,6 +17,7 @@ FEEDBACKS = ("censored", "full")
 EARLIEST_TIME, LATEST_TIME = -6e10, 2.5e11  # Seconds: just within the years that a datetime can hold.
 ENDLESS_HORIZON = 10**15
 
+Amount = TypeVar("Amount", float, NDArray[np.float64])
 Time: TypeAlias = float | date | str | np.datetime64
 
 
@@ -28,6 +30,8 @@ class Terms:
     auction: str = "second"
     objective: str = "value"
     max_bid: float | None = None
+    fee_rate: float = 0.0  # On top of each payment: this share of it,
+    fee_per_win: float = 0.0  # and this amount.
     horizon: int | None = None
     start: float | None = None
     end: float | None = None
@@ -39,6 +43,8 @@ class Terms:
         keep = partial(object.__setattr__, self)
         keep("budget", check_number("budget", self.budget, above=True))
         keep("min_roi", check_number("min_roi", self.min_roi))
+        keep("fee_rate", check_number("fee_rate", self.fee_rate, high=1))
+        keep("fee_per_win", check_number("fee_per_win", self.fee_per_win))
         check_choice("auction", self.auction, AUCTIONS)
         check_choice("objective", self.objective, OBJECTIVES)
         if self.max_bid is not None:
@@ -58,6 +64,10 @@ class Terms:
             raise InputError('period="day" needs times, and a period in auctions needs a horizon')
 
     @property
+    def timed(self) -> bool:
+        return self.horizon is None
+
+    @property
     def daily(self) -> bool:
         return self.period == "day"
 
@@ -71,8 +81,21 @@ class Terms:
         return self.min_roi + self.surplus
 
     @property
-    def highest_bid(self) -> float:
-        return LARGEST_AMOUNT if self.max_bid is None else self.max_bid
+    def has_fees(self) -> bool:
+        return self.fee_rate > 0 or self.fee_per_win > 0
+
+    @property
+    def highest_cost(self) -> float:
+        """Of one win."""
+        return LARGEST_AMOUNT if self.max_bid is None else self.cost_of(self.max_bid)
+
+    def cost_of(self, price: Amount) -> Amount:
+        """A bid or a payment with its fees. The engine works in these costs throughout."""
+        return price * (1 + self.fee_rate) + self.fee_per_win
+
+    def price_of(self, cost: Amount) -> Amount:
+        """The inverse of `cost_of`, to within rounding. It is negative for a cost under the fee."""
+        return (cost - self.fee_per_win) / (1 + self.fee_rate)
 
 
 def roi_floor(min_roi: float, max_cpa: float | None, objective: str, value_per_click: float = 1.0) -> float:

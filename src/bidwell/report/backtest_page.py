@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from bidwell.evaluation.backtesting.results import Backtest, Timeline, Trace
+from bidwell.evaluation.backtesting.verdict import is_calibrated, yardstick_of
 from bidwell.evaluation.yardsticks.periods import reward_under
+from bidwell.jit.kernels import Floats
 from bidwell.problem.errors import LARGEST_AMOUNT
-from bidwell.problem.kernels import Floats
 from bidwell.problem.periods import find_zone
-from bidwell.report.backtest_table import grids, largest_campaigns, with_logged, yardstick_of
-from bidwell.report.backtest_words import is_calibrated, per_period, remarks, setting
+from bidwell.report.backtest_table import grids, largest_campaigns, with_logged
+from bidwell.report.backtest_words import per_period, remarks, setting
 from bidwell.report.page import GUIDE, Chart, Section, colour, line, write_page
 
 LISTED_CAMPAIGNS, CHARTED_CAMPAIGNS = 1000, 12

@@ -1,8 +1,9 @@
 """A backtest in tables."""
 
 from bidwell.evaluation.backtesting.results import Backtest, StrategyResult
+from bidwell.evaluation.backtesting.verdict import is_calibrated, judge, yardstick_of
 from bidwell.evaluation.yardsticks.optimum import Optimum
-from bidwell.report.backtest_words import is_calibrated, remarks, setting
+from bidwell.report.backtest_words import remarks, setting
 from bidwell.report.text import Grid, amount, percent, print_parts
 
 LIMITS = {"roi": "ROI floor", "max_bid": "max bid", "supply": "thin traffic"}
@@ -24,7 +25,7 @@ def grids(result: Backtest, most_campaigns: int) -> list[Grid]:
 
 def strategy_grid(result: Backtest) -> Grid:
     rows = [
-        _row(each.name, each, _reward(each, result), result, _limits_kept(each, result))
+        _row(each.name, each, judge(result, each).reward, result, _limits_kept(each, result))
         for each in _ranked(result)
     ]
     name, best = _yardstick_name(result), yardstick_of(result)
@@ -35,12 +36,6 @@ def strategy_grid(result: Backtest) -> Grid:
     return Grid(["Strategy", reward, "Of best", "Spend", "ROI", "Limits", "Held back by"], rows, (0, 5, 6))
 
 
-def yardstick_of(result: Backtest) -> Optimum:
-    return (
-        result.calibrated_optimum if result.calibrated_optimum and is_calibrated(result) else result.optimum
-    )
-
-
 def _yardstick_name(result: Backtest) -> str:
     if result.prices and result.prices.wins_only:
         return "best of these wins"
@@ -48,12 +43,8 @@ def _yardstick_name(result: Backtest) -> str:
 
 
 def _ranked(result: Backtest) -> list[StrategyResult]:
-    ranked = sorted(result.strategies.values(), key=lambda each: -_reward(each, result))
+    ranked = sorted(result.strategies.values(), key=lambda each: -judge(result, each).reward)
     return [*ranked, result.as_logged] if result.as_logged else ranked
-
-
-def _reward(row: StrategyResult, result: Backtest) -> float:
-    return (row.calibrated_reward or 0.0) if is_calibrated(result) else row.reward
 
 
 def _share(reward: float, result: Backtest) -> str:
@@ -116,7 +107,7 @@ def outcome_grid(result: Backtest) -> Grid:
 def campaign_grid(result: Backtest, most: int) -> Grid:
     rows = [
         [name, f"{part.auctions:,}", amount(yardstick_of(part).reward), _held_back(yardstick_of(part))]
-        + [_share(_reward(each, part), part) for each in with_logged(part)]
+        + [_share(judge(part, each).reward, part) for each in with_logged(part)]
         for name, part in largest_campaigns(result, most)
     ]
     names = [each.name for each in with_logged(result)]
@@ -133,9 +124,12 @@ def largest_campaigns(result: Backtest, most: int) -> list[tuple[str, Backtest]]
 
 
 def _limits_kept(row: StrategyResult, result: Backtest) -> str:
-    broken = {"over budget by": row.overspend, "reward short of floor by": row.worst_roi_shortfall}
-    if result.roi_on == "realised" and result.terms.min_roi and row.realised is not None:
-        broken["realised short of floor by"] = result.terms.min_roi * row.spend - row.realised
+    verdict = judge(result, row)
+    broken = {
+        "over budget by": verdict.overspend,
+        "reward short of floor by": verdict.roi_shortfall,
+        "realised short of floor by": verdict.realised_shortfall,
+    }
     return ", ".join(f"{what} {amount(size)}" for what, size in broken.items() if size > 0) or "kept"
 
 

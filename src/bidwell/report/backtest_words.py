@@ -1,6 +1,7 @@
 """A backtest in words: what was asked, and what to know before trusting its tables."""
 
 from bidwell.evaluation.backtesting.results import Backtest, Prices, StrategyResult
+from bidwell.evaluation.backtesting.verdict import is_calibrated
 from bidwell.logs.log import Reading
 from bidwell.logs.tables.table import plain
 from bidwell.problem.terms import Terms
@@ -8,11 +9,6 @@ from bidwell.report.text import amount, counted, percent
 
 MOST_NOTES, LONGEST_NOTE = 5, 2000
 ALIKE = 0.05  # Spends this close can be compared.
-
-
-def is_calibrated(result: Backtest) -> bool:
-    """Whether to judge at calibrated values. The plain optimum would keep its floor on biased ones."""
-    return bool(result.bias and result.bias.shown and result.roi_on == "realised")
 
 
 def per_period(terms: Terms) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bidwell.jit.kernels import Floats
 from bidwell.planning.learning.curves import RANGE
 from bidwell.planning.results import CampaignPlan, Plan
-from bidwell.problem.kernels import Floats
 from bidwell.report.page import GUIDE, Chart, Section, colour, line, write_page
 from bidwell.report.plan_table import other_notes, outlook, outlook_grid, plan_grid, summary, what_was_read
 

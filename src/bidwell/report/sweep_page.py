@@ -7,8 +7,8 @@ import polars as pl
 from bidwell.evaluation.comparing.comparison import interval
 from bidwell.evaluation.comparing.sweep import Sweep
 from bidwell.experiments.findings import Curve, Figure, curve
+from bidwell.jit.kernels import Floats
 from bidwell.problem.files import write_atomically
-from bidwell.problem.kernels import Floats
 from bidwell.report.curves import chart_of
 from bidwell.report.page import Chart, Section, write_page
 from bidwell.report.sheets import as_csv
@@ -50,7 +50,10 @@ def _setting(result: Sweep) -> str:
 
 def _totals(result: Sweep) -> pl.DataFrame:
     return result.rows.group_by(*LIMITS, "strategy", "seed", maintain_order=True).agg(
-        pl.col("reward", "spend", "optimum", "overspend", "worst_roi_shortfall").sum()
+        pl.col("spend").sum(),
+        pl.col("limits_kept").min(),
+        reward=pl.col("judged_reward").sum(),
+        optimum=pl.col("judged_optimum").sum(),
     )
 
 
@@ -60,7 +63,7 @@ def _grid(totals: pl.DataFrame, most: int) -> Grid:
     for (budget, floor, strategy), seeds in list(groups.items())[:most]:
         reward = interval(seeds["reward"].to_numpy())
         spend, best = (float(seeds[key].to_numpy().mean()) for key in ("spend", "optimum"))
-        broken = (seeds["overspend"] + seeds["worst_roi_shortfall"] > 0).any()
+        broken = (seeds["limits_kept"] == 0).any()
         rows.append(
             [
                 amount(budget),

@@ -8,11 +8,11 @@ import pkgutil
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from bidwell.engine.own import Strategy, start_own
+from bidwell.engine.protocol import BuiltIn
 from bidwell.problem.errors import InputError, check_choice
 from bidwell.problem.terms import Terms
 from bidwell.strategies.cold.pacer import ColdPacer
-from bidwell.strategies.engine.own import Strategy, start_own
-from bidwell.strategies.engine.protocol import BuiltIn
 from bidwell.strategies.frontier import Frontier
 from bidwell.strategies.l2fob.auctions import L2fob
 from bidwell.strategies.rivals.adaptive import Adaptive

@@ -36,6 +36,8 @@ def backtest(
     feedback: shared.Feedback = "censored",
     strategy: shared.Strategies = None,
     max_bid: shared.MaxBid = None,
+    fee_rate: shared.FeeRate = 0.0,
+    fee_per_win: shared.FeePerWin = 0.0,
     start: Annotated[
         str | None, Option(metavar="TIME", help="The flight's start, if before the log's.")
     ] = None,
@@ -76,6 +78,8 @@ def backtest(
         feedback=feedback,
         strategies=strategy or shared.USUAL_STRATEGIES,
         max_bid=max_bid,
+        fee_rate=fee_rate,
+        fee_per_win=fee_per_win,
         start=_time(start),
         end=_time(end),
         history=history or None,
@@ -133,7 +137,7 @@ def _delays(texts: list[str]) -> dict[float, float]:
 
 def _run(log: Any, source: str, report: Path | None, as_json: bool, **settings: Any) -> None:
     from bidwell.evaluation.backtesting.backtest import backtest
-    from bidwell.evaluation.backtesting.crew import all_cores
+    from bidwell.evaluation.backtesting.threads import all_cores
     from bidwell.report.backtest_table import print_backtest
 
     # Whatever a user's strategy prints must not spoil the JSON.

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from bidwell.evaluation.backtesting.crew import Crew
 from bidwell.evaluation.backtesting.logged import as_logged, count_prices
 from bidwell.evaluation.backtesting.notes import warnings
+from bidwell.evaluation.backtesting.playback import Exchange
 from bidwell.evaluation.backtesting.results import Backtest, StrategyResult, Timeline
-from bidwell.evaluation.backtesting.trial import Learning, run_trial, trace_marks
+from bidwell.evaluation.backtesting.runs import run_flight, trace_rows
+from bidwell.evaluation.backtesting.threads import Threads
 from bidwell.evaluation.yardsticks.banded import banded_optimum
 from bidwell.evaluation.yardsticks.bias import Bias, measure_bias
 from bidwell.evaluation.yardsticks.optimum import Optimum, hindsight_optimum
 from bidwell.evaluation.yardsticks.periods import period_edges, yardstick
+from bidwell.flights.flight import Flight, Learning
 from bidwell.logs.log import Log
 from bidwell.problem.terms import Terms
 from bidwell.strategies.registry import Choice
@@ -34,11 +35,11 @@ class Assessment:
     log: Log
     terms: Terms
     choices: Sequence[Choice]
-    feedback: str
+    exchange: Exchange
     learning: Learning
     keep_bids: bool
     points: int  # In each trace.
-    crew: Crew
+    pool: Threads
 
     def run(self) -> Backtest:
         log, terms = self.log, self.terms
@@ -49,25 +50,27 @@ class Assessment:
         calibrated = self._optimum(log, bias.calibration) if bias else None
         # Which limit held a strategy back is told from the optimum that it was aiming at.
         aim = calibrated if calibrated and bias and bias.shown and self._steers_realised else optimum
-        results = self.crew.map(lambda choice: self._replay(choice, aim, extremes), self.choices)
+        results = self.pool.map(lambda choice: self._replay(choice, aim, extremes), self.choices)
 
-        edges, marks = period_edges(log, terms), trace_marks(len(log), self.points)
+        edges, noted_rows = period_edges(log, terms), trace_rows(len(log), self.points)
         if prices:
             bounds = (extremes.dearest, extremes.cheapest) if extremes else ()
             rewards = [optimum.reward, *(self._optimum(each).reward for each in bounds)]
             prices = replace(prices, optimum_range=(min(rewards), max(rewards)))
-            results.append(as_logged(log, terms, edges, marks))
+            results.append(as_logged(log, terms, edges, noted_rows))
         best = 0.0 if prices and prices.wins_only else optimum.reward
         results = [
             replace(each, share_of_optimum=each.reward / best if best > 0 else None) for each in results
         ]
         if bias:
             results = [_calibrated(result, bias, terms) for result in results]
-        time = [] if terms.horizon else [terms.start, *(log.time[mark - 1] for mark in marks[1:].tolist())]
+        time = (
+            [] if terms.horizon else [terms.start, *(log.time[mark - 1] for mark in noted_rows[1:].tolist())]
+        )
         return Backtest(
             auctions=len(log),
             terms=terms,
-            feedback=self.feedback,
+            feedback="full" if self.exchange.full_feedback else "censored",
             optimum=optimum,
             clairvoyant=clairvoyant,
             calibrated_optimum=calibrated,
@@ -77,7 +80,9 @@ class Assessment:
             as_logged=results[-1] if prices else None,
             prices=prices,
             periods=len(edges) - 1,
-            timeline=Timeline(np.array(time), np.interp(marks, edges, terms.budget * np.arange(len(edges)))),
+            timeline=Timeline(
+                np.array(time), np.interp(noted_rows, edges, terms.budget * np.arange(len(edges)))
+            ),
             notes=tuple(warnings(terms, clairvoyant or optimum, results)),
         )
 
@@ -96,23 +101,24 @@ class Assessment:
 
     @property
     def _steers_realised(self) -> bool:
-        return bool(len(self.log.outcome)) and self.learning.from_outcomes
+        return bool(len(self.log.outcome)) and self.learning.roi_on != "predicted"
 
     def _replay(self, choice: Choice, optimum: Optimum, extremes: Extremes | None) -> StrategyResult:
-        trial = partial(
-            run_trial,
-            terms=self.terms,
-            choice=choice,
-            optimum=optimum,
-            feedback=self.feedback,
-            learning=self.learning,
-            advance=lambda auctions: self.crew.advance(auctions / (2 if extremes else 1)),
-            points=self.points,
-        )
-        result = trial(self.log, keep_bids=self.keep_bids)
+        def run(log: Log, keep_bids: bool) -> StrategyResult:
+            return run_flight(
+                Flight(self.terms, choice, self.learning),
+                log,
+                self.exchange,
+                optimum,
+                keep_bids=keep_bids,
+                advance=lambda auctions: self.pool.advance(auctions / (2 if extremes else 1)),
+                points=self.points,
+            )
+
+        result = run(self.log, self.keep_bids)
         if not extremes:
             return result
-        worst = min(trial(extremes.dearest).reward, result.reward)
+        worst = min(run(extremes.dearest, keep_bids=False).reward, result.reward)
         return replace(result, reward_range=(worst, max(extremes.most_reward, result.reward)))
 
 

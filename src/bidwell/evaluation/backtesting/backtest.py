@@ -14,18 +14,21 @@ from bidwell.evaluation.backtesting.campaigns import (
     usable_campaigns,
     with_logged_budget,
 )
-from bidwell.evaluation.backtesting.crew import Crew
+from bidwell.evaluation.backtesting.playback import Exchange
 from bidwell.evaluation.backtesting.results import Backtest
+from bidwell.evaluation.backtesting.runs import TRACE_POINTS
+from bidwell.evaluation.backtesting.threads import Threads
 from bidwell.evaluation.backtesting.totals import add_up
-from bidwell.evaluation.backtesting.trial import TRACE_POINTS, Learning
+from bidwell.flights.flight import Learning, excluded_ranges
 from bidwell.logs.budgets import read_budgets
 from bidwell.logs.censored import auction_rule, with_modelled_prices
+from bidwell.logs.fees import with_fees
 from bidwell.logs.history import histories
 from bidwell.logs.log import Log
 from bidwell.logs.reader import Layout, open_log
+from bidwell.problem.auction import MECHANISMS
 from bidwell.problem.errors import InputError, check_choice, check_count
 from bidwell.problem.terms import FEEDBACKS, Terms, Time, roi_floor, to_seconds
-from bidwell.strategies.campaign import ROI_ON
 from bidwell.strategies.registry import NAMED, Choice, StrategyLike, choose
 
 LEAST_FOR_THREADS = 50_000  # Auctions in the average campaign.
@@ -49,6 +52,8 @@ def backtest(
     delays: Mapping[float, float] | None = None,
     exclude: Sequence[tuple[Time, Time]] = (),
     max_bid: float | None = None,
+    fee_rate: float = 0.0,
+    fee_per_win: float = 0.0,
     start: Time | None = None,
     end: Time | None = None,
     columns: Mapping[str, str] | None = None,
@@ -83,6 +88,7 @@ def backtest(
         delays: If known, the share of value reported after each delay in seconds.
         exclude: Ranges of time, as (start, end), to learn nothing lasting from.
         max_bid: A hard cap on every bid.
+        fee_rate, fee_per_win: Fees on top of each payment: a share of it, and an amount.
         start, end: The flight, for a log with times. By default, its first and last time.
         columns: The log's own names for columns, such as {"value": "pctr"}.
         cpm: Prices in the log are per thousand impressions. The budget and `max_bid` never are.
@@ -92,7 +98,7 @@ def backtest(
         progress: Called with the auctions replayed so far, and their total.
     """
     check_choice("feedback", feedback, FEEDBACKS)
-    check_choice("roi_on", roi_on, ROI_ON)
+    learning = Learning(roi_on=roi_on, delays=delays, excluded=excluded_ranges(exclude))
     threads = check_count("threads", threads, high=1024)
     layout = Layout(columns=columns or {}, cpm=cpm, value_per_click=value_per_click)
     rules = Terms(
@@ -101,6 +107,8 @@ def backtest(
         auction="second" if auction is None else auction,
         objective=objective,
         max_bid=max_bid,
+        fee_rate=fee_rate,
+        fee_per_win=fee_per_win,
         horizon=1,
         timezone=timezone,
     )
@@ -108,7 +116,6 @@ def backtest(
     choices = _choose_all(strategies)
     for choice in choices:
         choice.check_feedback(feedback)
-    excluded = [(to_seconds("start", first), to_seconds("end", last)) for first, last in exclude]
     window = [
         None if time is None else to_seconds(name, time) for name, time in (("start", start), ("end", end))
     ]
@@ -120,6 +127,8 @@ def backtest(
     if roi_on == "realised" and not len(whole.outcome):
         raise InputError("roi_on realised needs a log with an outcome column")
     rules = dataclasses.replace(rules, auction=auction_rule(whole, auction))
+    mechanism = MECHANISMS[rules.auction]
+    exchange = Exchange(mechanism, mechanism, full_feedback=feedback == "full")
     campaigns, notes = usable_campaigns(whole)
     pasts: dict[str, Log] = {}
     if history is not None:
@@ -128,23 +137,19 @@ def backtest(
     notes += match_budgets(table, whole, list(campaigns) if budget is None and table else [])
 
     def assess(name: str) -> Backtest:
-        part, past = with_modelled_prices(campaigns[name], rules.auction), pasts.get(name)
+        part = with_fees(with_modelled_prices(campaigns[name], rules.auction), rules)
+        past = pasts.get(name) and with_modelled_prices(pasts[name], rules.auction).in_memory()
         limits = own_limits(rules, table[name], value_per_click) if name in table else rules
         terms = flight_terms(limits, part, window[0], window[1], period)
         return Assessment(
             log=part,
             terms=with_logged_budget(terms, part) if like_for_like else terms,
             choices=choices,
-            feedback=feedback,
-            learning=Learning(
-                history=past and with_modelled_prices(past, rules.auction).in_memory(),
-                from_outcomes=roi_on != "predicted",
-                delays=delays,
-                excluded=excluded,
-            ),
+            exchange=exchange,
+            learning=dataclasses.replace(learning, history=past),
             keep_bids=keep_bids,
             points=TRACE_POINTS if len(campaigns) <= 1000 else TRACE_POINTS // 10,
-            crew=crew,
+            pool=pool,
         ).run()
 
     auctions = sum(map(len, campaigns.values()))
@@ -154,8 +159,8 @@ def backtest(
     )
     if quick or not all(map(_is_built_in, choices)):
         threads = 1
-    crew = Crew(threads, auctions * len(choices), progress)
-    results = dict(zip(campaigns, crew.map(assess, list(campaigns)), strict=True))
+    pool = Threads(threads, auctions * len(choices), progress)
+    results = dict(zip(campaigns, pool.map(assess, list(campaigns)), strict=True))
     result = add_up(results) if whole.campaign_names else results[""]
     if keep_bids:
         _put_bids_in_input_order(result, whole)

@@ -12,9 +12,9 @@ from bidwell.problem.terms import Terms
 AS_LOGGED = "as logged"
 
 
-def as_logged(log: Log, terms: Terms, edges: list[int], marks: NDArray[np.int64]) -> StrategyResult:
+def as_logged(log: Log, terms: Terms, edges: list[int], noted_rows: NDArray[np.int64]) -> StrategyResult:
     """The logged results, judged by the same limits as the strategies. `edges` part the budget periods."""
-    rows = np.concatenate([marks, edges])
+    rows = np.concatenate([noted_rows, edges])
     noted, running = np.zeros((len(rows), 3)), np.zeros((1, 3))  # Spend, reward and realised reward.
     first, wins, shortfall = 0, 0, 0.0
     for piece in log.pieces():
@@ -27,7 +27,7 @@ def as_logged(log: Log, terms: Terms, edges: list[int], marks: NDArray[np.int64]
         shortfall = max(shortfall, float((terms.min_roi * running[:, 0] - running[:, 1]).max()))
         first, wins = first + len(piece), wins + int(won.sum())
     spend, reward, realised = running[-1].tolist()
-    trace, over = noted[: len(marks)].T, np.diff(noted[len(marks) :, 0]) - terms.budget
+    trace, over = noted[: len(noted_rows)].T, np.diff(noted[len(noted_rows) :, 0]) - terms.budget
     return StrategyResult(
         name=AS_LOGGED,
         reward=reward,
@@ -41,7 +41,7 @@ def as_logged(log: Log, terms: Terms, edges: list[int], marks: NDArray[np.int64]
         limit="own bids",
         guard="off",
         bids_cut=0,
-        trace=Trace(marks / len(log), trace[0], trace[1], trace[1], np.full(len(marks), np.nan)),
+        trace=Trace(noted_rows / len(log), trace[0], trace[1], trace[1], np.full(len(noted_rows), np.nan)),
     )
 
 

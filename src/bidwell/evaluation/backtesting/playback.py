@@ -6,9 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bidwell.engine.account import AccountState
+from bidwell.engine.clock import FlightState
+from bidwell.jit.kernels import Floats, Index, hot_step, kernel
 from bidwell.oracles.market.conversions import count_conversion
-from bidwell.problem.auction import Auction, Result
-from bidwell.problem.kernels import Floats, Index, Record, hot_step, kernel
+from bidwell.problem.auction import Mechanism, Request, Result, clear, pays_its_bid
+
+
+class Exchange(NamedTuple):
+    stated: Mechanism  # What the bidder is told.
+    actual: Mechanism
+    full_feedback: bool
 
 
 class Pending(NamedTuple):
@@ -31,28 +39,28 @@ class Extras(NamedTuple):
 
 
 @hot_step
-def time_at(account: Record, extras: Extras, i: Index | int, turn: int) -> float:
-    """The time of row i, which comes after `turn` other auctions."""
-    return float(extras.time[i] if account.timed else turn)
+def time_at(account: AccountState, extras: Extras, i: Index | int, earlier_auctions: int) -> float:
+    return float(extras.time[i] if account.terms.timed else earlier_auctions)
 
 
 @hot_step
-def auction_at(
-    account: Record, value: Floats, extras: Extras | None, first_price: bool, i: Index | int
-) -> Auction:
+def request_at(
+    account: AccountState, value: Floats, extras: Extras | None, exchange: Exchange, i: Index | int
+) -> Request:
     if extras is None:
-        return Auction(value[i], value[i], 0.0, 0, first_price)
+        return Request(value[i], value[i], 0.0, 0, exchange.stated)
     floor = extras.floor[i] if len(extras.floor) else 0.0
     segment = extras.segment[i] if len(extras.segment) else 0
-    return Auction(value[i] * account.calibration, value[i], floor, segment, first_price)
+    return Request(value[i] * account.forecast.calibration, value[i], floor, segment, exchange.stated)
 
 
 @hot_step
-def result_of(auction: Auction, bid: float, price: float, full_feedback: bool) -> Result:
-    won = (bid >= price) & (bid > 0)
-    revealed = full_feedback | (won & (not auction.first_price))
-    paid = (bid if auction.first_price else price) * won
-    return Result(bid, won, paid, price if revealed else math.nan)
+def result_of(exchange: Exchange, bid: float, price: float) -> Result:
+    """At what is said to be second price, a win's payment passes for its price."""
+    share, paid = clear(exchange.actual, bid, price)
+    won = share > 0
+    told = paid if won & (not pays_its_bid(exchange.stated)) else math.nan
+    return Result(bid, won, paid, price if exchange.full_feedback else told)
 
 
 @hot_step
@@ -60,13 +68,14 @@ def earn_outcome(extras: Extras, i: Index | int, time: float) -> None:
     """Put the conversion of a win, if it has one, among those pending."""
     if len(extras.outcome) and extras.outcome[i] > 0:
         rows, row = extras.pending.rows, extras.pending.size[0]
-        delay = extras.outcome_delay[i] if len(extras.outcome_delay) else 0.0
-        rows[row, 0], rows[row, 1], rows[row, 2] = time, time + delay, extras.outcome[i]
+        rows[row, 0] = time
+        rows[row, 1] = time + (extras.outcome_delay[i] if len(extras.outcome_delay) else 0.0)
+        rows[row, 2] = extras.outcome[i]
         extras.pending.size[0] += 1
 
 
 @kernel
-def report_conversions(flight: Record, rows: Floats, size: NDArray[np.int64], time: float) -> None:
+def report_conversions(flight: FlightState, rows: Floats, size: NDArray[np.int64], time: float) -> None:
     """Tell the flight of every conversion that has arrived by now."""
     kept = 0
     for row in range(size[0]):

@@ -7,10 +7,10 @@ import polars as pl
 
 from bidwell.evaluation.yardsticks.bias import Bias
 from bidwell.evaluation.yardsticks.optimum import Optimum
+from bidwell.flights.outcomes import Outcomes
+from bidwell.jit.kernels import Floats
 from bidwell.logs.log import Reading
-from bidwell.problem.kernels import Floats
 from bidwell.problem.terms import Terms
-from bidwell.strategies.engine.outcomes import Outcomes
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 from bidwell.evaluation.backtesting.results import Backtest, Prices, StrategyResult
 from bidwell.evaluation.yardsticks.bias import Bias
 from bidwell.evaluation.yardsticks.optimum import Optimum, Supply
-from bidwell.strategies.engine.outcomes import Outcomes
+from bidwell.flights.outcomes import Outcomes
 
 
 def add_up(campaigns: dict[str, Backtest]) -> Backtest:

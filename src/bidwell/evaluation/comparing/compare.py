@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from bidwell.engine.protocol import BuiltIn
 from bidwell.evaluation.comparing.comparison import Comparison
 from bidwell.evaluation.comparing.journal import Journal
 from bidwell.evaluation.comparing.market import Auctions, Market, Run, choose_market
 from bidwell.evaluation.comparing.workers import Workers, run_jobs
 from bidwell.problem.errors import InputError, check_count
 from bidwell.strategies.cold.problems import Affine, Convex
-from bidwell.strategies.engine.protocol import BuiltIn
 from bidwell.strategies.l2fob.algorithm import OracleL2fob
 from bidwell.strategies.registry import Choice, choose
 

@@ -10,8 +10,8 @@ import polars as pl
 from scipy.special import stdtrit
 
 from bidwell.evaluation.comparing.market import Run
+from bidwell.jit.kernels import Floats
 from bidwell.problem.errors import check_choice
-from bidwell.problem.kernels import Floats
 
 
 class Interval(NamedTuple):

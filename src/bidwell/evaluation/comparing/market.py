@@ -9,12 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from bidwell.evaluation.backtesting.backtest import backtest
+from bidwell.evaluation.backtesting.verdict import judge
+from bidwell.jit.kernels import Floats
 from bidwell.logs.layout import Layout
 from bidwell.logs.log import Log
 from bidwell.logs.reader import read_log
 from bidwell.markets.simulated import display_market, paper_market
 from bidwell.problem.errors import InputError
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.registry import choose
 
 SETTINGS = inspect.signature(backtest).parameters.keys() - {"strategies"}
@@ -71,8 +72,8 @@ class Auctions:
 
     A simulator is a function that takes `seed=` and returns a log. A fixed log is `Resampled`.
 
-    Runs have the metrics `overspend`, `worst_roi_shortfall` and `bids_cut`, and the traces `reward`
-    and `spend` (running totals).
+    Runs have the traces `reward` and `spend` (running totals), and the backtest's verdict as metrics:
+    `limits_kept`, the shortfalls, and `judged_reward` and `judged_optimum`, which allow for biased values.
     """
 
     def __init__(self, name: str, log: Any, **settings: Any) -> None:
@@ -89,6 +90,7 @@ class Auctions:
         choice.check_feedback(self.settings.get("feedback", "censored"))
         whole = backtest(self.draw(seed=seed), strategies=[choice], **self.settings)
         result = whole.strategies[choice.name]
+        verdict = judge(whole, result)
         traces = {}
         if trace := result.trace:
             rounds = np.rint(trace.elapsed * whole.auctions)
@@ -100,7 +102,15 @@ class Auctions:
             optimum=whole.optimum.reward,
             guard=result.guard,
             feedback=whole.feedback,
-            metrics={key: getattr(result, key) for key in ("overspend", "worst_roi_shortfall", "bids_cut")},
+            metrics={
+                "overspend": verdict.overspend,
+                "worst_roi_shortfall": verdict.roi_shortfall,
+                "realised_shortfall": verdict.realised_shortfall,
+                "limits_kept": float(verdict.limits_kept),
+                "judged_reward": verdict.reward,
+                "judged_optimum": verdict.best_reward,
+                "bids_cut": result.bids_cut,
+            },
             traces=traces,
         )
 

@@ -27,7 +27,18 @@ from bidwell.problem.errors import check_choice, check_count, check_number
 from bidwell.strategies.registry import choose
 
 GRID = ("campaign", "budget", "min_roi")
-RULES = ("auction", "objective", "feedback", "max_bid", "period", "timezone", "roi_on", "start", "end")
+RULES: tuple[str, ...] = (
+    "auction",
+    "objective",
+    "feedback",
+    "max_bid",
+    "period",
+    "timezone",
+    "roi_on",
+    "start",
+    "end",
+)
+RULES += ("fee_rate", "fee_per_win")
 READING = ("columns", "cpm", "value_per_click")
 
 

@@ -12,7 +12,7 @@ from concurrent.futures.process import BrokenProcessPool
 from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
-from bidwell.evaluation.backtesting.crew import all_cores
+from bidwell.evaluation.backtesting.threads import all_cores
 from bidwell.problem.errors import InputError, check_count
 
 Answer = TypeVar("Answer")

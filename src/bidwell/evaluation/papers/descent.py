@@ -10,8 +10,8 @@ from bidwell.evaluation.comparing.market import Run
 from bidwell.evaluation.papers.k_benchmark import k_benchmark
 from bidwell.evaluation.papers.methods import check_method
 from bidwell.evaluation.papers.metrics import traces_of
+from bidwell.jit.kernels import Floats, kernel
 from bidwell.problem.errors import InputError
-from bidwell.problem.kernels import Floats, kernel
 from bidwell.strategies.cold.algorithm import Cold, Method, Step
 from bidwell.strategies.cold.problems import Problem, checked, compiles, every_round, first_point
 

@@ -9,8 +9,8 @@ from scipy.special import ndtr, ndtri
 from bidwell.evaluation.backtesting.backtest import backtest
 from bidwell.evaluation.comparing.market import D1, Auctions, Run
 from bidwell.evaluation.papers.metrics import Rounds, Yardsticks, measure, yardsticks
+from bidwell.jit.kernels import Floats
 from bidwell.markets.simulated import paper_market
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.l2fob.learner import Task
 from bidwell.strategies.registry import choose
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
+from bidwell.jit.kernels import Floats
 from bidwell.problem.errors import InputError, check_count
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.cold.domains import Box, Simplex, radius
 from bidwell.strategies.cold.problems import Affine, Problem, checked, every_round, first_point
 

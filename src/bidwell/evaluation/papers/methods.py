@@ -3,10 +3,10 @@
 import inspect
 from typing import Any
 
+from bidwell.engine.protocol import BuiltIn
 from bidwell.problem.errors import InputError
 from bidwell.strategies.cold.algorithm import Cold
 from bidwell.strategies.cold.rivals import NeelyYu, Sun, YuanLamperski, YuNeelyWei
-from bidwell.strategies.engine.protocol import BuiltIn
 from bidwell.strategies.l2fob.algorithm import OracleL2fob
 from bidwell.strategies.l2fob.subcampaigns import Gcb, JointL2fob
 from bidwell.strategies.rivals.bandits import Loe2d, Optimistic3

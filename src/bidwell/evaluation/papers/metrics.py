@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from bidwell.evaluation.backtesting.trial import TRACE_POINTS, trace_marks
+from bidwell.evaluation.backtesting.runs import TRACE_POINTS, trace_rows
 from bidwell.evaluation.comparing.market import Run
+from bidwell.jit.kernels import Floats
 from bidwell.problem.errors import InputError
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.l2fob.learner import Task
 
 
@@ -76,6 +76,6 @@ def measure(rounds: Rounds, task: Task, best: Yardsticks, guard: str, feedback: 
 
 def traces_of(reward: Floats, **others: Floats) -> dict[str, Floats]:
     """Running totals, at the rounds where a backtest notes its own."""
-    marks = trace_marks(len(reward), TRACE_POINTS)[1:]
+    marks = trace_rows(len(reward), TRACE_POINTS)[1:]
     totals = {"reward": reward} | others
     return {"round": marks.astype(float)} | {name: each[marks - 1] for name, each in totals.items()}

@@ -11,9 +11,9 @@ import numpy as np
 from bidwell.evaluation.comparing.market import Run
 from bidwell.evaluation.papers.methods import check_method
 from bidwell.evaluation.papers.metrics import Rounds, Yardsticks, measure, yardsticks
+from bidwell.jit.kernels import Floats
 from bidwell.markets.bandits import Arms, simulated_ranking
 from bidwell.markets.subcampaigns import Curves, five_subcampaigns
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.l2fob.joint_bid import best_joint_bid
 from bidwell.strategies.l2fob.learner import Method, Task
 from bidwell.strategies.l2fob.subcampaigns import JointTask

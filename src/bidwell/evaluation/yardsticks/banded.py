@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bidwell.evaluation.yardsticks.optimum import Optimum, Supply, best_purchase
+from bidwell.jit.kernels import Floats, Index, kernel
 from bidwell.logs.disk import pieces, sample
 from bidwell.oracles.log_grid import log_bin
 from bidwell.problem.errors import LARGEST_AMOUNT
-from bidwell.problem.kernels import Floats, Index, kernel
 from bidwell.problem.terms import Terms
 
 BANDS = 20
@@ -26,7 +26,7 @@ def banded_optimum(value: Floats, price: Floats, terms: Terms, calibration: floa
     """The yardstick at values × `calibration`. The columns may be on disk."""
     values = np.sort(sample(value, EXACT_UP_TO))
     edges = values[-(-np.arange(1, BANDS) * len(values) // BANDS) - 1]
-    highest = min(max(_highest(p) for (p,) in pieces(price)), terms.highest_bid)
+    highest = min(max(_highest(p) for (p,) in pieces(price)), terms.highest_cost)
     exact = np.unique(np.asarray(price)) if len(value) <= EXACT_UP_TO else None
     totals = np.zeros((BANDS, LEVELS if exact is None else len(exact), 3))
     for v, p in pieces(value, price):

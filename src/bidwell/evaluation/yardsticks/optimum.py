@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bidwell.jit.kernels import Floats, hot_step, kernel
 from bidwell.logs.disk import pieces
 from bidwell.oracles.log_grid import log_bin
-from bidwell.problem.kernels import Floats, hot_step, kernel
 from bidwell.problem.terms import Terms
 
 OCTAVES = 128
@@ -91,7 +91,7 @@ def hindsight_optimum(value: Floats, price: Floats, terms: Terms, calibration: f
     bits = BITS if len(value) < LONG else LONG_BITS
     totals = np.zeros((OCTAVES << bits) + 1, complex)  # Value and spend, which one instruction then adds.
     for v, p in pieces(value, price):
-        _total_buckets(v, p, terms.highest_bid, bits, totals)
+        _total_buckets(v, p, terms.highest_cost, bits, totals)
     filled = np.flatnonzero(totals[:-1].real)
     coarse = Supply(calibration * totals[filled].real, totals[filled].imag)
     k = coarse.buy(terms.budget, terms.min_roi, terms.surplus).lots
@@ -109,7 +109,7 @@ def _lots_in(bucket: int, bits: int, value: Floats, price: Floats, terms: Terms)
     found: list[Floats] = []
     for v, p in pieces(value, price):
         lots = np.empty((len(v), 2))
-        found.append(lots[: _gather(v, p, terms.highest_bid, bits, bucket, lots)].copy())
+        found.append(lots[: _gather(v, p, terms.highest_cost, bits, bucket, lots)].copy())
         if (count := sum(map(len, found))) > MOST_LOTS:
             fewer = Supply.of(np.vstack(found)).joined(np.arange(0, count, 16))
             found = [np.column_stack([fewer.value, fewer.spend])]

@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 
 from bidwell.evaluation.yardsticks.optimum import Optimum, Supply, best_purchase
+from bidwell.jit.kernels import Floats
 from bidwell.logs.log import Log
-from bidwell.problem.kernels import Floats
 from bidwell.problem.periods import day_bounds
 from bidwell.problem.terms import Terms
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from bidwell.flights.bidder import Bid
 from bidwell.live.bidding.learner import Learner
 from bidwell.live.ledger.ledger import Lease, Ledger
 from bidwell.live.ledger.money import LARGEST_CPM, NANOS, NANOS_PER_CPM, round_down, round_up
 from bidwell.live.settings import CampaignSettings, Creative
 from bidwell.problem.periods import day_bounds
-from bidwell.strategies.bidder import Bid
 
 LARGEST_VALUE = 1e8  # Of one auction, so that its nanos fit a ticket.
 # The no-bid reason for each of a `Bid`'s reasons; the rest are "pacing".

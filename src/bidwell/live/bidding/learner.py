@@ -3,13 +3,13 @@
 import msgspec
 from msgspec import Struct
 
+from bidwell.flights.bidder import Bid, Bidder
 from bidwell.live.ledger.ledger import Lease
 from bidwell.live.ledger.money import NANOS, from_nanos
 from bidwell.live.ledger.notices import Notice
 from bidwell.live.settings import CampaignSettings
 from bidwell.logs.log import Log
 from bidwell.problem.terms import LATEST_TIME
-from bidwell.strategies.bidder import Bid, Bidder
 
 # Loss codes that say nothing of prices: a faulty bid, a blocked seat, a filtered creative.
 NOT_PRICE = frozenset((*range(1, 100), *range(104, 500)))

@@ -6,11 +6,11 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import func, select
 
+from bidwell.flights.pacer import Pacer
 from bidwell.live.store.database import put
 from bidwell.live.store.schema import pacers
 from bidwell.live.store.store import Store
 from bidwell.problem.errors import InputError
-from bidwell.strategies.pacer import Pacer
 
 MOST_PACERS = 10_000
 CHANGEABLE = ("budget", "min_roi", "max_bid", "horizon", "end")

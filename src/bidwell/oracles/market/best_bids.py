@@ -1,11 +1,12 @@
 """A table of the best first-price bid for each worth, under one win curve. Money is in the grid's unit."""
 
 import numpy as np
+from numpy.typing import NDArray
 
+from bidwell.jit.kernels import hot_step, step
 from bidwell.oracles.bid_counts import BIDS
 from bidwell.oracles.log_grid import from_octaves, octaves
 from bidwell.oracles.market.win_curve import GRID, MIDDLE, PER_OCTAVE
-from bidwell.problem.kernels import Record, hot_step, step
 
 WORTH_PER_OCTAVE = 16
 WORTHS = 24 * WORTH_PER_OCTAVE  # Worths start at the lowest bid and reach far above the highest.
@@ -13,7 +14,7 @@ LOWEST_WORTH = -MIDDLE / PER_OCTAVE
 
 
 @step
-def tabulate_best_bids(G: Record, lowest: int, top: int, best_bid: Record) -> None:
+def tabulate_best_bids(G: NDArray[np.float32], lowest: int, top: int, best_bid: NDArray[np.int16]) -> None:
     """argmax over b of (u − b)·G(b) for every worth u, from the upper envelope of those lines."""
     bids, takes_over_at = np.zeros(BIDS, np.int64), np.zeros(BIDS)
     size = 1

@@ -6,10 +6,13 @@ do not count as failures. The calibration is the sum of the yields.
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
-from bidwell.problem.kernels import Floats, Record, fields, hot_step, kernel, step
+from bidwell.jit.kernels import Floats, hot_step, kernel, step
+from bidwell.jit.records import Record
+from bidwell.problem.terms import Terms
 
 COHORTS = 256  # When they run out, neighbours merge.
 DELAYS = 32
@@ -17,38 +20,52 @@ DELAYS = 32
 DELAY_EDGES = np.array([0.0, *(2 ** (d / 2 - 1) for d in range(DELAYS))])
 PER_DELAY = 1 / np.diff(DELAY_EDGES)
 
+LONGEST_PATIENCE_SECONDS = 36 * 3600.0
 PRIOR_CONVERSIONS = 8.0  # The weight of the belief that predictions are right.
 SHAPE_CONVERSIONS = 50.0  # The weight of known delays.
 TAIL_DECAY = 0.4  # A bin that no win has reached is expected to yield this much of the one before.
 
-CONVERSIONS = fields(
-    origin=float,
-    delay_unit=float,
-    width=float,
-    patience=float,  # How long it takes to accept that value still missing is not merely late.
+
+class Conversions(Record):
+    origin: float
+    delay_unit: float
+    width: float
+    patience: float  # How long it takes to accept that value still missing is not merely late.
     # Beliefs held before the flight.
-    prior_calibration=float,
-    prior_conversions=float,
-    prior_size=float,
-    known_delays=(float, DELAYS),  # Shares that add up to 1, or all 0.
+    prior_calibration: float
+    prior_conversions: float
+    prior_size: float
+    known_delays: Annotated[Floats, DELAYS]  # Shares that add up to 1, or all 0.
     # Evidence.
-    count=float,
-    realised=float,
-    squares=float,
-    latest_report=float,
-    since_last=float,  # Predicted value won since the last report.
-    predicted=(float, COHORTS),
-    reported=(float, (COHORTS, DELAYS)),
+    count: float
+    realised: float
+    squares: float
+    latest_report: float
+    since_last: float  # Predicted value won since the last report.
+    predicted: Annotated[Floats, COHORTS]
+    reported: Annotated[Floats, COHORTS, DELAYS]
     # Estimates.
-    calibration=float,
-    calibration_error=float,  # Relative.
-    expected=float,  # Value that is still to be reported, or that fell in an excluded range.
-    longest_silence=float,  # The most conversions ever expected between one report and the next.
-)
+    calibration: float
+    calibration_error: float  # Relative.
+    expected: float  # Value that is still to be reported, or that fell in an excluded range.
+    longest_silence: float  # The most conversions ever expected between one report and the next.
+
+
+def start_conversions(
+    conversions: Conversions, terms: Terms, start: float, end: float, period: float
+) -> None:
+    """Set the scales of time from the flight and the length of its first period, and the beliefs."""
+    conversions.origin = conversions.latest_report = start
+    conversions.width = conversions.delay_unit = min(end - start, 7 * period) / COHORTS
+    conversions.patience = min((end - start) / 5, LONGEST_PATIENCE_SECONDS if terms.timed else 2 * period)
+    conversions.calibration = conversions.prior_calibration = 1.0
+    conversions.prior_conversions = PRIOR_CONVERSIONS
+    # Until one arrives, take a conversion to be large: a fiftieth of what the budget must earn.
+    conversions.prior_size = terms.budget * (terms.hurdle or 1.0) / 50
 
 
 @hot_step
-def delay_bin(conversions: Record, delay: float) -> int:
+def delay_bin(conversions: Conversions, delay: float) -> int:
     d = 0
     while d < DELAYS - 1 and delay >= DELAY_EDGES[d + 1] * conversions.delay_unit:
         d += 1
@@ -56,7 +73,7 @@ def delay_bin(conversions: Record, delay: float) -> int:
 
 
 @step
-def cohort_at(conversions: Record, time: float) -> int:
+def cohort_at(conversions: Conversions, time: float) -> int:
     while time - conversions.origin >= COHORTS * conversions.width:
         conversions.width *= 2
         for j in range(1, COHORTS):
@@ -69,13 +86,13 @@ def cohort_at(conversions: Record, time: float) -> int:
 
 
 @step
-def count_wins(conversions: Record, time: float, predicted: float) -> None:
+def count_wins(conversions: Conversions, time: float, predicted: float) -> None:
     conversions.predicted[cohort_at(conversions, time)] += predicted
     conversions.since_last += predicted
 
 
 @kernel
-def count_conversion(conversions: Record, won_at: float, time: float, value: float) -> None:
+def count_conversion(conversions: Conversions, won_at: float, time: float, value: float) -> None:
     conversions.reported[cohort_at(conversions, won_at), delay_bin(conversions, time - won_at)] += value
     conversions.count += 1
     conversions.latest_report = max(conversions.latest_report, time)
@@ -85,19 +102,19 @@ def count_conversion(conversions: Record, won_at: float, time: float, value: flo
 
 
 @hot_step
-def conversion_size(conversions: Record) -> float:
+def conversion_size(conversions: Conversions) -> float:
     """E[x²] / E[x] for a conversion's value x: a sum of conversions has this variance per unit."""
     return float(conversions.squares / conversions.realised if conversions.count else conversions.prior_size)
 
 
 @step
-def unreported_error(conversions: Record, value: float) -> float:
+def unreported_error(conversions: Conversions, value: float) -> float:
     """The standard deviation of what is finally reported, where `value` is expected."""
     return math.sqrt(conversion_size(conversions) * value + (conversions.calibration_error * value) ** 2)
 
 
 @kernel
-def estimate_conversions(conversions: Record, now: float, excluded: Floats) -> None:
+def estimate_conversions(conversions: Conversions, now: float, excluded: Floats) -> None:
     """Bring the estimates up to date. Nothing is learned from the `excluded` ranges of time."""
     work = np.zeros((6, DELAYS))
     exposure, reported, unseen, ignored, yields, reached = (
@@ -147,7 +164,7 @@ def estimate_conversions(conversions: Record, now: float, excluded: Floats) -> N
 
 @step
 def _estimate_yields(
-    conversions: Record, exposure: Floats, reported: Floats, age: float, yields: Floats
+    conversions: Conversions, exposure: Floats, reported: Floats, age: float, yields: Floats
 ) -> float:
     """Fill in each bin's yield and the calibration, and return the yield expected from delays not yet met."""
     size, shares, prior = (

@@ -6,12 +6,15 @@ Kaplan-Meier estimator spreads such auctions over the bins above.
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
+from bidwell.jit.kernels import Floats, Index, hot_step, step
+from bidwell.jit.records import SCRATCH, Record
 from bidwell.oracles.log_grid import JUST_ABOVE, JUST_BELOW, log_bin
-from bidwell.oracles.market.batch import BATCH_SIZE
-from bidwell.problem.kernels import Index, Record, fields, hot_step, step
+from bidwell.oracles.market.batch import BATCH_SIZE, Batch
 
 BITS = 4
 PER_OCTAVE = 1 << BITS
@@ -26,24 +29,26 @@ HIDDEN, SEEN, VALUE, PRICE = range(4)
 BORROWED = 0.05
 NEIGHBOUR_DECAY = 0.85
 
-RATIO_HISTOGRAM = fields(
-    lowest=np.int64,  # The bins in use, apart from FREE and NEVER; 0 while there are none.
-    highest=np.int64,
-    auctions=float,
-    bins=(float, (BINS, 4)),
-    fresh=(np.int64, 2 * BINS),  # Hidden and seen prices since the last estimate.
+
+class RatioHistogram(Record):
+    lowest: int  # The bins in use, apart from FREE and NEVER; 0 while there are none.
+    highest: int
+    auctions: float
+    bins: Annotated[Floats, BINS, 4]
+    fresh: Annotated[NDArray[np.int64], 2 * BINS]  # Hidden and seen prices since the last estimate.
     # Per auction, for θ at each bin's upper edge.
-    value_won=(float, BINS),
-    spend=(float, BINS),
+    value_won: Annotated[Floats, BINS]
+    spend: Annotated[Floats, BINS]
     # Room to work on a batch.
-    rows=(np.uint64, BATCH_SIZE),
-    seen_rows=(np.uint64, BATCH_SIZE),
-    prices=(float, BATCH_SIZE),
-)
+    rows: Annotated[NDArray[np.uint64], BATCH_SIZE, SCRATCH]
+    seen_rows: Annotated[NDArray[np.uint64], BATCH_SIZE, SCRATCH]
+    prices: Annotated[Floats, BATCH_SIZE, SCRATCH]
 
 
 @step
-def count_ratios(histogram: Record, batch: Record, theta: float, max_bid: float, weight: float) -> None:
+def count_ratios(
+    histogram: RatioHistogram, batch: Batch, theta: float, max_bid: float, weight: float
+) -> None:
     """Count a batch of results from bidding about θ × value."""
     rows, prices = histogram.rows, histogram.prices
     lowest, highest = np.int32(histogram.lowest or NEVER), np.int32(histogram.highest)
@@ -62,7 +67,8 @@ def count_ratios(histogram: Record, batch: Record, theta: float, max_bid: float,
         lowest = min(lowest, k if k > FREE else np.int32(NEVER))
         highest = max(highest, np.int32(k + 1) if (k > FREE) & (k < NEVER) else np.int32(0))
         rows[i] = 2 * k + seen
-    histogram.lowest, histogram.highest = lowest if highest else 0, highest
+    histogram.lowest = int(lowest) if highest else 0
+    histogram.highest = int(highest)
 
     # Most prices are hidden, and fall in one or two bins, where whole numbers add up fastest.
     seen_rows, size = histogram.seen_rows, Index(0)
@@ -76,7 +82,7 @@ def count_ratios(histogram: Record, batch: Record, theta: float, max_bid: float,
 
 
 @hot_step
-def _take_fresh(histogram: Record, k: int) -> float:
+def _take_fresh(histogram: RatioHistogram, k: int) -> float:
     """Move a bin's new counts in with the fading ones, and return how many auctions it holds."""
     for column in (HIDDEN, SEEN):
         histogram.bins[k, column] = max(histogram.bins[k, column] + histogram.fresh[2 * k + column], 0.0)
@@ -85,7 +91,7 @@ def _take_fresh(histogram: Record, k: int) -> float:
 
 
 @step
-def estimate_ratios(histogram: Record, keep: float) -> None:
+def estimate_ratios(histogram: RatioHistogram, keep: float) -> None:
     """Bring the frontier up to date, then keep the share `keep` of every count."""
     bins, lowest, top = histogram.bins, histogram.lowest, _top(histogram)
     # A hidden price in the FREE bin is a "no bid", which says nothing.
@@ -120,25 +126,25 @@ def estimate_ratios(histogram: Record, keep: float) -> None:
 
 
 @hot_step
-def _fade(histogram: Record, k: int, keep: float) -> None:
+def _fade(histogram: RatioHistogram, k: int, keep: float) -> None:
     for column in range(4):
         histogram.bins[k, column] *= keep
 
 
 @hot_step
-def _top(histogram: Record) -> int:
+def _top(histogram: RatioHistogram) -> int:
     """The frontier is estimated up to one octave above the highest ratio met."""
     return int(min(histogram.highest + PER_OCTAVE - 1, NEVER))
 
 
 @step
-def ratio_reach(histogram: Record) -> float:
+def ratio_reach(histogram: RatioHistogram) -> float:
     """The highest log2 θ that the histogram can speak for."""
     return _top(histogram) / PER_OCTAVE - OCTAVES if histogram.lowest else -math.inf
 
 
 @hot_step
-def ratio_frontier(histogram: Record, log_theta: float) -> tuple[float, float]:
+def ratio_frontier(histogram: RatioHistogram, log_theta: float) -> tuple[float, float]:
     """Value won and spend per auction at θ, between the bin edges on either side."""
     first, last = max(histogram.lowest - 1, 0), _top(histogram) - 1
     position = min(max((log_theta + OCTAVES) * PER_OCTAVE - 1, first), last)

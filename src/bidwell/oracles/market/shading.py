@@ -6,24 +6,28 @@ typical price, so that nothing depends on the currency.
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
+from bidwell.jit.kernels import Floats, Index, hot_step, step
+from bidwell.jit.records import Record, Records
 from bidwell.oracles.bid_counts import BIDS, count_bid, fade_counts
 from bidwell.oracles.log_grid import JUST_BELOW, log_bin
+from bidwell.oracles.market.batch import Batch
 from bidwell.oracles.market.best_bids import WORTHS, tabulate_best_bids, worth_position
 from bidwell.oracles.market.win_curve import (
     BITS,
-    CURVE,
     GRID,
     MIDDLE,
     PER_OCTAVE,
-    SHARED_CURVE,
+    Curve,
+    SharedCurve,
     fit_curves,
     widen_curve,
 )
-from bidwell.problem.auction import Auction
-from bidwell.problem.kernels import Floats, Index, Record, fields, hot_step, step
+from bidwell.problem.auction import Request
 
 VALUE_BITS = 4
 BANDS = 32  # Octaves of value. The first contexts are these, for auctions without a segment.
@@ -31,36 +35,36 @@ SEGMENTS = 256
 CONTEXTS = 96  # Once all are taken, further segments share the first ones.
 SLOWEST_FADE, FASTEST_FADE = 0.1, 8.0  # A curve's rate of forgetting, over that of the values.
 
-SHADING = fields(
-    unit=float,  # 0 until a win or a price gives the market's scale.
-    per_unit=float,
-    per_value=float,
+
+class Shading(Record):
+    unit: float  # 0 until a win or a price gives the market's scale.
+    per_unit: float
+    per_value: float
     # Signs that the grid is in the wrong place.
-    recent_wins=float,
-    recent_spend=float,
-    recent_results=float,
-    off_grid=float,
-    off_grid_price=float,
-    auctions=float,
-    lowest=np.int64,  # The bids and prices met.
-    highest=np.int64,
-    surprise=float,  # Wins above those that the curves foretold.
-    surprise_variance=float,
-    fitted=bool,
-    segment_contexts=np.int64,
-    used_count=np.int64,
-    used=(np.int64, CONTEXTS),
-    active=(np.uint8, CONTEXTS),
-    context_of=(np.uint8, (SEGMENTS, BANDS)),
-    shared=SHARED_CURVE,
-    values=(float, (CONTEXTS, 1 << VALUE_BITS, 2)),  # Count and sum.
-    best_bid=(np.int16, (CONTEXTS, WORTHS)),
-    curves=(CURVE, CONTEXTS),
-)
+    recent_wins: float
+    recent_spend: float
+    recent_results: float
+    off_grid: float
+    off_grid_price: float
+    auctions: float
+    lowest: int  # The bids and prices met.
+    highest: int
+    surprise: float  # Wins above those that the curves foretold.
+    surprise_variance: float
+    fitted: bool
+    segment_contexts: int
+    used_count: int
+    used: Annotated[NDArray[np.int64], CONTEXTS]
+    active: Annotated[NDArray[np.uint8], CONTEXTS]
+    context_of: Annotated[NDArray[np.uint8], SEGMENTS, BANDS]
+    shared: SharedCurve
+    values: Annotated[Floats, CONTEXTS, 1 << VALUE_BITS, 2]  # Count and sum.
+    best_bid: Annotated[NDArray[np.int16], CONTEXTS, WORTHS]
+    curves: Annotated[Records[Curve], CONTEXTS]
 
 
 @step
-def anchor(shading: Record, unit: float) -> None:
+def anchor(shading: Shading, unit: float) -> None:
     """Start afresh, with the grid of bids centred on `unit`."""
     for i in range(shading.used_count):
         c = shading.used[i]
@@ -73,17 +77,17 @@ def anchor(shading: Record, unit: float) -> None:
 
 
 @hot_step
-def _context(shading: Record, value: float, segment: int) -> Index:
+def _context(shading: Shading, value: float, segment: int) -> Index:
     band = Index(log_bin(value * shading.per_value, 0) % BANDS)
     return Index(shading.context_of[segment % SEGMENTS, band] or band) if segment else band
 
 
 @step
-def _open_context(shading: Record, value: float, segment: int) -> Index:
+def _open_context(shading: Shading, value: float, segment: int) -> Index:
     c = np.int64(_context(shading, value, segment))
     if segment and c < BANDS and BANDS + shading.segment_contexts < CONTEXTS:
         shading.context_of[segment % SEGMENTS, c] = BANDS + shading.segment_contexts
-        c = BANDS + shading.segment_contexts
+        c = np.int64(BANDS + shading.segment_contexts)
         shading.segment_contexts += 1
     if not shading.active[c]:
         shading.active[c], shading.used[shading.used_count] = True, c
@@ -92,7 +96,7 @@ def _open_context(shading: Record, value: float, segment: int) -> Index:
 
 
 @step
-def count_bids(shading: Record, batch: Record, weight: float) -> None:
+def count_bids(shading: Shading, batch: Batch, weight: float) -> None:
     """Count a batch of first-price results."""
     shading.auctions += weight * batch.size
     for i in range(Index(batch.size)):
@@ -111,7 +115,7 @@ def count_bids(shading: Record, batch: Record, weight: float) -> None:
 
 
 @hot_step
-def _count_value(shading: Record, value: float, segment: int, weight: float) -> Index:
+def _count_value(shading: Shading, value: float, segment: int, weight: float) -> Index:
     if shading.per_value == 0:
         # Off any round multiple of the first value, which a constant value would straddle.
         shading.per_value = 1.41 / value
@@ -125,7 +129,7 @@ def _count_value(shading: Record, value: float, segment: int, weight: float) -> 
 
 
 @hot_step
-def _count_result(shading: Record, c: Index, bid: float, won: bool, price: float, weight: float) -> None:
+def _count_result(shading: Shading, c: Index, bid: float, won: bool, price: float, weight: float) -> None:
     nearest, lowest_winner = 0, -1
     if price >= 0:
         lowest_winner = min(max(log_bin(price * shading.per_unit * JUST_BELOW, BITS) + MIDDLE + 1, 1), BIDS)
@@ -145,13 +149,13 @@ def _count_result(shading: Record, c: Index, bid: float, won: bool, price: float
 
 
 @hot_step
-def _include(shading: Record, k: int) -> None:
+def _include(shading: Shading, k: int) -> None:
     if not shading.lowest <= k <= shading.highest:
         shading.lowest, shading.highest = min(shading.lowest, k), max(shading.highest, k)
 
 
 @step
-def estimate_shading(shading: Record, highest_bid: float, keep: float) -> None:
+def estimate_shading(shading: Shading, highest_bid: float, keep: float) -> None:
     """Refit the curves and the best bids up to `highest_bid`, then keep `keep` of every count."""
     if shading.unit == 0:
         return
@@ -176,7 +180,7 @@ def estimate_shading(shading: Record, highest_bid: float, keep: float) -> None:
 
 
 @step
-def _recentre(shading: Record) -> None:
+def _recentre(shading: Shading) -> None:
     """Move the grid if payments are far from its middle, or most prices lie beyond its ends."""
     if shading.recent_wins >= 8:
         usual_payment = shading.recent_spend / shading.recent_wins
@@ -190,12 +194,12 @@ def _recentre(shading: Record) -> None:
 
 
 @hot_step
-def shade(shading: Record, auction: Auction, worth: float, draw: float, nudge: int) -> float:
+def shade(shading: Shading, request: Request, worth: float, draw: float, nudge: int) -> float:
     """The best bid for `worth`, moved `nudge` places along the grid.
 
     `draw` in [0, 1) picks between the table's two nearest entries, in proportion.
     """
-    c = _context(shading, auction.predicted, auction.segment)
+    c = _context(shading, request.predicted, request.segment)
     if shading.curves[c].chance[MIDDLE] == 0:
         c = Index(shading.used[0])  # A context met since the last fit borrows another's table.
     k = shading.best_bid[c, np.uint32(worth_position(worth * shading.per_unit) + draw)]
@@ -203,7 +207,7 @@ def shade(shading: Record, auction: Auction, worth: float, draw: float, nudge: i
 
 
 @step
-def shading_frontier(shading: Record, theta: float) -> tuple[float, float]:
+def shading_frontier(shading: Shading, theta: float) -> tuple[float, float]:
     """Value won and spend per auction at θ."""
     value_won = spend = 0.0
     for i in range(shading.used_count):
@@ -223,7 +227,7 @@ def shading_frontier(shading: Record, theta: float) -> tuple[float, float]:
 
 
 @step
-def plateau_bid(shading: Record) -> float:
+def plateau_bid(shading: Shading) -> float:
     """The lowest bid that wins nearly as often as the highest one tried: the top of the market."""
     logit, top = shading.shared.logit, min(shading.highest, shading.shared.highest - 1)
     enough = 0.95 / (1 + math.exp(-logit[top]))
@@ -234,7 +238,7 @@ def plateau_bid(shading: Record) -> float:
 
 
 @step
-def hidden_share(shading: Record) -> float:
+def hidden_share(shading: Shading) -> float:
     """The share of recent bids whose price was not revealed."""
     hidden = 0.0
     for c in shading.used[: shading.used_count]:
@@ -243,7 +247,7 @@ def hidden_share(shading: Record) -> float:
     return min(hidden / max(float(shading.auctions), 1.0), 1.0)
 
 
-def usual_values(shading: Record) -> Floats:
+def usual_values(shading: Shading) -> Floats:
     """The mean value in each cell of the histograms, in rising order."""
     counts, sums = shading.values.reshape(-1, 2).T
     return np.unique(sums[counts > 1e-9] / counts[counts > 1e-9])

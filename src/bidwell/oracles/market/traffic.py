@@ -6,28 +6,30 @@ expected to go on so for a few hours.
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
-from bidwell.problem.kernels import Floats, Record, fields, step
+from bidwell.jit.kernels import Floats, step
+from bidwell.jit.records import Record
 
 HOUR = 3600.0
 WEEK = 168
 PERSISTENCE = 3 * HOUR
 WEEKLY_KEEP = 0.6  # Of an hour's past weeks, each time it comes round.
 
-TRAFFIC = fields(
-    counted_to=float,  # The time up to which auctions are counted.
-    recent=float,
-    recent_forecast=float,
-    auctions=(float, WEEK),
-    seconds=(float, WEEK),
-    rate=(float, WEEK),
-)
+
+class Traffic(Record):
+    counted_to: float  # The time up to which auctions are counted.
+    recent: float
+    recent_forecast: float
+    auctions: Annotated[Floats, WEEK]
+    seconds: Annotated[Floats, WEEK]
+    rate: Annotated[Floats, WEEK]
 
 
 @step
-def count_traffic(traffic: Record, auctions: float, time: float) -> None:
+def count_traffic(traffic: Traffic, auctions: float, time: float) -> None:
     """Count auctions that came in the hour of `counted_to`, and the time passed since."""
     since = traffic.counted_to
     traffic.auctions[int(since // HOUR) % WEEK] += auctions
@@ -47,7 +49,7 @@ def count_traffic(traffic: Record, auctions: float, time: float) -> None:
     traffic.counted_to = since
 
 
-def study_traffic(traffic: Record, times: Floats, excluded: Floats) -> None:
+def study_traffic(traffic: Traffic, times: Floats, excluded: Floats) -> None:
     """Count the auctions at these earlier times, which are sorted and lie outside `excluded`."""
     hours = np.arange(max(times[0], times[-1] - 8 * WEEK * HOUR) // HOUR, times[-1] // HOUR + 1)
     starts, ends = np.maximum(hours * HOUR, times[0]), np.minimum((hours + 1) * HOUR, times[-1])
@@ -60,7 +62,7 @@ def study_traffic(traffic: Record, times: Floats, excluded: Floats) -> None:
 
 
 @step
-def forecast_traffic(traffic: Record, end: float, least_seconds: float, ahead: Floats) -> float:
+def forecast_traffic(traffic: Traffic, end: float, least_seconds: float, ahead: Floats) -> float:
     """Auctions from now to `end`, also by hour in `ahead`. Those so far took at least `least_seconds`."""
     _estimate_rates(traffic, least_seconds, traffic.rate)
     now = traffic.counted_to
@@ -86,7 +88,7 @@ def forecast_traffic(traffic: Record, end: float, least_seconds: float, ahead: F
 
 
 @step
-def _estimate_rates(traffic: Record, least_seconds: float, rate: Floats) -> None:
+def _estimate_rates(traffic: Traffic, least_seconds: float, rate: Floats) -> None:
     auctions, seconds = traffic.auctions, traffic.seconds
     all_auctions = all_seconds = 0.0
     for hour in range(WEEK):

@@ -9,12 +9,15 @@ step on each term, from where the last call left off.
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bidwell.oracles.bid_counts import BID_COUNTS, BIDS, tally
+from bidwell.jit.kernels import Floats, Index, hot_step, step
+from bidwell.jit.records import Record, Records
+from bidwell.oracles.bid_counts import BIDS, BidCounts, tally
 from bidwell.oracles.log_grid import from_octaves
-from bidwell.problem.kernels import Floats, Index, Record, fields, hot_step, step
 
 BITS = 5
 PER_OCTAVE = 1 << BITS
@@ -32,12 +35,22 @@ SLOPE_SPAN = 24  # The drift at a bid follows the curve's slope over about this 
 IMPLIED_WEIGHT = 0.1
 LARGEST_STEP = 1.5
 
-CURVE = fields(counts=BID_COUNTS, own=(np.float32, BIDS), chance=(np.float32, BIDS))
-SHARED_CURVE = fields(logit=(float, BIDS), slope=float, lowest=np.int64, highest=np.int64)
+
+class Curve(Record):
+    counts: BidCounts
+    own: Annotated[NDArray[np.float32], BIDS]
+    chance: Annotated[NDArray[np.float32], BIDS]
+
+
+class SharedCurve(Record):
+    logit: Annotated[Floats, BIDS]
+    slope: float
+    lowest: int
+    highest: int
 
 
 @step
-def widen_curve(shared: Record, lowest: int, highest: int) -> None:
+def widen_curve(shared: SharedCurve, lowest: int, highest: int) -> None:
     """Cover the bids from `lowest` up to `highest`, carrying the curve on at its slope."""
     if shared.highest == 0:
         shared.lowest, shared.highest = MIDDLE, MIDDLE + 1
@@ -50,7 +63,7 @@ def widen_curve(shared: Record, lowest: int, highest: int) -> None:
 
 
 @step
-def fit_curves(shared: Record, curves: Record, used: Record) -> None:
+def fit_curves(shared: SharedCurve, curves: Records[Curve], used: NDArray[np.int64]) -> None:
     """Move the curves of the `used` contexts towards their counts, and refresh their `chance`."""
     lowest, highest = shared.lowest, shared.highest
     work = np.zeros((8, BIDS))
@@ -91,7 +104,7 @@ def fit_curves(shared: Record, curves: Record, used: Record) -> None:
 
 
 @step
-def _tilt(shared: Record, gradient: Floats, weight: Floats) -> None:
+def _tilt(shared: SharedCurve, gradient: Floats, weight: Floats) -> None:
     """A Newton step on the overall slope, which turns the curve about the middle of its data."""
     total = moment = 1e-9
     for k in range(shared.lowest, shared.highest):

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.logs.exports.export import Export
 from bidwell.problem.errors import InputError, check_number
-from bidwell.problem.kernels import Floats
 
 
 @dataclass(frozen=True, kw_only=True)

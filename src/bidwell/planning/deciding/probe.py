@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.room import cut_to
 from bidwell.planning.deciding.split import Splitter
 from bidwell.planning.learning.history import LITTLE_VARIATION, WEEK, History
-from bidwell.problem.kernels import Floats
 
 PROBE = 0.12
 PROBE_DAYS = 3  # A trial keeps its direction this long.

@@ -6,10 +6,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.aims import Aims
 from bidwell.planning.learning.curves import Curves
 from bidwell.planning.learning.history import History
-from bidwell.problem.kernels import Floats
 
 FEWEST_DAYS, FEWEST_ORDERS = 5, 3
 BEYOND = 0.15  # How far past the spends of the history a curve is trusted; further, if they varied.

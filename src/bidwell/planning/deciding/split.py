@@ -6,10 +6,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.special import ndtri
 
+from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.aims import Aims
 from bidwell.planning.deciding.room import Room, cut_to
 from bidwell.planning.learning.curves import Curves
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.l2fob.joint_bid import best_joint_bid, undominated
 
 CANDIDATES = 61

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.room import cut_to
 from bidwell.planning.deciding.split import Splitter
-from bidwell.problem.kernels import Floats
 
 
 def step_towards(target: Floats, today: Floats, splitter: Splitter) -> Floats:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.planning.learning.noise import Noise, central_range
-from bidwell.problem.kernels import Floats
 
 # Logs of spend over the usual spend, closest where the data lies. Between two, a curve is a power law.
 KNOTS = 0.6 * np.sinh(0.1 * np.arange(-28, 23))

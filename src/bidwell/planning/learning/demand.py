@@ -7,9 +7,9 @@ taken only as an upper bound; and so is any slope of a campaign that leaves its 
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.planning.learning.curves import CENTRE, KNOTS
 from bidwell.planning.learning.history import History
-from bidwell.problem.kernels import Floats
 
 SUSPECT = 0.96
 # The elasticity to believe in its place: lower, by this power, where ROI is above the account's.

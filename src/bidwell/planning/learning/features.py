@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.oracles.gaussian_process import squared_exponential
-from bidwell.problem.kernels import Floats
 
 # A typical campaign earns 0.65% more for 1% more spend, and less so as it grows.
 ELASTICITY, BEND = 0.65, 0.12

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from bidwell.jit.kernels import Floats
 from bidwell.planning.learning import features
 from bidwell.planning.learning.curves import CENTRE, KNOTS, Curves, concave
 from bidwell.planning.learning.demand import without_demand
 from bidwell.planning.learning.history import WEEK, History
 from bidwell.planning.learning.noise import OUTLIER, Noise, fit_noise
 from bidwell.planning.learning.regression import Weights, first_prior, regress, revised_prior
-from bidwell.problem.kernels import Floats
 
 ROUNDS, SETTLED = 12, 5e-4
 SHARED = len(features.SHARED_SHAPE)

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from bidwell.jit.kernels import Floats
 from bidwell.logs.exports.export import Export
 from bidwell.problem.errors import InputError
-from bidwell.problem.kernels import Floats
 
 MEMORY_DAYS = 180
 WEEK = 7

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaincinv, gammaln
 
-from bidwell.problem.kernels import Floats
+from bidwell.jit.kernels import Floats
 
 OUTLIER = 5.0  # Standard deviations. A day further out, such as one of broken tracking, counts for less.
 # Before any data, days are taken to stray by 30%; that counts as three days.

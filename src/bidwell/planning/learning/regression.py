@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.planning.learning.features import Group
-from bidwell.problem.kernels import Floats
 
 
 @dataclass(frozen=True)

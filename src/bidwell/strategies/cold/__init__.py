@@ -7,7 +7,7 @@ same methods run as plain Python on a problem or a projection made of the user's
 from numba import types
 from numba.extending import overload_method
 
-from bidwell.problem.kernels import OPTIONS
+from bidwell.jit.kernels import OPTIONS
 
 # For each method, how Numba finds it from the tuple's type.
 _METHODS = {

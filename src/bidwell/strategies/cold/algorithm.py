@@ -12,8 +12,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.problem.errors import check_number
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.cold.domains import Domain
 from bidwell.strategies.cold.problems import Problem
 

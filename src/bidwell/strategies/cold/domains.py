@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from bidwell.problem.kernels import Floats
+from bidwell.jit.kernels import Floats
 
 
 class Box(NamedTuple):

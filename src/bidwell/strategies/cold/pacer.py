@@ -15,16 +15,19 @@ in the unit of `strategies.parts.scales`. This adaptation is ours, and the paper
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 
-from bidwell.problem.auction import Auction, Result, auctions_left
+from bidwell.engine.account import AccountState, auctions_left, roi_slack
+from bidwell.engine.protocol import implement
+from bidwell.jit.kernels import Floats, kernel
+from bidwell.jit.records import Record, Records, new
+from bidwell.problem.auction import Request, Result
 from bidwell.problem.errors import check_count, check_number
-from bidwell.problem.kernels import Record, Records, fields, kernel, new_state
 from bidwell.problem.terms import Terms
 from bidwell.strategies.cold.algorithm import ColdStep
 from bidwell.strategies.cold.domains import Box
-from bidwell.strategies.engine.protocol import implement
 from bidwell.strategies.parts.scales import dual_unit, interval_length, opening_bid, pace
 from bidwell.strategies.parts.shader import Shaded
 
@@ -33,18 +36,18 @@ STRIDE = 0.5  # and by at most this much in x at once, since the gradients are o
 MARGIN = 0.05  # Of value, to win above the floor.
 ROI_WEIGHT = 3.0  # ROI answers to θ less than spend does, so its constraint is scaled up.
 
-COLD = fields(
-    V=float,
-    alpha=float,
-    intervals=float,
-    first_value=float,
-    first_x=float,
-    theta=float,
-    Q=(float, 2),
-    auctions=float,
-    spend=float,
-    value_won=float,
-)
+
+class ColdPacerState(Record):
+    V: float
+    alpha: float
+    intervals: float
+    first_value: float
+    first_x: float
+    theta: float
+    Q: Annotated[Floats, 2]
+    auctions: float
+    spend: float
+    value_won: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,37 +61,37 @@ class ColdPacer(Shaded):
         check_number("V", self.V, above=True)
         check_number("alpha", self.alpha, above=True)
 
-    def start_pacer(self, terms: Terms) -> Records:
-        return new_state(COLD, V=self.V, alpha=self.alpha, intervals=self.intervals)
+    def start_pacer(self, terms: Terms) -> Records[ColdPacerState]:
+        return new(ColdPacerState, V=self.V, alpha=self.alpha, intervals=self.intervals)
 
 
-def bid(state: Record, account: Record, auction: Auction) -> float:
-    if state.first_value == 0 and auction.value > 0:
-        state.first_value = auction.value
-        state.theta = 1 / max(auction.value / opening_bid(account), account.hurdle)
+def bid(state: ColdPacerState, account: AccountState, request: Request) -> float:
+    if state.first_value == 0 and request.value > 0:
+        state.first_value = request.value
+        state.theta = 1 / max(request.value / opening_bid(account), account.terms.hurdle)
         state.first_x = math.log(state.theta)
-    return float(state.theta * auction.value)
+    return float(state.theta * request.value)
 
 
-def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
+def learn(state: ColdPacerState, account: AccountState, request: Request, result: Result) -> None:
     state.auctions += state.theta > 0
     state.spend += result.paid
-    state.value_won += auction.value * result.won
+    state.value_won += request.value * result.won
     if state.auctions >= interval_length(account, state.intervals):
         _end_interval(state, account)
 
 
 @kernel
-def _end_interval(state: Record, account: Record) -> None:
-    theta, k, target = state.theta, account.hurdle, state.auctions * pace(account)
-    df = np.full(1, (account.surplus - 1 / theta) / dual_unit(account, state.first_value))
+def _end_interval(state: ColdPacerState, account: AccountState) -> None:
+    theta, k, target = state.theta, account.terms.hurdle, state.auctions * pace(account)
+    df = np.full(1, (account.terms.surplus - 1 / theta) / dual_unit(account, state.first_value))
     g, dg = np.zeros(2), np.zeros((2, 1))
     g[0], dg[0, 0] = state.spend / target - 1, 1.0
-    if account.min_roi > 0 and account.spend > 0:
+    if account.terms.min_roi > 0 and account.books.spend > 0:
         # The guard hides every shortfall, so ask for a margin, less a share of the slack in hand.
-        slack = account.credited - account.min_roi * account.spend
+        slack = roi_slack(account)
         extra = MARGIN * state.value_won - slack * state.auctions / (auctions_left(account) / 4)
-        usual_spend = state.auctions * account.spend / account.auctions
+        usual_spend = state.auctions * account.books.spend / account.books.auctions
         g[1] = ROI_WEIGHT * (state.spend - (state.value_won - extra) / k) / usual_spend
         dg[1, 0] = ROI_WEIGHT * (1 - 1 / (theta * k))
     x = math.log(theta)
@@ -99,4 +102,4 @@ def _end_interval(state: Record, account: Record) -> None:
     state.auctions = state.spend = state.value_won = 0.0
 
 
-implement(COLD, bid, learn)
+implement(ColdPacerState, bid, learn)

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.problem.errors import InputError, check_count, check_number
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.cold.domains import Ball, Box, Domain, Simplex
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.problem.errors import check_number
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.cold.algorithm import Cold
 from bidwell.strategies.cold.domains import Domain, radius
 from bidwell.strategies.cold.problems import Problem, every_round, first_point

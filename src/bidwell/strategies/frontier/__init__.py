@@ -9,13 +9,12 @@ that maximises (θ·v − b)·G(b | v) at first price. So the oracles estimate r
 
 from dataclasses import dataclass
 
-from bidwell.problem.kernels import Records, new_state
-from bidwell.problem.subroutines import link
+from bidwell.engine.protocol import BuiltIn, implement
+from bidwell.jit.records import Records, new
 from bidwell.problem.terms import Terms
-from bidwell.strategies.engine.protocol import BuiltIn, implement
 from bidwell.strategies.frontier.bidding import bid, learn, revise
 from bidwell.strategies.frontier.choice import ETA
-from bidwell.strategies.frontier.planning import FRONTIER, count_batch, plan, refresh_oracles
+from bidwell.strategies.frontier.planning import FrontierState
 from bidwell.strategies.frontier.study import study
 
 
@@ -23,11 +22,10 @@ from bidwell.strategies.frontier.study import study
 class Frontier(BuiltIn):
     """The default strategy. It has nothing to set."""
 
-    def start(self, terms: Terms) -> Records:
-        link(count_batch, refresh_oracles, plan)
-        state = new_state(FRONTIER, slot=-1)
-        state["queues"]["eta_rho"] = state["queues"]["eta_gamma"] = ETA
+    def start(self, terms: Terms) -> Records[FrontierState]:
+        state = new(FrontierState, slot=-1)
+        state[0].queues.eta_rho = state[0].queues.eta_gamma = ETA
         return state
 
 
-implement(FRONTIER, bid, learn, study=study, revise=revise)
+implement(FrontierState, bid, learn, study=study, revise=revise)

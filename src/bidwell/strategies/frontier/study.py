@@ -3,23 +3,29 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from bidwell.engine.account import AccountState
+from bidwell.jit.kernels import Floats, kernel
+from bidwell.jit.records import Records
 from bidwell.logs.log import Log
-from bidwell.oracles.market.frontier import is_known, remember_slot
-from bidwell.oracles.market.season import PARTS
 from bidwell.oracles.market.traffic import HOUR, WEEK
-from bidwell.problem.auction import Auction, Result
-from bidwell.problem.kernels import Floats, Record, Records, kernel
+from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request, Result
 from bidwell.problem.terms import Terms
 from bidwell.strategies.frontier.bidding import learn
 from bidwell.strategies.frontier.choice import choose_theta
-from bidwell.strategies.frontier.planning import LEAST_MEMORY, refresh_oracles
+from bidwell.strategies.frontier.market import is_known, remember_slot
+from bidwell.strategies.frontier.planning import LEAST_MEMORY, FrontierState, refresh_oracles
+from bidwell.strategies.frontier.season import PARTS
 
 NO_SLOT = -1
 NEWTON_STEPS = 4  # For win curves to catch up with a slot.
 
 
-def study(states: Records, account: Record, terms: Terms, history: Log) -> None:
-    slots = history.time // HOUR % WEEK if account.timed else np.arange(len(history)) * PARTS // len(history)
+def study(states: Records[FrontierState], account: AccountState, terms: Terms, history: Log) -> None:
+    slots = (
+        history.time // HOUR % WEEK
+        if account.terms.timed
+        else np.arange(len(history)) * PARTS // len(history)
+    )
     starts = np.flatnonzero(np.diff(slots, prepend=-1)).tolist()
     spans = [
         (first, last, int(slots[first]))
@@ -27,7 +33,9 @@ def study(states: Records, account: Record, terms: Terms, history: Log) -> None:
     ]
     # End with the slot that the flight starts in, so that the recent oracles open as it left them.
     opening = (
-        [span for span in spans if span[2] % 24 == account.hour % 24][-1:] if account.timed else spans[:1]
+        [span for span in spans if span[2] % 24 == account.forecast.hour % 24][-1:]
+        if account.terms.timed
+        else spans[:1]
     )
     segments = history.segment.copy() if len(history.segment) else np.zeros(len(history), np.int64)
     for first, last, slot in spans + [(first, last, NO_SLOT) for first, last, _ in opening]:
@@ -45,8 +53,8 @@ def study(states: Records, account: Record, terms: Terms, history: Log) -> None:
 
 @kernel
 def _study_slot(
-    states: Records,
-    account: Record,
+    states: Records[FrontierState],
+    account: AccountState,
     first_price: bool,
     value: Floats,
     price: Floats,
@@ -60,7 +68,7 @@ def _study_slot(
         learn(
             state,
             account,
-            Auction(value[i], value[i], 0.0, segment[i], first_price),
+            Request(value[i], value[i], 0.0, segment[i], FIRST_PRICE if first_price else SECOND_PRICE),
             Result(0.0, False, 0.0, price[i]),
         )
     market.season.recent_weight = 1.0
@@ -69,4 +77,4 @@ def _study_slot(
         if is_known(market):
             state.log_theta = choose_theta(market, state.queues, account, state.log_theta)
     if slot != NO_SLOT and is_known(market):
-        remember_slot(market, slot, state.log_theta, account.timed, True)
+        remember_slot(market, slot, state.log_theta, account.terms.timed, True)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.oracles.protocol import Oracle
 from bidwell.problem.errors import InputError, check_choice, check_number
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.l2fob.learner import OracleLearner, Task
 from bidwell.strategies.l2fob.settings import L2fobSettings
 

@@ -7,33 +7,36 @@ is E_v because r̄ is linear in v. Rewards and costs are scaled to [0, 1], as th
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
+from bidwell.engine.account import AccountState, reward_of
+from bidwell.engine.protocol import BuiltIn, implement
+from bidwell.jit.kernels import Floats, Index, hot_step
+from bidwell.jit.records import SCRATCH, Record, Records, new
 from bidwell.oracles.bid_counts import BIDS
 from bidwell.oracles.empirical_curve import chance_error
-from bidwell.problem.auction import Auction, Result, reward_of
+from bidwell.problem.auction import Request, Result
 from bidwell.problem.errors import InputError, check_number
-from bidwell.problem.kernels import Index, Record, Records, fields, hot_step, new_state
 from bidwell.problem.terms import Terms
-from bidwell.strategies.engine.protocol import BuiltIn, implement
-from bidwell.strategies.l2fob.lookahead import QUEUES
+from bidwell.strategies.l2fob.lookahead import Queues
 from bidwell.strategies.l2fob.settings import L2fobSettings, choose_and_update
-from bidwell.strategies.parts.bid_grid import BID_GRID, count_result, fit_grid, new_grid, probing
+from bidwell.strategies.parts.bid_grid import BidGrid, count_result, fit_grid, new_grid, probing
 
 # One standard error of a chance, at most. With none, a bid that lost once would never be tried again.
 HIDDEN_WIDTH = 0.5
 
-L2FOB = fields(
-    width=float,
-    margin=float,
-    min_spend=float,
-    mean_field=bool,
-    known_mean=bool,
-    mean_value=float,
-    values_seen=int,
-    queues=QUEUES,
-    grid=BID_GRID,
-    work=(float, (3, BIDS)),
-)
+
+class L2fobState(Record):
+    width: float
+    margin: float
+    min_spend: float
+    mean_field: bool
+    known_mean: bool
+    mean_value: float
+    values_seen: int
+    queues: Queues
+    grid: BidGrid
+    work: Annotated[Floats, 3, BIDS, SCRATCH]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,13 +59,13 @@ class L2fob(L2fobSettings, BuiltIn):
         if callable(self.potential):
             raise InputError("l2fob is compiled: for a potential of your own, use OracleL2fob in GridBidder")
 
-    def start(self, terms: Terms) -> Records:
+    def start(self, terms: Terms) -> Records[L2fobState]:
         if self.eta is None and terms.horizon is None:
             raise InputError("eta = √T needs a number of auctions: give eta for a flight with times")
         T = min(terms.horizon or 0, terms.period if isinstance(terms.period, int) else math.inf)
         check_number("min_spend", self.min_spend, high=terms.budget)
-        return new_state(
-            L2FOB,
+        return new(
+            L2fobState,
             width=math.nan if self.width is None else self.width,
             margin=self.margin,
             min_spend=self.min_spend,
@@ -74,14 +77,14 @@ class L2fob(L2fobSettings, BuiltIn):
         )
 
 
-def bid(state: Record, account: Record, auction: Auction) -> float:
-    v, grid, curve = auction.value, state.grid, state.grid.curve
+def bid(state: L2fobState, account: AccountState, request: Request) -> float:
+    v, grid, curve = request.value, state.grid, state.grid.curve
     if not state.known_mean:
         state.values_seen += 1
         state.mean_value += (v - state.mean_value) / state.values_seen
-    if v == 0 or account.spend >= account.budget:  # Line 9, the stopping rule.
+    if v == 0 or account.books.spend >= account.terms.budget:  # Line 9, the stopping rule.
         return 0.0
-    fit_grid(grid, account, auction)
+    fit_grid(grid, account, request)
     if probing(grid):
         return float((curve.bids - 1) * curve.spacing)
 
@@ -89,14 +92,14 @@ def bid(state: Record, account: Record, auction: Auction) -> float:
     if math.isnan(width):
         width = HIDDEN_WIDTH * (1 - curve.counts.lost_revealed / max(curve.counts.lost, 1.0))
     reward, over_budget, under_floor = state.work[0, :n], state.work[1, :n], state.work[2, :n]
-    rho, least = account.budget / account.horizon, state.min_spend / account.horizon
-    gamma, field_value = account.min_roi + state.margin, state.mean_value if state.mean_field else v
+    rho, least = account.terms.budget / account.forecast.horizon, state.min_spend / account.forecast.horizon
+    gamma, field_value = account.terms.min_roi + state.margin, state.mean_value if state.mean_field else v
     per_value, per_bid = 1 / grid.top_value, 1 / grid.top_bid
     for k in range(Index(n)):
         b, G, cost = k * spacing, curve.chance[k], curve.cost[k]
         error = chance_error(curve.trials[k], width) if k else 0.0
         c_check = max(cost - b * error, 0.0)
-        reward[k] = _r_hat(account, v, b, G, cost, error) * per_value if b >= auction.floor else 0.0
+        reward[k] = _r_hat(account, v, b, G, cost, error) * per_value if b >= request.floor else 0.0
         # A minimum spend makes the budget's constraint two-sided.
         over_budget[k] = max(c_check - rho, least - cost - b * error) * per_bid
         under_floor[k] = (gamma * c_check - _r_hat(account, field_value, b, G, cost, error)) * per_value
@@ -104,12 +107,12 @@ def bid(state: Record, account: Record, auction: Auction) -> float:
 
 
 @hot_step
-def _r_hat(account: Record, v: float, b: float, G: float, cost: float, error: float) -> float:
+def _r_hat(account: AccountState, v: float, b: float, G: float, cost: float, error: float) -> float:
     return reward_of(account, v * G, cost) + max(reward_of(account, v, b), 0.0) * min(error, 1 - G)
 
 
-def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
-    count_result(state.grid, auction, result)
+def learn(state: L2fobState, account: AccountState, request: Request, result: Result) -> None:
+    count_result(state.grid, request, result)
 
 
-implement(L2FOB, bid, learn)
+implement(L2fobState, bid, learn)

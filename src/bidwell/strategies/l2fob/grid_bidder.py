@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bidwell.problem.auction import Account, Auction, Result, reward_of
+from bidwell.engine.views import Account, Auction
+from bidwell.problem.auction import Result
 from bidwell.strategies.l2fob.algorithm import L2fobLearner, OracleL2fob
 from bidwell.strategies.l2fob.learner import Task
 
@@ -42,7 +43,7 @@ class GridBidder:
             return
         action = int(np.abs(self.bids - result.bid).argmin())  # The guard may have lowered the bid.
         price = result.price if not math.isnan(result.price) else -math.inf if result.won else math.inf
-        reward = reward_of(account, auction.value * result.won, result.paid)
+        reward = auction.value * result.won - account.surplus * result.paid
         for oracle, outcome in ((self.learner.reward, reward), (self.learner.cost, result.paid)):
             oracle.update(
                 auction.value, action, price if getattr(oracle, "observes", "") == "price" else outcome

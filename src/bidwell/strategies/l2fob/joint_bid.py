@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bidwell.problem.kernels import Floats, Index, kernel, step
+from bidwell.jit.kernels import Floats, Index, kernel, step
 
 CELLS = 4096
 # Shares of the ROI test's revenue in the objective, where the two differ and the floor binds.

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats
 from bidwell.oracles.protocol import Oracle, checked_bound
 from bidwell.problem.errors import InputError, check_count, check_number
-from bidwell.problem.kernels import Floats
 
 
 @dataclass(frozen=True, kw_only=True)

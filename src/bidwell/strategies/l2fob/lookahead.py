@@ -14,9 +14,18 @@ import math
 from collections.abc import Callable
 from typing import TypeAlias
 
-from bidwell.problem.kernels import Floats, Record, fields, hot_step, step
+from bidwell.jit.kernels import Floats, hot_step, step
+from bidwell.jit.records import Record
 
-QUEUES = fields(Q_rho=float, Q_gamma=float, eta_rho=float, eta_gamma=float, exponential=bool)
+
+class Queues(Record):
+    Q_rho: float
+    Q_gamma: float
+    eta_rho: float
+    eta_gamma: float
+    exponential: bool
+
+
 LARGEST_EXPONENT = 500.0  # Beyond this eˣ would overflow, and every violation would look alike.
 
 Slope: TypeAlias = Callable[[float], float]  # Φ′
@@ -24,7 +33,7 @@ Slope: TypeAlias = Callable[[float], float]  # Φ′
 
 @step
 def look_ahead(
-    queues: Record, reward: Floats, over_budget: Floats, under_floor: Floats, slope: Slope | None = None
+    queues: Queues, reward: Floats, over_budget: Floats, under_floor: Floats, slope: Slope | None = None
 ) -> int:
     """The first action that maximises (8), given each one's r̂, E[č] − ρ and E[γč − r̂]."""
     Q_rho, Q_gamma, eta_rho, eta_gamma = queues.Q_rho, queues.Q_gamma, queues.eta_rho, queues.eta_gamma
@@ -51,7 +60,7 @@ def _penalty(Q: float, eta: float, violation: float, exponential: bool, slope: S
 
 
 @hot_step
-def update_queues(queues: Record, over_budget: float, under_floor: float) -> None:
+def update_queues(queues: Queues, over_budget: float, under_floor: float) -> None:
     """Equations 9 and 10, for the chosen action."""
     queues.Q_rho += queues.eta_rho * max(over_budget, 0.0)
     queues.Q_gamma += queues.eta_gamma * max(under_floor, 0.0)

@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from bidwell.jit.kernels import Floats, kernel, step
+from bidwell.jit.records import Records, new
 from bidwell.problem.errors import check_choice, check_number
-from bidwell.problem.kernels import Floats, Record, Records, kernel, new_state, step
-from bidwell.strategies.l2fob.lookahead import QUEUES, Slope, look_ahead, update_queues
+from bidwell.strategies.l2fob.lookahead import Queues, Slope, look_ahead, update_queues
 
 POTENTIALS = ("square", "exp")
 
@@ -26,16 +27,18 @@ class L2fobSettings:
             check_choice("potential", self.potential, POTENTIALS)
         check_number("margin", self.margin)
 
-    def new_queues(self, horizon: float) -> Records:
+    def new_queues(self, horizon: float) -> Records[Queues]:
         eta = self.eta or math.sqrt(horizon)
-        return new_state(
-            QUEUES,
+        return new(
+            Queues,
             eta_rho=self.eta_rho or eta,
             eta_gamma=self.eta_gamma or eta,
             exponential=self.potential == "exp",
         )
 
-    def decide(self, queues: Records, reward: Floats, over_budget: Floats, under_floor: Floats) -> int:
+    def decide(
+        self, queues: Records[Queues], reward: Floats, over_budget: Floats, under_floor: Floats
+    ) -> int:
         """Lines 4 to 7 of Algorithm 1, from Python. A potential of the user's own runs uncompiled."""
         if callable(self.potential):
             return choose_and_update(queues[0], reward, over_budget, under_floor, self.potential)
@@ -44,7 +47,7 @@ class L2fobSettings:
 
 @step
 def choose_and_update(
-    queues: Record, reward: Floats, over_budget: Floats, under_floor: Floats, slope: Slope | None
+    queues: Queues, reward: Floats, over_budget: Floats, under_floor: Floats, slope: Slope | None
 ) -> int:
     b = look_ahead(queues, reward, over_budget, under_floor, slope)
     update_queues(queues, over_budget[b], under_floor[b])
@@ -52,5 +55,5 @@ def choose_and_update(
 
 
 @kernel
-def _decide(queues: Records, reward: Floats, over_budget: Floats, under_floor: Floats) -> int:
+def _decide(queues: Records[Queues], reward: Floats, over_budget: Floats, under_floor: Floats) -> int:
     return choose_and_update(queues[0], reward, over_budget, under_floor, None)

@@ -11,10 +11,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bidwell.jit.kernels import Floats
 from bidwell.oracles.gaussian_process import GaussianProcess, squared_exponential
 from bidwell.oracles.protocol import Estimate
 from bidwell.problem.errors import check_number
-from bidwell.problem.kernels import Floats
 from bidwell.strategies.l2fob.joint_bid import best_joint_bid, undominated
 from bidwell.strategies.l2fob.learner import Task
 from bidwell.strategies.l2fob.settings import L2fobSettings

@@ -5,59 +5,62 @@ It aims to cover most prices, not all: a grid that reached the dearest would be 
 
 import numpy as np
 
+from bidwell.engine.account import AccountState
+from bidwell.jit.kernels import step
+from bidwell.jit.records import Record, Records, new
 from bidwell.oracles.bid_counts import BIDS, fade_counts
-from bidwell.oracles.empirical_curve import EMPIRICAL_CURVE, count_auction, fit_curve
-from bidwell.oracles.market.batch import BATCH, add_result
-from bidwell.problem.auction import Auction, Result
+from bidwell.oracles.empirical_curve import EmpiricalCurve, count_auction, fit_curve
+from bidwell.oracles.market.batch import Batch, add_result
+from bidwell.problem.auction import Request, Result, pays_its_bid
 from bidwell.problem.errors import check_count, check_number
-from bidwell.problem.kernels import Record, Records, fields, new_state, step
-from bidwell.strategies.parts.ceiling import CEILING, CLIMB, HEADROOM, WIDEST_GAP, open_ceiling, watch_prices
+from bidwell.strategies.parts.ceiling import CLIMB, HEADROOM, WIDEST_GAP, Ceiling, open_ceiling, watch_prices
 
 TOO_SHORT = 0.8  # The grid is stretched if its top bid wins less often than this,
 TOO_LONG = 0.95  # and shrunk if one in its lowest eighth wins more often than this.
 DOUBT = 4  # Trials taken to speak against either move.
 PROBES = 2  # The losses at the top that outweigh that doubt.
 
-BID_GRID = fields(
-    fixed_scale=bool,
-    one_sided=bool,  # Take no notice of the price after a win.
-    top_bid=float,
-    top_value=float,
-    ceiling=CEILING,
-    batch=BATCH,
-    curve=EMPIRICAL_CURVE,
-)
+
+class BidGrid(Record):
+    fixed_scale: bool
+    one_sided: bool  # Take no notice of the price after a win.
+    top_bid: float
+    top_value: float
+    ceiling: Ceiling
+    batch: Batch
+    curve: EmpiricalCurve
 
 
-def new_grid(bids: int, scale: float | None, one_sided: bool) -> Records:
+def new_grid(bids: int, scale: float | None, one_sided: bool) -> Records[BidGrid]:
     """`scale` is the highest value and bid, or None to learn them."""
     bids = check_count("bids", bids, low=2, high=BIDS - 1)
     top = 0.0 if scale is None else check_number("scale", scale, above=True)
-    grid = new_state(BID_GRID, fixed_scale=top > 0, one_sided=one_sided, top_bid=top, top_value=top)
-    grid["curve"]["bids"], grid["curve"]["spacing"] = bids, top / bids
+    grid = new(BidGrid, fixed_scale=top > 0, one_sided=one_sided, top_bid=top, top_value=top)
+    grid[0].curve.bids = bids
+    grid[0].curve.spacing = top / bids
     return grid
 
 
 @step
-def fit_grid(grid: Record, account: Record, auction: Auction) -> bool:
+def fit_grid(grid: BidGrid, account: AccountState, request: Request) -> bool:
     """Bring the curve up to date. If the grid does not suit prices, move it, count afresh, and say so."""
-    fit_curve(grid.curve, auction.first_price)
+    fit_curve(grid.curve, pays_its_bid(request.mechanism))
     if grid.fixed_scale:
         return False
-    grid.top_value = max(grid.top_value, auction.value)
+    grid.top_value = max(grid.top_value, request.value)
     if grid.top_bid == 0:
-        open_ceiling(grid.ceiling, account, auction.value)
-    top = min(_better_top(grid) or grid.ceiling.level, account.budget)
+        open_ceiling(grid.ceiling, account, request.value)
+    top = min(_better_top(grid) or grid.ceiling.level, account.terms.budget)
     if top == grid.top_bid:
         return False
     grid.top_bid, grid.curve.spacing = top, top / grid.curve.bids
     fade_counts(grid.curve.counts, 0.0)
-    fit_curve(grid.curve, auction.first_price)
+    fit_curve(grid.curve, pays_its_bid(request.mechanism))
     return True
 
 
 @step
-def _better_top(grid: Record) -> float:
+def _better_top(grid: BidGrid) -> float:
     top: float = grid.top_bid
     highest: float = grid.ceiling.highest_price
     G, n, last = grid.curve.chance, grid.curve.trials, grid.curve.bids - 1
@@ -75,20 +78,20 @@ def _better_top(grid: Record) -> float:
 
 
 @step
-def probing(grid: Record) -> bool:
+def probing(grid: BidGrid) -> bool:
     """Whether to bid the top of a new grid. With prices hidden, nothing else shows it to be too short."""
     counts = grid.curve.counts
     return bool(not grid.fixed_scale and counts.won + counts.lost_revealed == 0 and counts.lost < PROBES)
 
 
 @step
-def count_result(grid: Record, auction: Auction, result: Result) -> None:
+def count_result(grid: BidGrid, request: Request, result: Result) -> None:
     price = np.nan if grid.one_sided and result.won else result.price
     if not grid.fixed_scale:
-        add_result(grid.batch, auction, Result(result.bid, result.won, result.paid, price))
+        add_result(grid.batch, request, Result(result.bid, result.won, result.paid, price))
         watch_prices(grid.ceiling, grid.batch)
         grid.batch.size = 0
     if grid.top_bid > 0:
         top = (grid.curve.bids - 1) * grid.curve.spacing
         # A floor above the grid rules out its top bid as surely as a loss does.
-        count_auction(grid.curve, top if auction.floor > top else result.bid, result.won, price)
+        count_auction(grid.curve, top if request.floor > top else result.bid, result.won, price)

@@ -1,6 +1,6 @@
 """While first prices are hidden, a few bids stray from the best one, to learn the win curve around it."""
 
-from bidwell.problem.kernels import hot_step
+from bidwell.jit.kernels import hot_step
 
 FIRST_SHARE = 0.3
 

@@ -10,15 +10,23 @@ Given `eps`, it runs as published: that ε, μ from 0, and ρ = B / T.
 import math
 from dataclasses import dataclass
 
-from bidwell.problem.auction import Auction, Result
+from bidwell.engine.account import AccountState
+from bidwell.engine.protocol import implement
+from bidwell.jit.records import Record, Records, new
+from bidwell.problem.auction import Request, Result
 from bidwell.problem.errors import check_number
-from bidwell.problem.kernels import Record, Records, fields, new_state
 from bidwell.problem.terms import Terms
-from bidwell.strategies.engine.protocol import implement
 from bidwell.strategies.parts.scales import dual_unit, opening_bid, pace
 from bidwell.strategies.parts.shader import Shaded
 
-ADAPTIVE = fields(step=float, eps=float, mu=float, first_value=float)
+
+class AdaptiveState(Record):
+    step: float
+    eps: float
+    mu: float
+    first_value: float
+
+
 LOWEST_DIVISOR = 1e-3  # In the duals' unit. It keeps a bid for value finite.
 
 
@@ -32,27 +40,27 @@ class Adaptive(Shaded):
         if self.eps is not None:
             check_number("eps", self.eps, above=True)
 
-    def start_pacer(self, terms: Terms) -> Records:
-        return new_state(ADAPTIVE, step=self.step, eps=self.eps or 0.0)
+    def start_pacer(self, terms: Terms) -> Records[AdaptiveState]:
+        return new(AdaptiveState, step=self.step, eps=self.eps or 0.0)
 
 
-def bid(state: Record, account: Record, auction: Auction) -> float:
-    v = auction.value
+def bid(state: AdaptiveState, account: AccountState, request: Request) -> float:
+    v = request.value
     if v == 0:
         return 0.0
     if state.first_value == 0:
         state.first_value = v
-        state.mu = 0.0 if state.eps else max(v / opening_bid(account) - account.surplus, 0.0)
-    lowest = 0.0 if account.surplus else LOWEST_DIVISOR * dual_unit(account, state.first_value)
-    return float(v / max(account.surplus + state.mu, lowest))
+        state.mu = 0.0 if state.eps else max(v / opening_bid(account) - account.terms.surplus, 0.0)
+    lowest = 0.0 if account.terms.surplus else LOWEST_DIVISOR * dual_unit(account, state.first_value)
+    return float(v / max(account.terms.surplus + state.mu, lowest))
 
 
-def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
-    eps, rho = state.eps, account.budget / account.horizon
+def learn(state: AdaptiveState, account: AccountState, request: Request, result: Result) -> None:
+    eps, rho = state.eps, account.terms.budget / account.forecast.horizon
     if eps == 0:
         rho = pace(account)
-        eps = state.step * dual_unit(account, state.first_value) / (rho * math.sqrt(account.horizon))
+        eps = state.step * dual_unit(account, state.first_value) / (rho * math.sqrt(account.forecast.horizon))
     state.mu = max(state.mu + eps * (result.paid - rho), 0.0)
 
 
-implement(ADAPTIVE, bid, learn)
+implement(AdaptiveState, bid, learn)

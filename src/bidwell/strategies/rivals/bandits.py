@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bidwell.jit.kernels import Floats, kernel
 from bidwell.oracles.protocol import Oracle
 from bidwell.problem.errors import InputError, check_number
-from bidwell.problem.kernels import Floats, kernel
 from bidwell.strategies.l2fob.learner import OracleLearner, Task
 
 

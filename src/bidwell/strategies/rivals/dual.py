@@ -19,15 +19,26 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from bidwell.problem.auction import Auction, Result, reward_of
+from bidwell.engine.account import AccountState, reward_of
+from bidwell.engine.protocol import implement
+from bidwell.jit.kernels import hot_step
+from bidwell.jit.records import Record, Records, new
+from bidwell.problem.auction import Request, Result
 from bidwell.problem.errors import check_number
-from bidwell.problem.kernels import Record, Records, fields, hot_step, new_state
 from bidwell.problem.terms import Terms
-from bidwell.strategies.engine.protocol import implement
 from bidwell.strategies.parts.scales import opening_bid, pace
 from bidwell.strategies.parts.shader import Shaded
 
-DUAL = fields(rule=int, budget_step=float, roi_step=float, lam=float, mu=float, first_mu=float)
+
+class DualState(Record):
+    rule: int
+    budget_step: float
+    roi_step: float
+    lam: float
+    mu: float
+    first_mu: float
+
+
 OPTIMAL, MIN, SEQUENTIAL, BUDGET_ONLY = range(4)
 # A dual that has sunk this far below its start would take too long to come back.
 LOWEST_DUAL = 1e-6
@@ -47,9 +58,13 @@ class Dual(Shaded):
         if self.roi_step is not None:
             check_number("roi_step", self.roi_step, above=True)
 
-    def start_pacer(self, terms: Terms) -> Records:
-        return new_state(
-            DUAL, rule=self.rule, budget_step=self.step, roi_step=self.roi_step or self.step, lam=self.lam
+    def start_pacer(self, terms: Terms) -> Records[DualState]:
+        return new(
+            DualState,
+            rule=self.rule,
+            budget_step=self.step,
+            roi_step=self.roi_step or self.step,
+            lam=self.lam,
         )
 
 
@@ -66,41 +81,43 @@ class Mirror(Dual):
 
 
 @hot_step
-def dual_multiplier(state: Record, account: Record, value: float) -> float:
+def dual_multiplier(state: DualState, account: AccountState, value: float) -> float:
     if state.mu == 0:  # The paper's μ = 0 could never move.
         state.mu = state.first_mu = value / opening_bid(account)
-    lam, mu, k = state.lam, state.mu, account.hurdle
-    if state.rule == BUDGET_ONLY or account.min_roi == 0:
-        return float(1 / (account.surplus + mu))
+    lam, mu, k = state.lam, state.mu, account.terms.hurdle
+    if state.rule == BUDGET_ONLY or account.terms.min_roi == 0:
+        return float(1 / (account.terms.surplus + mu))
     if state.rule == OPTIMAL:
-        return float((1 + lam) / (account.surplus + mu + lam * k))
-    by_roi, by_budget = (1 + lam) / (account.surplus + lam * k), 1 / (account.surplus + mu)
+        return float((1 + lam) / (account.terms.surplus + mu + lam * k))
+    by_roi, by_budget = (1 + lam) / (account.terms.surplus + lam * k), 1 / (account.terms.surplus + mu)
     return float(
-        min(by_roi, by_budget) if state.rule == MIN else by_roi * by_budget * (1 if account.surplus else k)
+        min(by_roi, by_budget)
+        if state.rule == MIN
+        else by_roi * by_budget * (1 if account.terms.surplus else k)
     )
 
 
 @hot_step
-def update_duals(state: Record, account: Record, auction: Auction, result: Result) -> None:
-    scale = 1 / math.sqrt(account.horizon)
+def update_duals(state: DualState, account: AccountState, request: Request, result: Result) -> None:
+    scale = 1 / math.sqrt(account.forecast.horizon)
     if not result.won:  # Apart from the wins, so that the next bid need not wait for this result.
         state.mu = max(state.mu * math.exp(-state.budget_step * scale), LOWEST_DUAL * state.first_mu)
         return
     state.mu *= math.exp(min(state.budget_step * scale * (result.paid / pace(account) - 1), 1.0))
     state.mu = min(max(state.mu, LOWEST_DUAL * state.first_mu), state.first_mu / LOWEST_DUAL)
-    if account.min_roi > 0:
-        slack = reward_of(account, auction.value, result.paid) - account.min_roi * result.paid
-        unit = account.min_roi * account.budget / account.horizon
+    if account.terms.min_roi > 0:
+        slack = reward_of(account, request.value, result.paid) - account.terms.min_roi * result.paid
+        unit = account.terms.min_roi * account.terms.budget / account.forecast.horizon
         state.lam *= math.exp(min(max(-state.roi_step * scale * slack / unit, -1.0), 1.0))
         state.lam = min(max(state.lam, LOWEST_DUAL), 1 / LOWEST_DUAL)
 
 
-def bid(state: Record, account: Record, auction: Auction) -> float:
-    return dual_multiplier(state, account, auction.value) * auction.value if auction.value > 0 else 0.0
+def bid(state: DualState, account: AccountState, request: Request) -> float:
+    return dual_multiplier(state, account, request.value) * request.value if request.value > 0 else 0.0
 
 
-def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
-    update_duals(state, account, auction, result)
+def learn(state: DualState, account: AccountState, request: Request, result: Result) -> None:
+    update_duals(state, account, request, result)
 
 
-implement(DUAL, bid, learn)
+implement(DualState, bid, learn)

@@ -8,15 +8,22 @@ A given multiplier is the whole bid, and is never shaded.
 import math
 from dataclasses import dataclass
 
-from bidwell.problem.auction import Auction, Result
+from bidwell.engine.account import AccountState
+from bidwell.engine.protocol import implement
+from bidwell.jit.records import Record, Records, new
+from bidwell.problem.auction import Request, Result
 from bidwell.problem.errors import check_number
-from bidwell.problem.kernels import Record, Records, fields, new_state
 from bidwell.problem.terms import Terms
-from bidwell.strategies.engine.protocol import implement
 from bidwell.strategies.parts.shader import Shaded
-from bidwell.strategies.rivals.dual import DUAL, Dual, dual_multiplier, update_duals
+from bidwell.strategies.rivals.dual import Dual, DualState, dual_multiplier, update_duals
 
-LINEAR = fields(multiplier=float, tuning_share=float, log_sum=float, samples=float, tuner=DUAL)
+
+class LinearState(Record):
+    multiplier: float
+    tuning_share: float
+    log_sum: float
+    samples: float
+    tuner: DualState
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,32 +38,33 @@ class Linear(Shaded):
         check_number("step", self.step, above=True)
         check_number("tuning_share", self.tuning_share, high=1, above=True)
 
-    def start(self, terms: Terms) -> Records:
-        return self.start_pacer(terms) if self.multiplier else super().start(terms)
+    @property
+    def shades(self) -> bool:
+        return self.shade and not self.multiplier
 
-    def start_pacer(self, terms: Terms) -> Records:
+    def start_pacer(self, terms: Terms) -> Records[LinearState]:
         tuner = Dual(step=self.step / math.sqrt(self.tuning_share)).start_pacer(terms)
-        return new_state(
-            LINEAR, multiplier=self.multiplier or 0.0, tuning_share=self.tuning_share, tuner=tuner
+        return new(
+            LinearState, multiplier=self.multiplier or 0.0, tuning_share=self.tuning_share, tuner=tuner
         )
 
 
-def bid(state: Record, account: Record, auction: Auction) -> float:
+def bid(state: LinearState, account: AccountState, request: Request) -> float:
     multiplier: float = state.multiplier
-    if multiplier == 0 and auction.value > 0:
-        multiplier = dual_multiplier(state.tuner, account, auction.value)
-        progress = account.auctions / (state.tuning_share * account.horizon)
+    if multiplier == 0 and request.value > 0:
+        multiplier = dual_multiplier(state.tuner, account, request.value)
+        progress = account.books.auctions / (state.tuning_share * account.forecast.horizon)
         if progress >= 0.5:
             state.log_sum += math.log(multiplier)
             state.samples += 1
-        if progress >= 1 and account.wins > 0:
+        if progress >= 1 and account.books.wins > 0:
             state.multiplier = math.exp(state.log_sum / state.samples)
-    return multiplier * auction.value
+    return multiplier * request.value
 
 
-def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
+def learn(state: LinearState, account: AccountState, request: Request, result: Result) -> None:
     if state.multiplier == 0:
-        update_duals(state.tuner, account, auction, result)
+        update_duals(state.tuner, account, request, result)
 
 
-implement(LINEAR, bid, learn)
+implement(LinearState, bid, learn)

@@ -14,17 +14,26 @@ scales of `strategies.parts.scales`, and a bid for value may exceed the value, w
 import math
 from dataclasses import dataclass
 
-from bidwell.problem.auction import Auction, Result
+from bidwell.engine.account import AccountState
+from bidwell.engine.protocol import implement
+from bidwell.jit.records import Record, Records, new
+from bidwell.problem.auction import Request, Result
 from bidwell.problem.errors import check_number
-from bidwell.problem.kernels import Record, Records, fields, new_state
 from bidwell.problem.terms import Terms
-from bidwell.strategies.engine.protocol import implement
 from bidwell.strategies.parts.scales import dual_unit, opening_bid, pace
 from bidwell.strategies.parts.shader import Shaded
 from bidwell.strategies.rivals.adaptive import LOWEST_DIVISOR
 
 # R and B are 1 + μ_R and 1 + μ_B: at a small scale of value, adding the 1 would round them away.
-LUCIER = fields(step=float, roi_step=float, vmax=float, R=float, B=float, first_value=float)
+
+
+class LucierState(Record):
+    step: float
+    roi_step: float
+    vmax: float
+    R: float
+    B: float
+    first_value: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,30 +48,38 @@ class Lucier(Shaded):
         if self.vmax is not None:
             check_number("vmax", self.vmax, above=True)
 
-    def start_pacer(self, terms: Terms) -> Records:
-        return new_state(LUCIER, step=self.step, roi_step=self.roi_step, vmax=self.vmax or 0.0)
+    def start_pacer(self, terms: Terms) -> Records[LucierState]:
+        return new(LucierState, step=self.step, roi_step=self.roi_step, vmax=self.vmax or 0.0)
 
 
-def bid(state: Record, account: Record, auction: Auction) -> float:
-    v = auction.value
+def bid(state: LucierState, account: AccountState, request: Request) -> float:
+    v = request.value
     if v == 0:
         return 0.0
     if state.first_value == 0:
-        state.first_value, state.R = v, account.hurdle
-        state.B = state.vmax * account.horizon / account.budget if state.vmax else v / opening_bid(account)
-    lowest = 1.0 if state.vmax or account.surplus else LOWEST_DIVISOR * dual_unit(account, state.first_value)
+        state.first_value, state.R = v, account.terms.hurdle
+        state.B = (
+            state.vmax * account.forecast.horizon / account.terms.budget
+            if state.vmax
+            else v / opening_bid(account)
+        )
+    lowest = (
+        1.0 if state.vmax or account.terms.surplus else LOWEST_DIVISOR * dual_unit(account, state.first_value)
+    )
     return float(v / max(state.R, state.B, lowest))
 
 
-def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
-    rho = account.budget / account.horizon
+def learn(state: LucierState, account: AccountState, request: Request, result: Result) -> None:
+    rho = account.terms.budget / account.forecast.horizon
     if state.vmax:
         eta_R, eta_B = 1 / state.vmax, min(1 / rho, 1 / state.vmax)
     else:
-        eta_R, rho = state.roi_step / (rho * math.sqrt(account.horizon)), pace(account)
-        eta_B = state.step * dual_unit(account, state.first_value) / (rho * math.sqrt(account.horizon))
-    state.R += eta_R * (account.hurdle * result.paid - auction.value * result.won)
+        eta_R, rho = state.roi_step / (rho * math.sqrt(account.forecast.horizon)), pace(account)
+        eta_B = (
+            state.step * dual_unit(account, state.first_value) / (rho * math.sqrt(account.forecast.horizon))
+        )
+    state.R += eta_R * (account.terms.hurdle * result.paid - request.value * result.won)
     state.B += eta_B * (result.paid - rho)
 
 
-implement(LUCIER, bid, learn)
+implement(LucierState, bid, learn)

@@ -10,29 +10,31 @@ is ten times the budget per auction, and the range is wider to make up for that.
 import math
 from dataclasses import dataclass
 
-from bidwell.problem.auction import Auction, Result, auctions_left, reward_of
+from bidwell.engine.account import AccountState, auctions_left, reward_of, roi_slack
+from bidwell.engine.protocol import implement
+from bidwell.jit.kernels import step
+from bidwell.jit.records import Record, Records, new
+from bidwell.problem.auction import Request, Result
 from bidwell.problem.errors import check_count, check_number
-from bidwell.problem.kernels import Record, Records, fields, new_state, step
 from bidwell.problem.terms import Terms
-from bidwell.strategies.engine.protocol import implement
 from bidwell.strategies.parts.scales import interval_length, opening_bid
 from bidwell.strategies.parts.shader import Shaded
 
 PHI_LIMIT = 10.0
 
-PID = fields(
-    kp=float,
-    ki=float,
-    kd=float,
-    intervals=float,
-    base=float,
-    multiplier=float,
-    integral=float,
-    last_error=float,
-    auctions=float,
-    spend=float,
-    reward=float,
-)
+
+class PidState(Record):
+    kp: float
+    ki: float
+    kd: float
+    intervals: float
+    base: float
+    multiplier: float
+    integral: float
+    last_error: float
+    auctions: float
+    spend: float
+    reward: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,38 +49,40 @@ class Pid(Shaded):
             check_number(name, getattr(self, name))
         check_count("intervals", self.intervals)
 
-    def start_pacer(self, terms: Terms) -> Records:
-        return new_state(PID, kp=self.kp, ki=self.ki, kd=self.kd, intervals=self.intervals)
+    def start_pacer(self, terms: Terms) -> Records[PidState]:
+        return new(PidState, kp=self.kp, ki=self.ki, kd=self.kd, intervals=self.intervals)
 
 
-def bid(state: Record, account: Record, auction: Auction) -> float:
-    if state.base == 0 and auction.value > 0:
-        state.base = opening_bid(account) / auction.value
-        if account.hurdle > 0:
-            state.base = min(state.base, 1 / account.hurdle)
+def bid(state: PidState, account: AccountState, request: Request) -> float:
+    if state.base == 0 and request.value > 0:
+        state.base = opening_bid(account) / request.value
+        if account.terms.hurdle > 0:
+            state.base = min(state.base, 1 / account.terms.hurdle)
         state.multiplier = state.base
-    price: float = state.multiplier * auction.value
-    return min(price, auction.value) if account.surplus else price
+    price: float = state.multiplier * request.value
+    return min(price, request.value) if account.terms.surplus else price
 
 
-def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
+def learn(state: PidState, account: AccountState, request: Request, result: Result) -> None:
     state.auctions += 1
     state.spend += result.paid
-    state.reward += reward_of(account, auction.value * result.won, result.paid)
+    state.reward += reward_of(account, request.value * result.won, result.paid)
     if state.auctions >= interval_length(account, state.intervals):
         _control(state, account)
 
 
 @step
-def _control(state: Record, account: Record) -> None:
+def _control(state: PidState, account: AccountState) -> None:
     target = (
-        state.auctions * max(account.budget - account.spend, 1e-9 * account.budget) / auctions_left(account)
+        state.auctions
+        * max(account.terms.budget - account.books.spend, 1e-9 * account.terms.budget)
+        / auctions_left(account)
     )
     e = max(1 - state.spend / target, -4.0)
-    if account.min_roi > 0 and state.spend > 0:
+    if account.terms.min_roi > 0 and state.spend > 0:
         # Slack in hand counts too, spread over ten intervals.
-        slack = account.credited - account.min_roi * account.spend
-        e = min(e, max((state.reward + slack / 10) / (account.min_roi * state.spend) - 1.1, -4.0))
+        slack = roi_slack(account)
+        e = min(e, max((state.reward + slack / 10) / (account.terms.min_roi * state.spend) - 1.1, -4.0))
     state.integral = min(max(state.integral + state.ki * e, -PHI_LIMIT), PHI_LIMIT)
     phi = state.kp * e + state.integral + state.kd * (e - state.last_error)
     state.multiplier = state.base * math.exp(min(max(phi, -PHI_LIMIT), PHI_LIMIT))
@@ -86,4 +90,4 @@ def _control(state: Record, account: Record) -> None:
     state.auctions = state.spend = state.reward = 0.0
 
 
-implement(PID, bid, learn)
+implement(PidState, bid, learn)

@@ -10,30 +10,34 @@ That is r̄(v, b) − λ c̄(b) for surplus at first price. Under other rules, t
 
 import math
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
+from bidwell.engine.account import AccountState, reward_of
+from bidwell.engine.protocol import BuiltIn, implement
+from bidwell.jit.kernels import Floats, step
+from bidwell.jit.records import Record, Records, new
 from bidwell.oracles.bid_counts import BIDS
-from bidwell.problem.auction import Auction, Result, reward_of
+from bidwell.problem.auction import Request, Result
 from bidwell.problem.errors import check_number
-from bidwell.problem.kernels import Record, Records, fields, new_state, step
 from bidwell.problem.terms import Terms
-from bidwell.strategies.engine.protocol import BuiltIn, implement
-from bidwell.strategies.parts.bid_grid import BID_GRID, count_result, fit_grid, new_grid
+from bidwell.strategies.parts.bid_grid import BidGrid, count_result, fit_grid, new_grid
 
 DELTA = 0.01
 VALUES = 100  # M
 
-WANG = fields(
-    epsilon=float,
-    width=float,
-    lam=float,
-    grid=BID_GRID,
+
+class WangState(Record):
+    epsilon: float
+    width: float
+    lam: float
+    grid: BidGrid
     # For one-sided feedback: n_k, the wins among those rounds, and the complement of each A_m.
-    rounds=(float, BIDS),
-    wins=(float, BIDS),
-    eliminated=(np.uint8, (VALUES, BIDS)),
-)
+    rounds: Annotated[Floats, BIDS]
+    wins: Annotated[Floats, BIDS]
+    eliminated: Annotated[NDArray[np.uint8], VALUES, BIDS]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,39 +54,43 @@ class Wang(BuiltIn):
         if self.epsilon is not None:
             check_number("epsilon", self.epsilon, above=True)
 
-    def start(self, terms: Terms) -> Records:
+    def start(self, terms: Terms) -> Records[WangState]:
         grid = new_grid(self.bids, self.scale, self.one_sided)
-        return new_state(WANG, epsilon=self.epsilon or 0.0, width=self.width, grid=grid)
+        return new(WangState, epsilon=self.epsilon or 0.0, width=self.width, grid=grid)
 
 
-def bid(state: Record, account: Record, auction: Auction) -> float:
+def bid(state: WangState, account: AccountState, request: Request) -> float:
     grid, curve = state.grid, state.grid.curve
-    if auction.value == 0:
+    if request.value == 0:
         return 0.0
-    if fit_grid(grid, account, auction):
+    if fit_grid(grid, account, request):
         _forget(state)
-    if account.budget - account.spend < grid.top_bid or account.auctions == 0:
+    if account.terms.budget - account.books.spend < grid.top_bid or account.books.auctions == 0:
         return 0.0
     # Under surplus, value is money. Otherwise each has a scale of its own.
-    lam = state.lam * (1.0 if account.surplus else grid.top_value / grid.top_bid)
+    lam = state.lam * (1.0 if account.terms.surplus else grid.top_value / grid.top_bid)
     if grid.one_sided:
-        highest = grid.top_value if account.surplus else grid.top_bid
-        k = _lowest_active_bid(state, auction.value / (account.surplus + lam), highest, account.horizon)
+        highest = grid.top_value if account.terms.surplus else grid.top_bid
+        k = _lowest_active_bid(
+            state, request.value / (account.terms.surplus + lam), highest, account.forecast.horizon
+        )
         cost = k * curve.spacing * curve.chance[k]
     else:
         k, best = 0, 0.0
         for j in range(curve.bids):
-            gain = reward_of(account, auction.value * curve.chance[j], curve.cost[j]) - lam * curve.cost[j]
+            gain = reward_of(account, request.value * curve.chance[j], curve.cost[j]) - lam * curve.cost[j]
             if gain > best:
                 k, best = j, gain
         cost = curve.cost[k]
-    epsilon = state.epsilon or 1 / math.sqrt(account.horizon)
-    state.lam = max(state.lam + epsilon * (cost - account.budget / account.horizon) / grid.top_bid, 0.0)
+    epsilon = state.epsilon or 1 / math.sqrt(account.forecast.horizon)
+    state.lam = max(
+        state.lam + epsilon * (cost - account.terms.budget / account.forecast.horizon) / grid.top_bid, 0.0
+    )
     return float(k * curve.spacing)
 
 
 @step
-def _lowest_active_bid(state: Record, paced_value: float, vmax: float, T: float) -> int:
+def _lowest_active_bid(state: WangState, paced_value: float, vmax: float, T: float) -> int:
     """Shrink every A_m, and return min A_m for the largest u_m ≤ `paced_value`."""
     K, spacing, G = state.grid.curve.bids, state.grid.curve.spacing, state.grid.curve.chance
     for k in range(K):
@@ -109,15 +117,15 @@ def _lowest_active_bid(state: Record, paced_value: float, vmax: float, T: float)
 
 
 @step
-def _forget(state: Record) -> None:
+def _forget(state: WangState) -> None:
     for k in range(BIDS):
         state.rounds[k] = state.wins[k] = 0.0
         for m in range(VALUES):
             state.eliminated[m, k] = False
 
 
-def learn(state: Record, account: Record, auction: Auction, result: Result) -> None:
-    count_result(state.grid, auction, result)
+def learn(state: WangState, account: AccountState, request: Request, result: Result) -> None:
+    count_result(state.grid, request, result)
     curve = state.grid.curve
     if state.grid.one_sided and curve.spacing > 0:
         for k in range(round(min(result.bid / curve.spacing, curve.bids)), curve.bids):
@@ -125,4 +133,4 @@ def learn(state: Record, account: Record, auction: Auction, result: Result) -> N
             state.wins[k] += result.won or k * curve.spacing >= result.price
 
 
-implement(WANG, bid, learn)
+implement(WangState, bid, learn)

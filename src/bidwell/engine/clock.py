@@ -1,0 +1,111 @@
+"""What changes with time rather than with each auction: the forecasts of traffic and of conversions.
+
+A flight's time is in seconds, or in auctions if it is untimed.
+"""
+
+import math
+from typing import Annotated
+
+from bidwell.engine.account import AccountState, value_won
+from bidwell.jit.kernels import Floats, hot_step, step
+from bidwell.jit.records import Record
+from bidwell.jit.subroutines import subroutine
+from bidwell.oracles.market.conversions import Conversions, count_wins, estimate_conversions, unreported_error
+from bidwell.oracles.market.traffic import HOUR, WEEK, Traffic, count_traffic, forecast_traffic
+
+TICKS = 500  # Estimates are refreshed at least this often in a period.
+MOST_EXCLUDED = 64
+# Realised ROI is steered this many standard deviations above the floor, counting the value still
+# unreported and that of the flight's closing share, which comes too late to make up for.
+MARGIN_DEVIATIONS = 1.75
+CLOSING_SHARE = 0.1
+
+
+class Period(Record):
+    """The budget period now running. A flight without periods has one, which never ends."""
+
+    start: float
+    end: float
+    earlier_spend: float
+
+
+class Clock(Record):
+    # At the latest tick:
+    time: float
+    auctions: int
+    value_won: float
+    # The next tick comes at whichever of these is first.
+    next_time: float
+    next_auctions: float
+
+
+class FlightState(Record):
+    account: AccountState
+    start: float
+    end: float
+    period: Period
+    clock: Clock
+    learns_outcomes: bool
+    excluded_count: int
+    excluded: Annotated[Floats, MOST_EXCLUDED, 2]
+    traffic: Traffic
+    conversions: Conversions
+
+
+@hot_step
+def tick_is_due(flight: FlightState, time: float, auctions: int) -> bool:
+    return time >= flight.clock.next_time or auctions >= flight.clock.next_auctions
+
+
+@subroutine
+def tick(flight: FlightState, time: float) -> None:
+    account, clock, conversions = flight.account, flight.clock, flight.conversions
+    time = max(time, clock.time)
+    end = min(flight.period.end, flight.end) if account.terms.timed else account.forecast.horizon
+    spacing = (end - flight.period.start) / TICKS
+    clock.next_time = time + spacing
+    clock.next_auctions = math.inf
+    if account.terms.timed:
+        _forecast(flight, time, end, spacing)
+    count_wins(conversions, clock.time, value_won(account) - clock.value_won)
+    clock.time = time
+    clock.auctions = account.books.auctions
+    clock.value_won = value_won(account)
+    cohort_end = time + conversions.width - (time - conversions.origin) % conversions.width
+    clock.next_time = min(clock.next_time, cohort_end)
+    if flight.learns_outcomes:
+        _calibrate(flight, time)
+
+
+@step
+def _forecast(flight: FlightState, time: float, end: float, spacing: float) -> None:
+    """Forecast the period's traffic again, which tells every strategy its horizon."""
+    forecast, clock, traffic = flight.account.forecast, flight.clock, flight.traffic
+    auctions = flight.account.books.auctions
+    if forecast.excluded:
+        traffic.counted_to = time
+    count_traffic(traffic, 0 if forecast.excluded else auctions - clock.auctions, time)
+    left = forecast_traffic(traffic, end, min(spacing / 2, 60.0), forecast.ahead)
+    forecast.horizon = auctions + left + 1
+    forecast.hour = int(time // HOUR) % WEEK
+    forecast.hourly_auctions = traffic.rate[forecast.hour] * HOUR
+    # On thin traffic the clock ticks at every auction, which is too often to plan.
+    forecast.replan_at = min(forecast.replan_at, auctions + int(min(auctions / 32, left / 32, 8)))
+    forecast.excluded = False
+    for i in range(flight.excluded_count):
+        forecast.excluded |= flight.excluded[i, 0] <= time < flight.excluded[i, 1]
+    clock.next_auctions = auctions + min(auctions / 4, max(left / 4, 16.0))
+    clock.next_time = min(clock.next_time, (time // HOUR + 1) * HOUR)
+
+
+@step
+def _calibrate(flight: FlightState, time: float) -> None:
+    account, conversions = flight.account, flight.conversions
+    estimate_conversions(conversions, time, flight.excluded[: flight.excluded_count])
+    projected = conversions.realised + conversions.expected
+    unreported = conversions.expected + CLOSING_SHARE * projected
+    trusted = projected - MARGIN_DEVIATIONS * unreported_error(conversions, unreported)
+    credited_value = account.books.credited + account.terms.surplus * account.books.spend
+    account.forecast.credit_in_doubt = credited_value - trusted
+    account.forecast.calibration = max(conversions.calibration, 1e-12)
+    account.forecast.replan_at = 0

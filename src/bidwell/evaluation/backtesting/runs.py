@@ -1,0 +1,155 @@
+"""One strategy's run over one campaign's log."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bidwell.engine.account import AccountState
+from bidwell.engine.protocol import runner
+from bidwell.engine.reasons import MAX_BID, REASONS
+from bidwell.evaluation.backtesting.playback import Exchange, Extras, Pending, report_conversions
+from bidwell.evaluation.backtesting.replay import replay
+from bidwell.evaluation.backtesting.results import StrategyResult, Trace
+from bidwell.evaluation.yardsticks.optimum import Optimum
+from bidwell.flights.flight import Flight
+from bidwell.jit.kernels import Floats
+from bidwell.jit.records import snapshot
+from bidwell.logs.log import Log
+from bidwell.problem.terms import Terms
+from bidwell.strategies.frontier import Frontier
+
+TRACE_POINTS = 200
+NEAR = 0.97  # A limit used up to this share is what held a strategy back.
+NEAR_IN_PERIODS = 0.94  # Each period leaves a little.
+
+
+def trace_rows(auctions: int, points: int) -> NDArray[np.int64]:
+    """After how many auctions a trace notes the totals."""
+    points = min(points, auctions)
+    return np.arange(points + 1) * auctions // points
+
+
+class Replay:
+    """A replay in progress. The log may come in any number of consecutive pieces."""
+
+    def __init__(self, flight: Flight, exchange: Exchange, auctions: int, points: int = TRACE_POINTS) -> None:
+        self.flight, self.exchange = flight, exchange
+        self.trace_rows = trace_rows(auctions, points)
+        self.totals = np.zeros((len(self.trace_rows), 4))
+        self.pending = Pending(np.zeros((0, 3)), np.zeros(1, np.int64))
+        self.played = 0
+        self.has_outcomes = False
+
+    def play(self, log: Log, bids: Floats, advance: Callable[[int], None]) -> None:
+        """Replay the next piece, and put its bids in `bids` unless that is empty."""
+        flight, timed = self.flight, self.flight.terms.timed
+        if len(log.outcome):
+            self._expect_outcomes(log)
+        extras = Extras(log.time, log.floor, log.segment, log.outcome, log.outcome_delay, bids, self.pending)
+        plain = not (timed or any(map(len, extras[1:-1])))
+        first = 0
+        while first < len(log):
+            now = log.time[first] if timed else self.played
+            if now >= flight.period_end:
+                flight.renew(float(now))
+            end = flight.period_end
+            size = int(np.searchsorted(log.time, end) - first if timed else min(end - now, len(log) - first))
+            self._play_span(log, None if plain else extras, first, size)
+            first += size
+            advance(size)
+
+    def _expect_outcomes(self, log: Log) -> None:
+        self.has_outcomes = True
+        self.flight.expect_outcomes()
+        waiting = self.pending.rows[: self.pending.size[0]]
+        rows = np.vstack([waiting, np.zeros((np.count_nonzero(log.outcome), 3))])
+        self.pending = Pending(rows, self.pending.size)
+
+    def _play_span(self, log: Log, extras: Extras | None, first: int, size: int) -> None:
+        flights, states = self.flight.flights, self.flight.states
+        low, high = np.searchsorted(self.trace_rows, [self.played, self.played + size], side="right")
+        stops = np.concatenate([[0], self.trace_rows[low:high] - self.played, [size]]) + first
+        totals = np.zeros((len(stops), 4))
+        in_blocks = (self.flight.strategy.kind is Frontier) or None
+        run = runner(replay, states)
+        run(flights, states, log.value, log.price, extras, self.exchange, in_blocks, stops, totals)
+        self.totals[low:high] = totals[1:-1]
+        self.played += size
+
+    def result(self, optimum: Optimum, bids: Floats | None = None) -> StrategyResult:
+        flight, account = self.flight, snapshot(self.flight.account)
+        books, diagnostics = account.books, account.diagnostics
+        outcomes = realised = None
+        if self.has_outcomes:
+            report_conversions(flight.state, *self.pending, flight.state.end)
+            outcomes = flight.outcomes(flight.state.end)
+            late = self.pending.rows[: self.pending.size[0], 2].sum()
+            realised = float(outcomes.realised + late - account.terms.surplus * books.spend)
+        return StrategyResult(
+            name=flight.strategy.name,
+            reward=books.reward,
+            credited=books.credited,
+            realised=realised,
+            outcomes=outcomes,
+            spend=books.spend,
+            wins=books.wins,
+            share_of_optimum=books.reward / optimum.reward if optimum.reward > 0 else None,
+            overspend=diagnostics.earlier_overspend + max(books.spend - account.terms.budget, 0.0),
+            worst_roi_shortfall=diagnostics.worst_roi_shortfall,
+            limit=_limit(account, optimum, flight.terms),
+            guard=flight.strategy.guard,
+            bids_cut=int(diagnostics.cuts.sum()),
+            trace=Trace(self.trace_rows / self.played, *self.totals.T),
+            bids=bids,
+        )
+
+
+def run_flight(
+    flight: Flight,
+    log: Log,
+    exchange: Exchange,
+    optimum: Optimum,
+    *,
+    keep_bids: bool = False,
+    advance: Callable[[int], None] = lambda auctions: None,
+    points: int = TRACE_POINTS,
+) -> StrategyResult:
+    run, terms = Replay(flight, exchange, len(log), points), flight.terms
+    is_modelled = len(log.highest) > 0
+    kept, modelled = [], 0.0
+    for piece in log.pieces():
+        costs = np.zeros(len(piece) if keep_bids or is_modelled else 0)
+        run.play(piece, costs, advance)
+        if keep_bids:
+            kept.append(np.maximum(terms.price_of(costs), 0.0))
+        if is_modelled:
+            modelled += _modelled_reward(piece, costs, terms)
+    result = run.result(optimum, np.concatenate(kept) if keep_bids else None)
+    return dataclasses.replace(result, modelled_reward=modelled) if is_modelled else result
+
+
+def _modelled_reward(log: Log, bids: Floats, terms: Terms) -> float:
+    """The reward from wins that the log does not prove."""
+    unproved = (bids > 0) & (bids >= log.price) & (bids < log.highest)
+    paid = bids if terms.auction == "first" else log.price
+    return float((log.value - terms.surplus * paid)[unproved].sum())
+
+
+def _limit(account: AccountState, optimum: Optimum, terms: Terms) -> str:
+    books, cuts = account.books, account.diagnostics.cuts
+    budget = optimum.spend if terms.period and optimum.limit == "budget" else account.terms.budget
+    near = NEAR_IN_PERIODS if terms.period else NEAR
+    spent = books.spend >= near * budget and (not terms.period or optimum.limit == "budget")
+    trusted = books.credited - max(account.forecast.credit_in_doubt, 0.0)
+    at_floor = terms.min_roi > 0 and NEAR * trusted <= terms.min_roi * books.spend
+    if spent and not (at_floor and optimum.limit == "roi"):
+        return "budget"
+    if at_floor:
+        return "roi"
+    if cuts[MAX_BID] > 0.05 * books.auctions:
+        return "max_bid"
+    if optimum.limit != "budget" and books.credited >= 0.9 * optimum.reward:
+        return optimum.limit
+    return "roi" if cuts[REASONS.index("roi")] > 0.05 * books.auctions else "own bids"

@@ -1,0 +1,94 @@
+"""A bid that stays open until its result is known, and the kernels that open and close one."""
+
+import dataclasses
+
+from bidwell.engine.clock import FlightState, tick, tick_is_due
+from bidwell.engine.guard import book, hold, release
+from bidwell.engine.reasons import CAP, FLOOR, NO_VALUE, OUTSIDE_FLIGHT, STRATEGY
+from bidwell.engine.steps import place, settle
+from bidwell.jit.kernels import brief_kernel
+from bidwell.jit.records import Record, Records
+from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request, Result
+
+
+@dataclasses.dataclass(slots=True)
+class Bid:
+    """A bid, to hand back with its result. A `price` of 0.0 is no bid."""
+
+    price: float
+    reason: str  # The limit that set the price, or why there is no bid.
+    id: int
+    value: float
+    credited: float = dataclasses.field(repr=False)
+    cost: float = dataclasses.field(repr=False)  # The price with fees.
+    bidder_id: str = dataclasses.field(repr=False)
+    time: float = dataclasses.field(repr=False)
+    floor: float = dataclasses.field(repr=False)  # With fees.
+    segment: int = dataclasses.field(repr=False)
+    first_price: bool = dataclasses.field(repr=False)
+    status: str = "open"
+    price_known: bool = dataclasses.field(default=False, repr=False)
+
+
+@brief_kernel
+def open_bid(
+    flights: Records[FlightState],
+    states: Records[Record],
+    value: float,
+    floor: float,
+    segment: int,
+    first_price: bool,
+    time: float,
+    cap: float,
+) -> tuple[float, int, float]:
+    """The cost of the bid, the reason for it, and the value credited."""
+    flight = flights[0]
+    account = flight.account
+    if account.terms.timed and not flight.start <= time <= flight.end:
+        return 0.0, OUTSIDE_FLIGHT, value
+    if tick_is_due(flight, time, account.books.auctions):
+        tick(flight, time)
+    credited = value * account.forecast.calibration
+    request = Request(credited, value, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
+    cost, reason = place(account, states[0], request, cap)
+    if cost > 0:
+        hold(account, credited, cost)
+    if reason != STRATEGY:
+        return cost, reason, credited
+    if cost == cap or cap < floor:
+        return cost, CAP, credited
+    if cost == 0 and value == 0:
+        return cost, NO_VALUE, credited
+    return cost, FLOOR if cost <= floor > 0 else account.diagnostics.paced_by, credited
+
+
+@brief_kernel
+def close_bid(
+    flights: Records[FlightState],
+    states: Records[Record],
+    value: float,
+    floor: float,
+    segment: int,
+    first_price: bool,
+    credited: float,
+    cost: float,
+    held: bool,
+    won: bool,
+    paid: float,
+    price: float,
+) -> None:
+    account = flights[0].account
+    if held:
+        release(account, credited, cost)
+    request = Request(credited, value, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
+    settle(account, states[0], request, Result(cost, won, paid, price))
+
+
+@brief_kernel
+def free_hold(flights: Records[FlightState], credited: float, cost: float) -> None:
+    release(flights[0].account, credited, cost)
+
+
+@brief_kernel
+def book_late_win(flights: Records[FlightState], credited: float, value: float, paid: float) -> None:
+    book(flights[0].account, credited, value, paid, True)

@@ -1,0 +1,270 @@
+"""`Bidder`: one auction at a time, with any number of bids open."""
+
+import dataclasses
+import math
+import time as clock
+import uuid
+from typing import Any
+
+import msgspec
+
+from bidwell.engine.protocol import direct_call, revise
+from bidwell.engine.reasons import REASONS
+from bidwell.flights.bid import Bid as Bid
+from bidwell.flights.bid import book_late_win, close_bid, free_hold, open_bid
+from bidwell.flights.campaign import Campaign
+from bidwell.flights.saving import Document
+from bidwell.flights.wins import BookedWins
+from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request, Result, segment_number
+from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_number
+from bidwell.problem.terms import AUCTIONS, Time, to_seconds
+
+
+class _Saved(msgspec.Struct):
+    id: str
+    last_id: int
+    open_bids: list[Bid]
+    booked_wins: tuple[int, dict[str, str]]
+
+
+class Bidder(Campaign):
+    """Bids for the most reward within a budget and an ROI floor. `Campaign` lists the settings.
+
+    >>> bidder = Bidder(budget=100.0, horizon=10_000, min_roi=1.8)
+    >>> bid = bidder.bid(value=0.61)
+    >>> bid.price, bid.reason
+    (0.01, 'prices seen')
+    >>> bidder.won(bid, paid=0.004)
+    >>> bidder.spend, bidder.reward
+    (0.004, 0.61)
+    """
+
+    _kind = "bidder"
+
+    def _prepare(self) -> None:
+        self._id = uuid.uuid4().hex
+        self._last_id = self._auctions = 0
+        self._open: dict[int, Bid] = {}
+        self._booked = BookedWins()
+        # What every call needs, where Python finds it soonest.
+        self._timed, self._has_fees = self.terms.timed, self.terms.has_fees
+        self._first_price = self.terms.auction == "first"
+        self._flights, self._states = self._flight.flights, self._flight.states
+        like_request = (self._flights, self._states, 0.0, 0.0, 0, False)
+        self._place = direct_call(open_bid, *like_request, 0.0, 0.0)
+        self._settle = direct_call(close_bid, *like_request, 0.0, 0.0, False, False, 0.0, 0.0)
+
+    def bid(
+        self,
+        value: float,
+        *,
+        time: Time | None = None,
+        floor: float = 0.0,
+        segment: str | int | None = None,
+        auction: str | None = None,
+        cap: float | None = None,
+    ) -> Bid:
+        """Bid on one auction.
+
+        Args:
+            value: What a win is expected to be worth.
+            time: When the auction runs, on a timed flight. By default, now.
+            floor: The seller's lowest price.
+            segment: A placement or exchange whose prices may differ from the rest.
+            auction: "first" or "second", where this auction's rule is not the bidder's usual one.
+            cap: The most to bid on this auction.
+        """
+        if not (type(value) is float and 0.0 < value <= LARGEST_AMOUNT):
+            value = _amount("value", value)
+        floor = 0.0 if floor == 0.0 else _amount("floor", floor)
+        cap = math.inf if cap is None else _amount("cap", cap)
+        number = 0 if segment is None else segment_number(str(segment))
+        first_price = self._first_price
+        if auction is not None:
+            check_choice("auction", auction, AUCTIONS)
+            first_price = auction == "first"
+        if self._timed:
+            now = clock.time() if time is None else to_seconds("time", time)
+        lowest, highest = floor, cap
+        if self._has_fees:
+            lowest, highest = self.terms.cost_of(floor), self.terms.cost_of(cap)
+        with self._lock:
+            if not self._timed:
+                now = float(self._auctions)
+                self._auctions += 1
+            if now >= self._flight.period_end:
+                self._flight.renew(now)
+            cost, reason, credited = self._place(
+                self._flights, self._states, value, lowest, number, first_price, now, highest
+            )
+            self._last_id = bid_id = self._last_id + 1
+            bid = Bid(
+                cost,
+                REASONS[reason],
+                bid_id,
+                value,
+                credited,
+                cost,
+                self._id,
+                now,
+                lowest,
+                number,
+                first_price,
+            )
+            if cost > 0.0:
+                self._open[bid_id] = bid
+                if self._has_fees:
+                    self._take_off_fees(bid, floor, cap)
+        return bid
+
+    def won(self, bid: Bid, paid: float | None = None, min_to_win: float | None = None) -> None:
+        """Book a win with its fees, even for a bid reported lost. Without `paid`, it is booked at the bid."""
+        self._check_own(bid)
+        if bid.price == 0:
+            raise InputError(f"bid {bid.id} was not placed (its price is 0), so it cannot win")
+        payment = bid.price if paid is None else _amount("paid", paid)
+        price = math.nan if min_to_win is None else _amount("min_to_win", min_to_win)
+        if payment > bid.price:
+            raise InputError(
+                f"paid must be between 0 and the bid of {bid.price!r}, not {payment!r}; "
+                "give fees to the Bidder, as fee_rate or fee_per_win, and leave them out of paid"
+            )
+        if price > bid.price:
+            raise InputError(f"min_to_win must be between 0 and the bid of {bid.price!r}, not {price!r}")
+        if paid is not None and not bid.first_price:
+            price = payment
+        if self._has_fees:
+            payment, price = (min(self.terms.cost_of(each), bid.cost) for each in (payment, price))
+        self._close(bid, "won", payment, price)
+
+    def lost(self, bid: Bid, min_to_win: float | None = None) -> None:
+        """Free what a bid held. Call it for a "no bid" too, so that the bidder can learn the price."""
+        if type(bid) is not Bid or bid.bidder_id is not self._id:
+            self._check_own(bid)
+        price = math.nan if min_to_win is None else self._cost("min_to_win", min_to_win)
+        # A bid that was high enough lost for another reason, which says nothing of the price.
+        self._close(bid, "lost", 0.0, math.nan if price <= bid.cost > 0.0 else price)
+
+    def revealed(self, bid: Bid, min_to_win: float) -> None:
+        """Learn the price of an auction whose result was reported earlier, without it."""
+        self._check_own(bid)
+        price, won = self._cost("min_to_win", min_to_win), bid.status == "won"
+        if bid.status not in ("won", "lost"):
+            raise InputError(f"bid {bid.id} is {bid.status}: pass min_to_win to won() or lost()")
+        with self._lock:
+            if not bid.price_known and (bid.price == 0 or won == (price <= bid.cost)):
+                self._revise(bid, won, Result(bid.cost, won, 0.0, price))
+
+    def withdraw(self, bid: Bid) -> None:
+        """Free what a bid held if it was never sent. Nothing is learned from it."""
+        self.release(bid, "withdrawn")
+
+    def release(self, bid: Bid, status: str = "open") -> None:
+        """Free what a bid holds, for a caller whose own ledger holds it. Its result may still be reported."""
+        self._check_own(bid)
+        with self._lock:
+            if opened := self._open.pop(bid.id, None):
+                bid.status = opened.status = status
+                free_hold(self._flights, opened.credited, opened.cost)
+
+    def converted(
+        self, bid: Bid | None, value: float, time: Time | None = None, *, won_at: Time | None = None
+    ) -> None:
+        """Report realised value for a bid that won, or for the auction at `won_at` if the bid is gone.
+
+        On an untimed flight, `won_at` is the bid's `time`: the number of auctions before it.
+        """
+        if bid is None and won_at is not None:
+            return self._count_conversion(value, to_seconds("won_at", won_at), time)
+        self._check_own(bid)
+        if bid is None or bid.price == 0:
+            raise InputError("a bid that was not placed cannot convert")
+        return self._count_conversion(value, bid.time, time)
+
+    @property
+    def held(self) -> float:
+        """What the open bids would cost if all of them won."""
+        return float(self._flight.account.books.held)
+
+    @property
+    def open_bids(self) -> list[Bid]:
+        with self._lock:
+            return list(self._open.values())
+
+    def _check_own(self, bid: Any) -> None:
+        if type(bid) is not Bid or bid.bidder_id != self._id:
+            raise InputError(f"bid must be one that this bidder's bid() returned, not {bid!r}")
+
+    def _cost(self, name: str, price: Any) -> float:
+        return self.terms.cost_of(_amount(name, price)) if self._has_fees else _amount(name, price)
+
+    def _take_off_fees(self, bid: Bid, floor: float, cap: float) -> None:
+        """Set the price to send. Rounding must not take it past the floor or a cap."""
+        bid.price = min(max(self.terms.price_of(bid.cost), floor), cap, self.terms.max_bid or math.inf)
+        if bid.price == 0:  # It could pay only the fee.
+            free_hold(self._flights, bid.credited, self._open.pop(bid.id).cost)
+            bid.cost = 0.0
+
+    def _close(self, bid: Bid, status: str, paid: float, price: float) -> None:
+        won = status == "won"
+        with self._lock:
+            if opened := self._open.pop(bid.id, None):
+                opened.status = status
+            else:
+                self._check_unreported(bid, status)
+            if won:
+                self._booked.add(bid.id)
+            if not opened and bid.status != "open":
+                if won:
+                    book_late_win(self._flights, bid.credited, bid.value, paid)
+                if won and bid.status == "lost" and not bid.price_known:
+                    self._revise(bid, False, Result(bid.cost, True, paid, price))
+            elif bid.reason != "outside flight":
+                bid.status = status  # A strategy's own code may fail after the result is booked.
+                self._settle(
+                    self._flights, self._states, bid.value, bid.floor, bid.segment, bid.first_price,
+                    bid.credited, bid.cost, opened is not None, won, paid, price,
+                )  # fmt: skip
+            bid.status = status
+            bid.price_known = price >= 0.0
+
+    def _check_unreported(self, bid: Bid, status: str) -> None:
+        """For a bid that is not open. It may be a copy, whose own status is out of date."""
+        earlier = "won" if bid.price and bid.id in self._booked else bid.status
+        if earlier in ("won", status):
+            raise InputError(f"bid {bid.id} was already reported {earlier}: report each result once")
+        if status == "won" and self._booked.forgot(bid.id):
+            raise InputError(f"bid {bid.id} is over 16 million bids old, too old to tell if it was booked")
+
+    def _revise(self, bid: Bid, had_won: bool, result: Result) -> None:
+        mechanism = FIRST_PRICE if bid.first_price else SECOND_PRICE
+        request = Request(bid.credited, bid.value, bid.floor, bid.segment, mechanism)
+        revise(self._states, self._flight.account, request, Result(bid.cost, had_won, 0.0, math.nan), result)
+        bid.price_known = result.price >= 0
+
+    def _holds(self) -> list[tuple[float, float]]:
+        return [(bid.credited, bid.cost) for bid in self._open.values()]
+
+    def _to_document(self) -> Document:
+        return {
+            "id": self._id,
+            "last_id": self._last_id,
+            "open_bids": [dataclasses.asdict(bid) for bid in self._open.values()],
+            "booked_wins": self._booked.to_saved(),
+        }
+
+    def _from_document(self, document: Document) -> None:
+        saved, books = msgspec.convert(document, _Saved), self._flight.account.books
+        if len(saved.open_bids) != books.open_bids:
+            raise InputError(f"it lists {len(saved.open_bids)} of its {books.open_bids} open bids")
+        self._id = saved.id
+        self._open = {bid.id: bid for bid in saved.open_bids}
+        self._booked.restore(*saved.booked_wins)
+        self._auctions = int(books.auctions)
+        # The original may have bid on after the save, but no faster than the clock counts microseconds.
+        self._last_id = max(saved.last_id, clock.time_ns() // 1000)
+
+
+def _amount(name: str, given: Any) -> float:
+    usual = isinstance(given, float) and 0.0 < given <= LARGEST_AMOUNT
+    return float(given) if usual else check_number(name, given) + 0.0

@@ -1,0 +1,210 @@
+"""What `Bidder` and `Pacer` share: the settings, the totals, conversions, and saving."""
+
+import dataclasses
+import os
+import time as clock
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from bidwell.flights.flight import Flight, Learning, excluded_ranges
+from bidwell.flights.locks import SingleOwner
+from bidwell.flights.outcomes import Outcomes
+from bidwell.flights.saving import Document, pack, refusing_damage, unpack
+from bidwell.logs.reader import Layout, read_log
+from bidwell.problem.errors import InputError, check_choice, check_number
+from bidwell.problem.files import write_atomically
+from bidwell.problem.terms import ENDLESS_HORIZON, LATEST_TIME, Terms, Time, roi_floor, to_seconds
+from bidwell.strategies.registry import NAMED, StrategyLike, choose
+
+
+class Campaign(SingleOwner):
+    """A flight in progress. Threads may share one; processes may not.
+
+    Args:
+        budget: The most to spend, in all or in each `period`. Money is per impression throughout.
+        horizon: The number of auctions expected. Or give `start` and `end`.
+        start, end: When the flight runs: datetimes, ISO 8601 text or seconds since 1970.
+        period: "day", or a number of auctions, for a budget that renews. The flight then needs no end.
+        timezone: Where the days begin, such as "Europe/Paris".
+        min_roi: The floor on reward / spend, over the whole flight.
+        max_cpa: The floor as a cost per action, where values are probabilities of that action.
+        auction: "second" or "first" price.
+        objective: Reward is the "value" won, or the "surplus" of value over payment.
+        max_bid: A hard cap on every bid.
+        fee_rate, fee_per_win: Fees on top of each payment: a share of it, and an amount. Spend includes them.
+        strategy: A name such as "pid:kp=0.1", or a class with the methods of `Strategy`.
+        history: A log of earlier traffic to learn from. For other names or units, pass it through `read_log`.
+        roi_on: Steer "predicted" or "realised" ROI; "auto" turns to realised at the first conversion.
+        delays: If known, the share of value reported after each delay in seconds: {0: 0.5, 86400: 0.5}.
+        exclude: Ranges of time, as (start, end), to learn nothing lasting from.
+    """
+
+    _kind = ""
+
+    def __init__(
+        self,
+        *,
+        budget: float,
+        horizon: int | None = None,
+        start: Time | None = None,
+        end: Time | None = None,
+        period: int | str | None = None,
+        timezone: str = "UTC",
+        min_roi: float = 0.0,
+        max_cpa: float | None = None,
+        auction: str = "second",
+        objective: str = "value",
+        max_bid: float | None = None,
+        fee_rate: float = 0.0,
+        fee_per_win: float = 0.0,
+        strategy: StrategyLike = "frontier",
+        history: Any = None,
+        roi_on: str = "auto",
+        delays: Mapping[float, float] | None = None,
+        exclude: Iterable[tuple[Time, Time]] = (),
+    ) -> None:
+        super().__init__()
+        if period == "day":
+            start = clock.time() if start is None else start
+            end = LATEST_TIME if end is None else end
+        elif period is not None and horizon is None and start is None and end is None:
+            horizon = ENDLESS_HORIZON
+        terms = Terms(
+            budget=budget,
+            min_roi=roi_floor(min_roi, max_cpa, objective),
+            auction=auction,
+            objective=objective,
+            max_bid=max_bid,
+            fee_rate=fee_rate,
+            fee_per_win=fee_per_win,
+            horizon=horizon,
+            start=None if start is None else to_seconds("start", start),
+            end=None if end is None else to_seconds("end", end),
+            period=period,
+            timezone=timezone,
+        )
+        learning = Learning(
+            history=None if history is None else read_log(history, Layout(auction=auction), "history"),
+            roi_on=roi_on,
+            delays=delays,
+            excluded=excluded_ranges(exclude),
+        )
+        self._flight = Flight(terms, choose(strategy), learning)
+        self._prepare()
+
+    def update(
+        self,
+        *,
+        budget: float | None = None,
+        min_roi: float | None = None,
+        max_bid: float | None = None,
+        horizon: int | None = None,
+        end: Time | None = None,
+    ) -> None:
+        """Change the terms mid-flight. `budget` and `horizon` include what is already used."""
+        end = None if end is None else to_seconds("end", end)
+        given = {"budget": budget, "min_roi": min_roi, "max_bid": max_bid, "horizon": horizon, "end": end}
+        with self._lock:
+            self._flight.update({name: value for name, value in given.items() if value is not None})
+            self._flight.recount_holds(self._holds())
+
+    def exclude(self, start: Time, end: Time) -> None:
+        """Mark a range of time, past or future, such as a tracking outage. Its spend still counts."""
+        with self._lock:
+            self._flight.exclude(to_seconds("start", start), to_seconds("end", end))
+
+    @property
+    def terms(self) -> Terms:
+        return self._flight.terms
+
+    @property
+    def spend(self) -> float:
+        """Payments and fees."""
+        return float(self._flight.account.books.spend)
+
+    @property
+    def reward(self) -> float:
+        """The reward won, at the values given."""
+        return float(self._flight.account.books.reward)
+
+    @property
+    def credited(self) -> float:
+        """The reward won, at the values as calibrated when it bid. The ROI promise is about this."""
+        return float(self._flight.account.books.credited)
+
+    @property
+    def realised(self) -> float:
+        """The conversion value reported so far, less spend under the surplus objective."""
+        return float(self._flight.state.conversions.realised) - self.terms.surplus * self.spend
+
+    @property
+    def roi(self) -> float | None:
+        return self.reward / self.spend if self.spend else None
+
+    @property
+    def calibration(self) -> float:
+        """What a given value is multiplied by to credit it."""
+        return float(self._flight.account.forecast.calibration)
+
+    @property
+    def outcomes(self) -> Outcomes:
+        with self._lock:
+            return self._flight.outcomes(self._flight.state.conversions.latest_report)
+
+    def to_bytes(self) -> bytes:
+        flight = self._flight
+        chosen = {"strategy": flight.strategy.as_text(), "roi_on": flight.roi_on}
+        with self._lock:
+            document = {"settings": dataclasses.asdict(flight.terms) | chosen} | self._to_document()
+            return pack(self._kind, document, flight.fields())
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        with refusing_damage(cls._kind):
+            document, fields = unpack(cls._kind, data)
+            settings = document["settings"]
+            # A save must not be able to name code to import, or a file to read.
+            check_choice("its strategy", settings["strategy"].partition(":")[0], NAMED)
+            campaign = cls(**settings, history=None)
+            campaign._flight.restore(fields)
+            campaign._from_document(document)
+            campaign._flight.recount_holds(campaign._holds())
+        return campaign
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything learned to a file, atomically. The loaded copy acts as this one would."""
+        write_atomically(path, self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            return cls.from_bytes(Path(path).read_bytes())
+        except (OSError, InputError) as error:
+            raise InputError(f"cannot load {path}: {getattr(error, 'strerror', error)}") from error
+
+    def _count_conversion(self, value: float, won_at: float, time: Time | None) -> None:
+        """Without a time, a report is dated by the flight's own clock, which may not be the wall's."""
+        value, state = check_number("value", value), self._flight.state
+        if not self.terms.timed:
+            now = float(state.account.books.auctions)
+        elif not state.start <= won_at <= state.end:
+            raise InputError("won_at must lie between the flight's start and end")
+        else:
+            now = max(float(state.clock.time), won_at) if time is None else to_seconds("time", time)
+        if value > 0:
+            with self._lock:
+                self._flight.convert(value, won_at, now)
+
+    def _prepare(self) -> None:
+        """Set up what the subclass adds."""
+
+    def _holds(self) -> list[tuple[float, float]]:
+        """The credited value and the cost of each open bid."""
+        return []
+
+    def _to_document(self) -> Document:
+        raise NotImplementedError
+
+    def _from_document(self, document: Document) -> None:
+        raise NotImplementedError

@@ -1,0 +1,191 @@
+"""`Flight`: one strategy at work under one set of terms. Every interface holds one."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bidwell.engine.clock import MOST_EXCLUDED, FlightState
+from bidwell.engine.guard import at_risk
+from bidwell.engine.limits import limits_of
+from bidwell.flights.history import learn_from_history, state_delays
+from bidwell.flights.outcomes import Outcomes, outcomes_at
+from bidwell.jit.records import Records, new, saved_fields
+from bidwell.logs.fees import with_fees
+from bidwell.logs.log import Log
+from bidwell.oracles.market.conversions import count_conversion, start_conversions
+from bidwell.problem.errors import InputError, check_choice
+from bidwell.problem.periods import day_bounds
+from bidwell.problem.terms import Terms, Time, to_seconds
+from bidwell.strategies.registry import Choice
+
+ROI_ON = ("auto", "predicted", "realised")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learning:
+    """What a flight may learn from, beside the results of its own bids."""
+
+    history: Log | None = None
+    roi_on: str = "auto"
+    delays: Mapping[float, float] | None = None
+    excluded: Sequence[tuple[float, float]] = ()
+
+    def __post_init__(self) -> None:
+        check_choice("roi_on", self.roi_on, ROI_ON)
+
+
+def excluded_ranges(ranges: Iterable[tuple[Time, Time]]) -> list[tuple[float, float]]:
+    """A user's `exclude`, in seconds."""
+    try:
+        pairs = [(start, end) for start, end in ranges]
+    except (TypeError, ValueError):
+        raise InputError(f"exclude must be a list of (start, end) pairs, not {ranges!r:.60}") from None
+    return [(to_seconds("start", start), to_seconds("end", end)) for start, end in pairs]
+
+
+class Flight:
+    """Kernels take `flights` and `states`, the arrays that hold its record and its strategy's.
+
+    All its money is cost, with fees included. Its time is in seconds, or in auctions if it is untimed.
+    """
+
+    def __init__(self, terms: Terms, strategy: Choice, learning: Learning) -> None:
+        self.terms, self.strategy, self.roi_on = terms, strategy, learning.roi_on
+        self.flights = _fresh_state(terms, strategy.guard).copy()
+        self.states = strategy.start(terms)
+        self.state = self.flights[0]
+        self.account = self.state.account
+        self.period_end = float(self.state.period.end)  # A copy, which Python reads ten times as fast.
+        self.state.learns_outcomes = learning.roi_on == "realised"
+        for start, end in learning.excluded:
+            self.exclude(start, end)
+        if learning.history is not None:
+            learn_from_history(self.state, self.states, terms, with_fees(learning.history, terms).in_memory())
+        if learning.delays is not None:
+            state_delays(self.state, learning.delays)
+
+    def renew(self, time: float, spent: float = 0.0) -> None:
+        """Begin the budget period that `time` lies in, charged with what was `spent` in it but booked before.
+
+        Money left from the last period lapses.
+        """
+        if self.terms.daily and time > self.state.end:
+            return
+        books, period = self.account.books, self.state.period
+        self.account.diagnostics.earlier_overspend += max(books.spend - self.account.terms.budget, 0.0)
+        self.account.forecast.earlier_auctions = books.auctions
+        period.start = self.period_start_at(time)
+        period.earlier_spend = books.spend - spent
+        self._apply_terms()
+
+    def period_start_at(self, time: float) -> float:
+        if self.terms.daily:
+            return max(day_bounds(time, self.terms.timezone)[0], self.state.start)
+        return time - time % float(self.terms.period or math.inf)
+
+    def update(self, changes: Mapping[str, Any]) -> None:
+        self.terms = dataclasses.replace(self.terms, **changes)
+        self._apply_terms()
+
+    def recount_holds(self, open_bids: Sequence[tuple[float, float]]) -> None:
+        """Work out what the open bids could take of each limit, from their credited values and costs."""
+        for row in range(len(self.account.limits)):
+            limit = self.account.limits[row]
+            limit.held = math.fsum(at_risk(limit, value, cost) for value, cost in open_bids)
+
+    def exclude(self, start: float, end: float) -> None:
+        """Learn no lasting lesson from this range of time."""
+        state = self.state
+        if not self.terms.timed:
+            raise InputError("only a timed flight can exclude a range of time")
+        if end <= start:
+            raise InputError("an excluded range must end later than it starts")
+        if state.excluded_count == MOST_EXCLUDED:
+            raise InputError(f"at most {MOST_EXCLUDED} ranges can be excluded: join neighbouring ones")
+        state.excluded[state.excluded_count] = start, end
+        state.excluded_count += 1
+        state.clock.next_time = -math.inf
+        state.conversions.longest_silence = 0.0
+
+    def expect_outcomes(self) -> None:
+        self.state.learns_outcomes = self.roi_on != "predicted"
+
+    def convert(self, value: float, won_at: float, time: float) -> None:
+        count_conversion(self.state.conversions, min(won_at, time), time, value)
+        self.expect_outcomes()
+
+    def outcomes(self, time: float) -> Outcomes:
+        return outcomes_at(self.flights, time)
+
+    def fields(self) -> dict[str, NDArray[Any]]:
+        """A view of everything that is saved, by name."""
+        parts = {"flight": saved_fields(self.flights), "strategy": saved_fields(self.states)}
+        return {f"{part}.{name}": field for part, fields in parts.items() for name, field in fields.items()}
+
+    def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
+        """Take the saved fields. What a save lacks, a field or the end of an array, stays as it starts."""
+        for name, field in self.fields().items():
+            if name in saved:
+                part = field[tuple(map(slice, saved[name].shape))]
+                # Most of a state is zeros, and pages that are never written take no memory.
+                np.copyto(part, saved[name], where=part != saved[name])
+        _set_limits(self.state, self.terms, self.strategy.guard)
+        self.period_end = float(self.state.period.end)
+
+    def _apply_terms(self) -> None:
+        _apply_terms(self.state, self.terms, self.strategy.guard)
+        self.period_end = float(self.state.period.end)
+
+
+# Python reads and writes a record's fields slowly, which tells on thousands of small campaigns.
+@lru_cache(maxsize=8)
+def _fresh_state(terms: Terms, guard: str) -> Records[FlightState]:
+    flights = new(FlightState)
+    state = flights[0]
+    state.start = state.period.start = state.clock.time = state.traffic.counted_to = terms.start or 0.0
+    state.account.forecast.calibration = 1.0
+    state.account.forecast.credit_in_doubt = -math.inf
+    _apply_terms(state, terms, guard)
+    first_period = min(state.period.end, state.end) - state.start
+    start_conversions(state.conversions, terms, state.start, state.end, first_period)
+    return flights
+
+
+def _apply_terms(state: FlightState, terms: Terms, guard: str) -> None:
+    """Set all that follows from the terms, in the current period."""
+    kept, forecast, period = state.account.terms, state.account.forecast, state.period
+    kept.min_roi = terms.min_roi
+    kept.hurdle = terms.hurdle
+    kept.max_bid = terms.highest_cost
+    kept.surplus = terms.surplus
+    kept.timed = terms.timed
+    kept.budget = period.earlier_spend + terms.budget
+    if kept.budget - period.earlier_spend > terms.budget:
+        kept.budget = math.nextafter(kept.budget, 0)
+    _set_limits(state, terms, guard)
+
+    state.end = terms.horizon or terms.end or 0.0
+    if terms.daily:
+        period.end = day_bounds(period.start, terms.timezone)[1]
+    else:
+        period.end = period.start + float(terms.period or math.inf)
+    forecast.last_period = period.end >= state.end
+    if not terms.timed:
+        # A period that begins past the horizon is expected to run in full.
+        overrun = forecast.earlier_auctions >= state.end
+        forecast.horizon = period.end if overrun else min(period.end, state.end)
+    forecast.replan_at = 0
+    state.clock.next_time = -math.inf
+
+
+def _set_limits(state: FlightState, terms: Terms, guard: str) -> None:
+    for row, given in enumerate(limits_of(terms, state.account.terms.budget, guard)):
+        limit = state.account.limits[row]
+        limit.enforced, limit.allowance, limit.spend_weight, limit.reward_weight = given
+        limit.hurdle = given.spend_weight + given.reward_weight * terms.surplus

@@ -1,0 +1,1 @@
+"""Compiling with Numba: decorators, typed records, linking and the cache."""
