@@ -89,5 +89,5 @@ def test_with_fees_both_promises_hold_and_the_backtest_agrees(auction):
     won = bids >= log.price
     owed = (1.2 * (bids if auction == "first" else log.price) + 0.0003)[won].sum()
     assert bidder.spend == pytest.approx(owed) == pytest.approx(replayed.spend)
-    assert owed <= 3 and log.value[won].sum() >= 3 * owed
+    assert bidder.spend <= 3 and bidder.reward >= 3 * bidder.spend
     assert np.allclose(bids, replayed.bids)

@@ -203,7 +203,6 @@ class Bidder(Campaign):
         bid.price = min(max(self.terms.price_of(bid.cost), floor), cap, self.terms.max_bid or math.inf)
         if bid.price == 0:  # It could pay only the fee.
             free_hold(self._flights, bid.credited, self._open.pop(bid.id).cost)
-            bid.cost = 0.0
 
     def _close(self, bid: Bid, status: str, paid: float, price: float) -> None:
         won = status == "won"
