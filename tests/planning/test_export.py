@@ -201,8 +201,8 @@ def test_options_settle_what_the_file_leaves_open(read):
         ([CLEAN + "2007-01-14,A,5,5\n"], "check the dates"),
         ([CLEAN.replace("revenue", "Umsatz")], "Its columns are: 'date', 'campaign', 'spend', 'Umsatz'"),
         (
-            ["Bericht\nTag;Kampagne;Kosten;Wert\n12.01.2027;A;5;9\n"],
-            r"csv: the columns for date, .* not recognised. Its columns are: 'Tag', 'Kampagne'",
+            ["Raport\nDzień;Kampania;Koszt;Wartość\n12.01.2027;A;5;9\n"],
+            r"csv: the columns for date, .* not recognised. Its columns are: 'Dzień', 'Kampania'",
         ),
         ([CLEAN, CLEAN.replace("campaign", "Ad name")], "one level"),
         ([CLEAN, HEADER + "2027-01-12,C,5,5\n"], "up to the same day"),

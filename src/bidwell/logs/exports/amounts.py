@@ -1,5 +1,6 @@
 """An export's money and results: in whole units of one currency, or in micros."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,10 @@ from bidwell.problem.errors import InputError
 LARGEST_CELL = 1e15
 MICROS = 1e6
 BUDGETS = ("budget", "lifetime_budget")
+_SAYS_MICROS = r"(?i)micros(?!oft)|micro.?(?:dollar|currency)|micro\W*$"
+_GROUPED = r"^\D*(?:\d+|\d{1,3}(?:[.,]\d{3})+)\D*$"
+# Meta's API lists actions of every kind in one cell. The first of these includes the others.
+_PURCHASES = ("omni_purchase", "purchase", "offsite_conversion.fb_pixel_purchase")
 # Signs that stand for one currency.
 _SIGNS = {
     "€": "EUR",
@@ -48,7 +53,7 @@ _SIGNS = {
     "₪": "ILS",
 }
 # In these, an ordinary campaign may spend millions a day.
-_SMALL_UNITS = {"ARS", "CLP", "COP", "HUF", "IDR", "JPY", "KRW", "NGN", "PYG", "UZS", "VND", "¥"}
+SMALL_UNITS = {"ARS", "CLP", "COP", "HUF", "IDR", "JPY", "KRW", "NGN", "PYG", "UZS", "VND", "¥"}
 
 
 class UnclearUnitError(InputError):
@@ -59,14 +64,26 @@ class UnclearUnitError(InputError):
         self.header = header
 
 
-def read_amounts(table: Table, columns: Columns, decimal: str | None) -> dict[str, pl.Series]:
+def read_amounts(
+    table: Table, columns: Columns, currencies: set[str], decimal: str | None
+) -> dict[str, pl.Series]:
     """Spend, the goals and the budgets, as they are written."""
     headers = columns.headers
     # A budget's cell may also say "Using ad set budget", or "Unlimited".
     budgets = [table.frame[headers[role]] for role in BUDGETS if role in headers]
     numeric = [pl.when(budget.cast(pl.String).str.contains(r"\d")).then(budget) for budget in budgets]
-    table = replace(table, frame=table.frame.with_columns(numeric))
+    purchases = {headers[goal]: _purchases(table.frame[headers[goal]]) for goal in GOALS if goal in headers}
+    table = replace(table, frame=table.frame.with_columns(numeric).with_columns(**purchases))
     roles = [role for role in ("spend", *GOALS, *BUDGETS) if role in headers]
+    if decimal is None and currencies & SMALL_UNITS:
+        money = {headers[role] for role in roles if role != "conversions"}
+        table = replace(
+            table, frame=table.frame.with_columns(_ungrouped(table.frame[each]) for each in money)
+        )
+    if (
+        decimal is None and headers["spend"] >= "\u3000"
+    ):  # Chinese, Japanese and Korean write a decimal point.
+        decimal = "."
     numbers = read_numbers(table, [headers[role] for role in roles], decimal)
     amounts = dict.fromkeys((*GOALS, *BUDGETS), nulls(table, pl.Float64))
     for role in roles:
@@ -88,6 +105,24 @@ def read_amounts(table: Table, columns: Columns, decimal: str | None) -> dict[st
     return amounts
 
 
+def _purchases(column: pl.Series) -> pl.Series:
+    """The purchases among each cell's list of actions. Any other column is left as it is."""
+    if column.dtype == pl.List(pl.Struct):
+        column = column.list.eval(pl.element().struct.json_encode()).list.join(",")
+    if column.dtype != pl.String or not column.str.contains("action_type").any():
+        return column
+    actions = (column.str.extract(rf"""(\{{[^{{}}]*["']{kind}["'][^{{}}]*\}})""") for kind in _PURCHASES)
+    value = pl.coalesce(actions).str.extract(r"""["']value["']\s*:\s*["']?([\d.]+)""")
+    return pl.select(value.cast(pl.Float64, strict=False)).to_series()
+
+
+def _ungrouped(column: pl.Series) -> pl.Series:
+    """No one splits a yen or a rupiah in a thousand, so in "Rp 150.000" the mark parts thousands."""
+    if column.dtype == pl.String and column.filter(column.str.contains(r"\d")).str.contains(_GROUPED).all():
+        return column.str.replace_all(r"[.,](\d{3})", "$1")
+    return column
+
+
 def in_whole_units(
     rows: pl.DataFrame, columns: Columns, currencies: set[str], source: str
 ) -> tuple[pl.DataFrame, list[str]]:
@@ -96,10 +131,10 @@ def in_whole_units(
     micros = {
         role
         for role in ("spend", "revenue", *BUDGETS)
-        if f"{role}_micros" in columns.chosen or "micro" in headers.get(role, "").casefold()
+        if f"{role}_micros" in columns.chosen or re.search(_SAYS_MICROS, headers.get(role, ""))
     }
     notes = []
-    if "spend" not in micros and _looks_like_micros(rows["spend"]) and not currencies & _SMALL_UNITS:
+    if "spend" not in micros and _looks_like_micros(rows["spend"]) and not currencies & SMALL_UNITS:
         header = headers["spend"]
         fix = f"If it is in micros (millionths), give --column spend_micros={header!r}"
         if columns.platform == "snapchat":  # Its API names no unit.

@@ -56,7 +56,7 @@ def with_one_kind_of_result(rows: pl.DataFrame) -> tuple[pl.DataFrame, str]:
 
 def latest_state(rows: pl.DataFrame, level: str, currency: str) -> tuple[tuple[Campaign, ...], list[bool]]:
     """Each campaign in the order of the labels, and whether it has been switched off or has ended."""
-    lasting = ("name", "platform", "id", "account", "parent", "parent_id", "other_result")
+    lasting = ("exact_name", "platform", "id", "account", "parent", "parent_id", "other_result")
     chosen = ("margin", "lead_value", "minimum_budget", "budget", "lifetime_budget")
     current = ("status", "start", "end", "budget_name", "bid_strategy", "target_roas", "target_cpa")
     has_budget = pl.col("budget").is_not_null() | pl.col("lifetime_budget").is_not_null()
@@ -73,6 +73,9 @@ def latest_state(rows: pl.DataFrame, level: str, currency: str) -> tuple[tuple[C
         )
         .sort("label")
     )
+    # APIs name every budget, shared or not.
+    is_shared = pl.len().over("platform", "account", "budget_name") > 1
+    latest = latest.with_columns(budget_name=pl.when(is_shared).then("budget_name"))
     # One that spent after its end date has been extended since.
     ended = latest["end"].is_between(latest["last_spent"], rows["day"].max()).fill_null(False)
     campaigns = tuple(_campaign(row, level, currency) for row in latest.iter_rows(named=True))
@@ -80,10 +83,11 @@ def latest_state(rows: pl.DataFrame, level: str, currency: str) -> tuple[tuple[C
 
 
 def _campaign(row: dict[str, Any], level: str, currency: str) -> Campaign:
-    texts = ("name", "platform", "id", "account", "parent", "parent_id", "status", "bid_strategy")
+    texts = ("platform", "id", "account", "parent", "parent_id", "status", "bid_strategy")
     lifetime = None if row["daily"] else row["lifetime_budget"]
     given = (*texts, "other_result", "start", "end", "margin", "lead_value")
     return Campaign(
+        name=row["exact_name"],
         **{key: row[key] for key in given if row[key] is not None},
         target_roas=row["target_roas"] or None,
         target_cpa=row["target_cpa"] or None,

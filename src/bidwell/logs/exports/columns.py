@@ -7,12 +7,15 @@ from pathlib import Path
 
 import polars as pl
 
+from bidwell.logs.exports.cells import text_of
 from bidwell.logs.exports.vocabulary import (
     headers_for,
     known_headers,
+    last_date_beside,
     platform_by_headers,
     platform_named,
     platforms,
+    says,
 )
 from bidwell.logs.tables.table import Table, header_currency, plain
 from bidwell.logs.tables.text import HEADER_WITHIN
@@ -24,13 +27,13 @@ MONEY = ("spend", "revenue", "budget")
 BY_DAY = "export a report with a row for each day (Google: Segment, Day; Meta: Breakdown, Day; Amazon: Daily)"
 # For each role, the lists of the vocabulary that may fill it, best first.
 _AT_ANY_LEVEL = {
-    "date": ("date", "first_date"),
+    "date": ("date", "first_date", "week"),
     "revenue": ("revenue", "any_revenue"),
     "conversions": ("conversions", "results", "any_conversions"),
     **{
         role: (role,)
         for role in (
-            *("last_date", "spend", "currency", "platform", "account", "result_type", "margin", "lead_value"),
+            *("spend", "currency", "platform", "account", "result_type", "margin", "lead_value"),
             *("clicks", "impressions", "impression_share", "lost_to_budget"),
         )
     },
@@ -58,6 +61,7 @@ _BY_LEVEL: dict[str, dict[str, tuple[str, ...]]] = {
         "status": ("ad_set_status", "status"),
         "delivery": ("campaign_status",),
         "budget": ("ad_set_budget",),
+        "lifetime_budget": ("ad_set_lifetime_budget",),
         "budget_type": ("ad_set_budget_type",),
         **{role: (role,) for role in ("minimum_budget", "start", "end", "bid_strategy")},
     },
@@ -109,7 +113,7 @@ class ExportLayout:
 
     goal: str | None = None  # Revenue, unless the platform reports none.
     by: str | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)
+    columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)  # Files may differ.
     decimal: str | None = None
     date_order: str | None = None
     ragged: bool = False  # Whether to take weekly rows, and exports that end on different days.
@@ -127,18 +131,18 @@ class ExportLayout:
     @property
     def known(self) -> list[str]:
         """Every header that could matter."""
-        return [*known_headers(), *self.columns.values(), *([self.by] if self.by else [])]
+        return [*known_headers(), *(name for _, name in self._named), *([self.by] if self.by else [])]
 
     @property
     def amounts(self) -> list[str]:
         """The headers whose cells may be read as plain numbers, if they all are."""
         roles = (*MONEY, "conversions") if self.decimal != "," else ()
-        given = [name for role, name in self.columns.items() if role.removesuffix("_micros") in roles]
+        given = [name for role, name in self._named if role.removesuffix("_micros") in roles]
         return [*given, *(name for role in roles for name in headers_for(role))]
 
     def check_given(self, tables: Sequence[Table]) -> None:
         """A column that the user names applies to the tables that have it, but one of them must."""
-        for given in self.columns.values():
+        for _, given in self._named:
             if not any(table.find([given]) for table in tables):
                 raise InputError(f"{tables[0].source}: there is no column {given!r}. {_listed(tables[0])}")
 
@@ -154,6 +158,8 @@ class ExportLayout:
         # Google repeats some of its lesser columns, and fills the two differently.
         vital = ("date", "name", *MONEY, "conversions")
         headers = {role: found for role in names if (found := table.find(names[role], role in vital))}
+        if last_date := table.find(last_date_beside(headers.get("date", "")), unique=False):
+            headers["last_date"] = last_date
         # Of "Cost" and "Cost (USD)", the second goes with "Revenue (USD)".
         if currencies := {header_currency(headers.get(role, "")) for role in ("spend", "revenue")} - {""}:
             for role in headers.keys() & set(MONEY):
@@ -167,7 +173,7 @@ class ExportLayout:
         if missing := [role for role in ("date", "name", "spend", goal) if role not in headers]:
             raise _no_columns(table, [role.replace("name", "campaign") for role in missing])
         for role in ("spend", goal):
-            if re.search(_RATIO, headers[role]):
+            if role in self._given(table) and re.search(_RATIO, headers[role]):
                 raise InputError(
                     f"{table.source}: {headers[role]!r} is a ratio, but {role} must be each day's amount; "
                     f"export the report with {headers_for(role)[1]}, or work the amount out in a new column"
@@ -176,8 +182,13 @@ class ExportLayout:
             level=level, platform=platform, goal=goal, headers=headers, chosen=set(self._given(table))
         )
 
+    @property
+    def _named(self) -> list[tuple[str, str]]:
+        lists = {role: [names] if isinstance(names, str) else names for role, names in self.columns.items()}
+        return [(role, name) for role in lists for name in lists[role]]
+
     def _given(self, table: Table) -> dict[str, str]:
-        return {role: name for role, name in self.columns.items() if table.find([name])}
+        return {role: name for role, name in self._named if table.find([name])}
 
     def _names(self, table: Table) -> tuple[str, dict[str, tuple[str, ...]]]:
         """The level to plan at, and the headers that may fill each role."""
@@ -193,6 +204,9 @@ class ExportLayout:
         else:
             level = next((each for each in levels if table.find(levels[each])), "campaign")
         lists = _AT_ANY_LEVEL | _BY_LEVEL.get(level, {})
+        if level == "campaign" and not _is_by_parts(table):
+            # Meta's list of campaigns shows a campaign's own budget under "Ad set budget".
+            lists |= {role: (role, f"ad_set_{role}") for role in ("budget", "budget_type")}
         names = {role: _spelled(lists[role]) for role in lists}
         if campaign and plain(campaign[0]) not in map(plain, levels["campaign"]):
             del names["id"]  # The user's column may hold groups of campaigns.
@@ -203,12 +217,16 @@ class ExportLayout:
 
 def has_ad_set_budgets(table: Table) -> bool:
     """Meta gives such budgets a column of their own, or says "Using ad set budget" in the campaign's."""
-    signs = (("ad_set_budget", r"\d"), ("budget", "(?i)ad set"))
-    return any(
-        table.frame[header].cast(str).str.contains(sign).any()
-        for role, sign in signs
-        if (header := table.find(headers_for(role), unique=False))
+    own, of_ad_sets = (
+        text_of(table, table.find(headers_for(role), unique=False)) for role in ("budget", "ad_set_budget")
     )
+    if _is_by_parts(table):
+        return says(own, "on_ad_sets").any() or of_ad_sets.str.contains("[1-9]").any()
+    return says(own.fill_null(of_ad_sets), "on_ad_sets").any()
+
+
+def _is_by_parts(table: Table) -> bool:
+    return table.find(_spelled(("ad_set", "ad_set_id", "ad", "ad_id")), unique=False) is not None
 
 
 def _spelled(lists: Sequence[str]) -> tuple[str, ...]:
@@ -216,7 +234,7 @@ def _spelled(lists: Sequence[str]) -> tuple[str, ...]:
 
 
 def _no_columns(table: Table, roles: list[str]) -> InputError:
-    headers = _headers(table)
+    headers = all_headers(table)
     spends = [header for header in headers if re.search(r"(?i)[\W_](?:spend|cost)$|^spend[\W_]", header)]
     if {"campaign", "spend"} <= set(roles) and "date" not in roles and len(spends) > 1:
         return InputError(
@@ -233,7 +251,7 @@ def _no_columns(table: Table, roles: list[str]) -> InputError:
     )
 
 
-def _headers(table: Table) -> list[str]:
+def all_headers(table: Table) -> list[str]:
     headers = list(dict.fromkeys(each.split("_duplicated_")[0] for each in (*table.headers, *table.unread)))
     if headers[:1] == ["column_1"]:  # No header was recognised, so it is among the rows.
         top = table.frame.select(table.headers).head(HEADER_WITHIN).cast(pl.String).rows()
@@ -242,4 +260,4 @@ def _headers(table: Table) -> list[str]:
 
 
 def _listed(table: Table) -> str:
-    return f"Its columns are: {', '.join(repr(header[:60]) for header in _headers(table)[:40])}."
+    return f"Its columns are: {', '.join(repr(header[:60]) for header in all_headers(table)[:40])}."

@@ -6,8 +6,7 @@ import polars as pl
 
 from bidwell.logs.exports.cells import nulls, require, text_of
 from bidwell.logs.exports.columns import BY_DAY
-from bidwell.logs.exports.vocabulary import headers_for
-from bidwell.logs.tables.table import Table, plain
+from bidwell.logs.tables.table import Table
 from bidwell.logs.tables.times import read_days
 from bidwell.problem.errors import InputError
 
@@ -25,7 +24,7 @@ def row_days(table: Table, headers: dict[str, str], order: str | None) -> tuple[
     if text.str.contains(DATE_RANGE).any():
         ends = text.str.extract(DATE_RANGE, 2).fill_null(text)
         text = text.str.extract(DATE_RANGE, 1).fill_null(text)
-    elif "last_date" in headers and plain(header) in map(plain, headers_for("first_date")):
+    elif "last_date" in headers:
         ends = text_of(table, headers["last_date"]).fill_null(text)
     if ends is None:
         days = read_days(table, header, order)
@@ -33,6 +32,8 @@ def row_days(table: Table, headers: dict[str, str], order: str | None) -> tuple[
     both = pl.concat(table.frame.with_columns(each.alias(header)) for each in (text, ends))
     dates = read_days(replace(table, frame=both), header, order)
     days, last = dates.head(len(text)), dates.tail(len(text))
+    if (last > days).all() and last.is_in(days.implode()).any():  # Each row ends as the next one starts.
+        last = last.dt.offset_by("-1d")
     lengths = (last - days).dt.total_days() + 1
     whole_weeks = days.filter(lengths == WEEK)
     at_an_end = (days == days.min()) | (last == last.max())

@@ -23,6 +23,9 @@ def read_details(
         for role in ("name", "parent", "account", "budget_name", "bid_strategy")
     }
     details |= {role: ids_of(table, headers.get(role)) for role in ("id", "parent_id")}
+    # An import file must spell a name as the platform does, double spaces and all.
+    written = table.frame[headers["name"]]
+    details["exact_name"] = written.str.strip_chars() if written.dtype == pl.String else details["name"]
     details |= _status(table, headers)
     details["platform"] = _platforms(table, columns)
     is_results = plain(headers.get("conversions", "")) in map(plain, headers_for("results"))

@@ -15,6 +15,7 @@ from bidwell.logs.exports.columns import GOALS, ExportLayout
 from bidwell.logs.exports.grid import Grid, Readings
 from bidwell.logs.exports.identity import identified
 from bidwell.logs.exports.rows import Rows, read_rows
+from bidwell.logs.tables.forks import use_polars
 from bidwell.logs.tables.table import SHEETS, Table, read_sheets, read_table, table_of
 from bidwell.problem.errors import InputError
 
@@ -46,7 +47,8 @@ class Export:
     currency: str
     rows: int
     totals: dict[str, float]
-    headers: dict[str, str]
+    headers: dict[str, str]  # Those that were read, by role.
+    all_headers: tuple[str, ...]
     notes: tuple[str, ...]
 
     @property
@@ -79,6 +81,7 @@ class Export:
 
 def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
     """Read a path, a frame or a mapping of arrays; or a list of them, as one account."""
+    use_polars()
     layout = layout or ExportLayout()
     parts, notes = _read_parts(source if isinstance(source, list | tuple) else [source], layout)
     level, goal = parts[0].columns.level, parts[0].columns.goal
@@ -130,6 +133,7 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
         rows=rows.height,
         totals={role: float(rows[role].sum()) for role in ("spend", *GOALS) if not rows[role].has_nulls()},
         headers={role: name for part in parts for role, name in part.columns.headers.items()},
+        all_headers=tuple(dict.fromkeys(header for part in parts for header in part.all_headers)),
         ad_set_budgets=any(part.ad_set_budgets for part in parts),
         notes=tuple(notes),
     )

@@ -6,7 +6,7 @@ import polars as pl
 
 from bidwell.logs.exports.amounts import currencies_of, in_whole_units, read_amounts
 from bidwell.logs.exports.cells import require, text_of
-from bidwell.logs.exports.columns import BY_DAY, Columns, ExportLayout, has_ad_set_budgets
+from bidwell.logs.exports.columns import BY_DAY, Columns, ExportLayout, all_headers, has_ad_set_budgets
 from bidwell.logs.exports.days import WEEK, row_days, schedule, whole_weeks
 from bidwell.logs.exports.details import read_details
 from bidwell.logs.exports.slips import check_costs, check_last_day, without_repeats
@@ -28,6 +28,7 @@ class Rows:
     frame: pl.DataFrame
     source: str
     columns: Columns
+    all_headers: list[str]
     row_days: int
     currencies: set[str]
     left_out: int
@@ -43,9 +44,10 @@ def read_rows(whole: Table, layout: ExportLayout) -> Rows:
     sections = (text_of(whole, headers["date"]) == headers["date"]).fill_null(False).cum_sum()
     if table.frame.is_empty():
         raise InputError(f"{source}: there are no daily rows under the header; {BY_DAY}")
+    currencies = currencies_of(table, headers)
     try:
         days, lengths = row_days(table, headers, layout.date_order)
-        amounts = read_amounts(table, columns, layout.decimal)
+        amounts = read_amounts(table, columns, currencies, layout.decimal)
     except UnclearDateError as error:
         raise UnclearDateError(f"{error}, or give --date-order dmy or --date-order mdy") from None
     except UnclearNumberError as error:
@@ -63,7 +65,6 @@ def read_rows(whole: Table, layout: ExportLayout) -> Rows:
     table, frame = table.filter(keep), frame.filter(keep)
     require(table, frame["name"].is_not_null(), f"{headers['name']} is empty; fill it in or remove the row")
     left_out = whole.frame.height - frame.height
-    currencies = currencies_of(table, headers)
     frame, on_units = in_whole_units(frame, columns, currencies, source)
     frame, on_repeats = without_repeats(frame, source)
     weekly = (frame["length"] == WEEK).any()
@@ -77,6 +78,7 @@ def read_rows(whole: Table, layout: ExportLayout) -> Rows:
         frame=frame,
         source=source,
         columns=columns,
+        all_headers=all_headers(whole),
         row_days=WEEK if weekly else 1,
         currencies=currencies,
         left_out=left_out,

@@ -25,7 +25,7 @@ class Platform:
     dialects: list[dict[str, Any]]  # A download in one language, or an API: its headers by role, and words.
 
     def headers(self, role: str) -> list[str]:
-        return [name for dialect in self.dialects for name in dialect.get(role, ())]
+        return [name.removesuffix("?") for dialect in self.dialects for name in dialect.get(role, ())]
 
     def all_headers(self) -> list[str]:
         roles = {role for dialect in self.dialects for role in dialect} - {"words"}
@@ -62,7 +62,16 @@ def known_headers() -> tuple[str, ...]:
 @cache
 def words_for(meaning: str) -> tuple[str, ...]:
     dialects = [dialect for each in platforms().values() for dialect in each.dialects]
-    return tuple(word for dialect in dialects for word in dialect.get("words", {}).get(meaning, ()))
+    return tuple(
+        word.removesuffix("?") for each in dialects for word in each.get("words", {}).get(meaning, ())
+    )
+
+
+def last_date_beside(header: str) -> list[str]:
+    """Where a header gives the first day that a row covers, those that give its last."""
+    dialects = [dialect for each in platforms().values() for dialect in each.dialects]
+    fitting = [each for each in dialects if plain(header) in map(plain, each.get("first_date", ()))]
+    return [name for dialect in fitting for name in dialect["last_date"]]
 
 
 def platform_by_headers(headers: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from bidwell.logs.tables.table import Table
 from bidwell.problem.errors import InputError
 
 MISSING = ("", "-", "--", "–", "—", "n/a", "na", "nan", "null", "none")
-_CURRENCY = r"(?:[A-Z]{0,3}\p{Sc}|[A-Z]{3}|Rs\.?|kr\.?|zł)"
+_CURRENCY = r"(?:[A-Z]{0,3}\p{Sc}|[A-Z]{3}|R[sp]\.?|RM|[kKF]r\.?|zł|Kč|Ft|lei|TL|S/\.?|R|[円元원])"
 _DECORATION = rf"^{_CURRENCY}|{_CURRENCY}$"
 # A lone mark before exactly three digits, as in 1,234, could be either kind.
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"

@@ -4,6 +4,7 @@ import csv
 import logging
 import re
 import unicodedata
+import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -17,12 +18,17 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from bidwell.logs.tables.text import HEADER_WITHIN, TextFile
+from bidwell.logs.tables.forks import use_polars
+from bidwell.logs.tables.text import HEADER_WITHIN, TextFile, header_above
+from bidwell.logs.tables.workbook_size import check_extent, check_workbook
 from bidwell.problem.errors import InputError
 
 PARQUET, SHEETS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *PARQUET, *SHEETS)
 PARQUET_ROWS = 1 << 20  # Read at a time.
+# A table that is held whole may take this much memory, and so many times its file's size on top.
+SMALL_TABLE, MOST_EXPANSION = 1 << 28, 200
+ROW_BYTES = 500  # What working on a row takes, besides its cells.
 LINE = "\0line"  # The column that holds each row's number in its file.
 # A currency that ends a header, as in "Amount spent (USD)" or "cost_eur". "(CPM)" is a unit.
 _HEADER_CURRENCY = re.compile(
@@ -91,13 +97,21 @@ def plain(header: str) -> str:
 
 
 def header_currency(header: str) -> str:
-    match = _HEADER_CURRENCY.search(header)
+    match = _HEADER_CURRENCY.search(unicodedata.normalize("NFKC", header))
     return (match[1] or match[2]).upper() if match else ""
 
 
 def table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:
     """The `wanted` columns of a Polars or pandas frame, or of a mapping of arrays."""
+    table = _table_of(columns, source, wanted)
+    if any(not (kind.is_numeric() or kind.is_temporal()) for kind in table.frame.dtypes):
+        use_polars()
+    return table
+
+
+def _table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:
     if isinstance(columns, pl.LazyFrame):
+        use_polars()
         columns = columns.collect()
     if isinstance(columns, pl.DataFrame):
         return Table(columns, source)
@@ -128,10 +142,22 @@ def table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:
 
 def read_table(path: Path, known: Collection[str], numeric: Collection[str] = ()) -> Table:
     """A whole file, as `read_tables` reads it."""
-    parts = list(read_tables(path, known, numeric))
+    parts = _all_parts(path, known, numeric)
     if any(part.frame.schema != parts[0].frame.schema for part in parts):
-        parts = list(read_tables(path, known))
+        parts = _all_parts(path, known, ())
     return replace(parts[0], frame=pl.concat(part.frame for part in parts), whole=True)
+
+
+def _all_parts(path: Path, known: Collection[str], numeric: Collection[str]) -> list[Table]:
+    parts, memory = [], 0
+    for part in read_tables(path, known, numeric):
+        parts.append(part)
+        memory += int(part.frame.estimated_size()) + part.frame.height * (ROW_BYTES + 16 * part.frame.width)
+        if memory > SMALL_TABLE + MOST_EXPANSION * path.stat().st_size:
+            raise InputError(
+                f"{path}: it unpacks to far more than any real table of its size; export it again"
+            )
+    return parts
 
 
 def read_tables(path: Path, known: Collection[str], numeric: Collection[str] = ()) -> Iterator[Table]:
@@ -166,12 +192,13 @@ def _read_parquet(path: Path, names: set[str]) -> Iterator[Table]:
 
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
+    use_polars()
     try:
         yield
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"{path}: {error.strerror or 'No such file'}; check the path") from error
     except (
-        OSError, EOFError, zlib.error, csv.Error, UnicodeError,
+        OSError, EOFError, zlib.error, zipfile.BadZipFile, csv.Error, UnicodeError,
         pl.exceptions.PolarsError, fastexcel.FastExcelError,
     ) as error:  # fmt: skip
         cause = str(error).strip().partition("\n")[0][:200]
@@ -186,14 +213,21 @@ def read_sheets(path: Path, known: Collection[str]) -> list[Table]:
     """Every sheet of a workbook that is not empty. Those with most `known` headers come first."""
     score, tables = partial(_header_score, names={plain(name) for name in known}), []
     with _explained(path):
+        check_workbook(path)
         book = fastexcel.read_excel(path)
-        for sheet in book.sheet_names:
-            top = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=HEADER_WITHIN, dtypes="string")
-            if ranks := [(score(row), -row.count(None)) for row in top.to_polars().rows()]:
-                header = ranks.index(max(ranks))
-                frame = book.load_sheet(sheet, header_row=header, schema_sample_rows=None).to_polars()
-                source = f"{path}" + f" (sheet {sheet})" * (len(book.sheet_names) > 1)
-                tables.append(Table(_without_empty_rows(frame, header + 2), source))
+        for name in book.sheet_names:
+            sheet = book.load_sheet(name, header_row=0, skip_rows=0, schema_sample_rows=None)
+            check_extent(path, sheet.total_height, sheet.width)
+            frame = sheet.to_polars()
+            if not frame.width:
+                continue
+            first = [None if header.startswith("__UNNAMED__") else header for header in frame.columns]
+            rows = [first, *frame.head(HEADER_WITHIN - 1).cast(pl.String).rows()]
+            ranks = [(score(row), -row.count(None)) for row in rows]
+            if header := header_above(rows, ranks.index(max(ranks))):
+                frame = book.load_sheet(name, header_row=header, schema_sample_rows=None).to_polars()
+            source = f"{path}" + f" (sheet {name})" * (len(book.sheet_names) > 1)
+            tables.append(Table(_without_empty_rows(frame, header + 2), source))
     if not tables:
         raise InputError(f"{path}: the file is empty; export it again")
     return sorted(tables, key=lambda table: -score(table.headers))

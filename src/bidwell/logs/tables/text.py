@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import itertools
+import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from statistics import median
 from typing import IO, Any, Self, TypeVar
 
 import charset_normalizer
+import numpy as np
 import polars as pl
 
 from bidwell.problem.errors import InputError
@@ -21,7 +23,15 @@ SEPARATORS = ",\t;| "
 HEADER_WITHIN = 50  # Lines.
 HEAD_BYTES = 1 << 18
 BLOCK_BYTES = 1 << 23
+LONGEST_ROW = 1 << 20  # Bytes.
+MOST_COLUMNS = 4096
+MOST_MISSING_CELLS = 1 << 23  # In a block.
 AT_ONCE = 2  # Blocks that are parsed while the caller works on an earlier one.
+
+# After Unicode, what Excel saves in Western Europe and the Americas, Japan, Korea, China and Taiwan.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932", "cp949", "gb18030", "cp950"]
+_TOO_LONG = "a line is far too long to be a row of a table; check the file, and export it again"
+_NUMBER = re.compile(r"[-+]?\d[\d\W]*")
 
 Item = TypeVar("Item")
 
@@ -43,25 +53,20 @@ class TextFile:
             head = file.read(HEAD_BYTES)
             rest_of_line = file.readline(HEAD_BYTES)
         head += rest_of_line[: len(rest_of_line) & ~1]
-        matches = charset_normalizer.from_bytes(
-            head, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-        )
-        # Valid UTF-8 is UTF-8, even where cp1252 would look more like a language.
-        match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-        if match is None:
-            raise InputError(f"{path}: this is not a text file; save it as CSV, Parquet or xlsx")
-        lines = [
-            line.rstrip("\r\n")
-            for line in itertools.islice(io.StringIO(str(match), newline=""), HEADER_WITHIN)
-        ]
+        encoding, text = _decoded(head, score, path)
+        lines = _first_lines(text)
         if not any(line.strip() for line in lines):
             raise InputError(f"{path}: the file is empty; export it again")
+        if any(len(line) > csv.field_size_limit() for line in lines):
+            raise InputError(f"{path}: {_TOO_LONG}")
         header, separator, cells = _find_header(lines, score)
+        if len(cells) > MOST_COLUMNS:
+            raise InputError(f"{path}: it has {len(cells):,} columns, and the limit is {MOST_COLUMNS:,}")
         return cls(
             path=path,
-            encoding=match.encoding,
+            encoding=encoding,
             separator=separator,
-            line_end="\n" if "\n" in str(match) else "\r",
+            line_end="\n" if "\n" in text else "\r",
             padded=separator != " " and any(f'{separator} "' in line for line in lines),
             headers=[cell.strip() + f"_duplicated_{i}" * (cell in cells[:i]) for i, cell in enumerate(cells)],
             header_lines=header + 1,
@@ -92,16 +97,27 @@ class TextFile:
                 file.readline()
             last = False
             while not last:
-                parts = [file.read(BLOCK_BYTES), file.readline()]
+                parts = [file.read(BLOCK_BYTES), file.readline(LONGEST_ROW)]
                 last = not parts[1]
                 # An odd number of quotes leaves a cell open.
                 quotes = sum(part.count(quote) for part in parts if quote in part)
-                while quotes % 2 and parts[-1] and len(parts) < 10_000:
-                    parts.append(file.readline())
+                room = LONGEST_ROW - len(parts[1])
+                while quotes % 2 and parts[-1] and room and len(parts) < 10_000:
+                    parts.append(file.readline(LONGEST_ROW))
                     quotes += parts[-1].count(quote)
+                    room = max(room - len(parts[-1]), 0)
+                if len(parts[-1]) == LONGEST_ROW:
+                    raise InputError(f"{self.path}: {_TOO_LONG}")
                 yield b"".join(parts) if as_is else "".join(parts).encode(), last
 
     def _parse(self, block: bytes, floats: dict[str, Any]) -> pl.DataFrame:
+        # Missing cells take as much memory as any, so short lines under a wide header are costly.
+        rows = np.count_nonzero(np.frombuffer(block, np.uint8) == ord(self.line_end))
+        if rows * len(self.headers) > len(block) + MOST_MISSING_CELLS:
+            raise InputError(
+                f"{self.path}: millions of cells are missing under its {len(self.headers):,} headers; "
+                "remove its empty lines, or export it again"
+            )
         try:
             return pl.read_csv(
                 self._without_padding(block) if self.padded else block,
@@ -148,6 +164,42 @@ def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
+def _decoded(head: bytes, score: Callable[[Sequence[str]], int], path: Path) -> tuple[str, str]:
+    """The encoding, and the text. Valid UTF-8 is UTF-8; otherwise, the known headers show the language."""
+    matches = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0)
+
+    def rank(match: charset_normalizer.CharsetMatch) -> tuple[bool, int, bool]:
+        headers = max(
+            score(re.split(r"[,\t;|]", line)[:MOST_COLUMNS]) for line in ["", *_first_lines(str(match))]
+        )
+        return match.encoding == "utf_8", headers, "cp1252" in match.could_be_from_charset
+
+    if not matches:
+        raise InputError(f"{path}: this is not a text file; save it as CSV, Parquet or xlsx")
+    best = max(matches, key=rank) if len(matches) > 1 else matches[0]
+    return best.encoding, str(best)
+
+
+def _first_lines(text: str) -> list[str]:
+    return [line.rstrip("\r\n") for line in itertools.islice(io.StringIO(text, newline=""), HEADER_WITHIN)]
+
+
+def header_above(rows: Sequence[Sequence[str | None]], best: int) -> int:
+    """A row of data may hold a known name by chance. Its header is then a full row of words above it."""
+
+    def has_numbers(row: Sequence[str | None]) -> bool:
+        return any(_NUMBER.fullmatch(cell or "") for cell in row)
+
+    if not has_numbers(rows[best]):
+        return best
+    worded = (
+        i
+        for i in range(best)
+        if len(rows[i]) == len(rows[best]) and all(rows[i]) and not has_numbers(rows[i])
+    )
+    return next(worded, best)
+
+
 def _find_header(lines: list[str], score: Callable[[Sequence[str]], int]) -> tuple[int, str, list[str]]:
     """The header's line (-1 for none), the separator, and the names."""
     rows = [
@@ -159,7 +211,9 @@ def _find_header(lines: list[str], score: Callable[[Sequence[str]], int]) -> tup
     likely = [row for row in rows if row[1] != " " and score(row[2]) > 1] or rows
     best = max(likely, key=lambda row: (score(row[2]), row[1] != " "))
     if score(best[2]):
-        return best
+        parted = [cells for _, sep, cells in rows if sep == best[1]]
+        header = header_above(parted, best[0])
+        return header, best[1], parted[header]
     # The separator is the one that parts most lines, and the widest line sets the columns: some files mix
     # in shorter lines of their own, and some cells hold lists.
     widths = {sep: [len(cells) for _, each, cells in rows if each == sep and cells] for sep in SEPARATORS}

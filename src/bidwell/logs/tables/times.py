@@ -14,6 +14,21 @@ from bidwell.problem.terms import LATEST_TIME
 # Text is first reduced to numbers and month names parted by spaces, so one format covers many spellings.
 _DATES = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %B %Y", "%B %d %Y", "%Y %B %d")
 _SHORT_DATES = ("%d %m %y", "%m %d %y", "%d %B %y", "%B %d %y")
+# How each month begins in German, French, Spanish, Portuguese, Italian and Dutch.
+_MONTHS = {
+    "JAN": "JÄN|ENE|GEN",
+    "FEB": "F[ÉE]V",
+    "MAR": "MÄR|MRZ|MAA|MRT",
+    "APR": "AVR|ABR",
+    "MAY": "MAI|MAG|MEI",
+    "JUN": "JUIN|GIU",
+    "JUL": "JUIL|LUG",
+    "AUG": "AO[ÛU]|AGO",
+    "SEP": "SET",
+    "OCT": "OKT|OUT|OTT",
+    "NOV": "NOV",
+    "DEC": "DÉC|DEZ|DIC",
+}
 _CLOCKS = ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f%#z", "%H:%M%#z")
 _COMPACT = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S", 17: "%Y%m%d%H%M%S%3f"}
 _PARTS = r"^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,? )?(?<date>.*?)(?:,?[T ]+(?<clock>\d{1,2}:\d\d.*))?$"
@@ -122,11 +137,21 @@ def _parse(table: Table, header: str, text: pl.Series) -> pl.Series:
     return times
 
 
+def _in_english(dates: pl.Series) -> pl.Series:
+    """As in "LUN 2 DE NOVIEMBRE DE 2026", which becomes "2 NOV 2026"."""
+    dates = dates.str.replace_all(" DE ", " ").str.replace(r"^\D+ (\d+ \pL+ \d+)$", "$1")
+    for month, beginnings in _MONTHS.items():
+        dates = dates.str.replace(rf"\b(?:{month}|{beginnings})\pL*", month)
+    return dates
+
+
 def _parse_dates(table: Table, header: str, dates: pl.Series, order: str | None = None) -> pl.Series:
     """Midnight of each date, by the one format that reads most of them."""
     distinct = dates.unique().drop_nulls()
-    words = distinct.str.replace_all(r"(\d)(?:ST|ND|RD|TH)", "$1").str.replace("SEPT\\b", "SEP")
-    words = words.str.replace_all(r"[\W_]+", " ").str.strip_chars()
+    words = distinct.str.replace_all(r"(\d)(?:ST|ND|RD|TH)", "$1")
+    words = words.str.replace_all(r"[\W_年月日년월일]+", " ").str.strip_chars()
+    if words.str.contains(r"\pL").any():
+        words = _in_english(words)
     formats: tuple[str, ...] = _DATES if words.str.contains(r"\d{4}").any() else _SHORT_DATES
     if order:
         formats = tuple(pattern for pattern in formats if not pattern.startswith(DATE_ORDERS[order]))
