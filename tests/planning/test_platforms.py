@@ -39,16 +39,48 @@ def assert_is_the_account(export):
 @pytest.mark.parametrize(
     ("platform", "header", "row"),
     [
-        ("google", "segments.date,campaign.name,metrics.costMicros,metrics.conversionsValue", "{day},{n},{s}000000,{r}"),
-        ("meta", "date_start,date_stop,campaign_name,spend,action_values_omni_purchase", "{day},{day},{n},{s},{r}"),
+        (
+            "google",
+            "segments.date,campaign.name,metrics.costMicros,metrics.conversionsValue",
+            "{day},{n},{s}000000,{r}",
+        ),
+        (
+            "meta",
+            "date_start,date_stop,campaign_name,spend,action_values_omni_purchase",
+            "{day},{day},{n},{s},{r}",
+        ),
         ("amazon", "date,campaignName,cost,sales14d", "{day},{n},{s},{r}"),
         ("microsoft", "Report Name: Mine\n\nTimePeriod,CampaignName,Spend,Revenue", "3/{d}/2027,{n},{s},{r}"),
-        ("tiktok", "stat_time_day,campaign_name,spend,total_complete_payment_rate", "{day} 00:00:00,{n},{s},{r}"),
-        ("linkedin", "Start Date (in UTC),Campaign Name,Total Spent,Total Conversion Value", "3/{d}/2027,{n},{s},{r}"),
-        ("linkedin", "day,campaign_name,costInLocalCurrency,conversionValueInLocalCurrency", "{day},{n},{s},{r}"),
-        ("pinterest", "Date,Campaign name,Spend in account currency,Total order value (Checkout)", "{day},{n},{s},{r}"),
-        ("pinterest", "DATE,CAMPAIGN_NAME,SPEND_IN_DOLLAR,TOTAL_CHECKOUT_VALUE_IN_MICRO_DOLLAR", "{day},{n},{s},{r}000000"),
-        ("snapchat", "Start Time,End Time,Campaign Name,Amount Spent,Purchases Value", "{day},{day},{n},{s},{r}"),
+        (
+            "tiktok",
+            "stat_time_day,campaign_name,spend,total_complete_payment_rate",
+            "{day} 00:00:00,{n},{s},{r}",
+        ),
+        (
+            "linkedin",
+            "Start Date (in UTC),Campaign Name,Total Spent,Total Conversion Value",
+            "3/{d}/2027,{n},{s},{r}",
+        ),
+        (
+            "linkedin",
+            "day,campaign_name,costInLocalCurrency,conversionValueInLocalCurrency",
+            "{day},{n},{s},{r}",
+        ),
+        (
+            "pinterest",
+            "Date,Campaign name,Spend in account currency,Total order value (Checkout)",
+            "{day},{n},{s},{r}",
+        ),
+        (
+            "pinterest",
+            "DATE,CAMPAIGN_NAME,SPEND_IN_DOLLAR,TOTAL_CHECKOUT_VALUE_IN_MICRO_DOLLAR",
+            "{day},{n},{s},{r}000000",
+        ),
+        (
+            "snapchat",
+            "Start Time,End Time,Campaign Name,Amount Spent,Purchases Value",
+            "{day},{day},{n},{s},{r}",
+        ),
         (
             "snapchat",
             "start_time,end_time,campaign_name,spend,conversion_purchases_value",
@@ -68,12 +100,22 @@ def test_each_platform_is_read_and_recognised(read, platform, header, row):
     ("header", "paused", "total", "encoding"),
     [
         ("Tag,Kampagnenstatus,Kampagne,Kosten,Conv.-Wert", "Pausiert", "Gesamt: Konto", "cp1252"),
-        ("Jour,État de la campagne,Campagne,Coût,Valeur de conv.", "Mise en veille", "Total\xa0: compte", "cp1252"),
+        (
+            "Jour,État de la campagne,Campagne,Coût,Valeur de conv.",
+            "Mise en veille",
+            "Total\xa0: compte",
+            "cp1252",
+        ),
         ("Día,Estado de la campaña,Campaña,Coste,Valor de conv.", "En pausa", "Total: Cuenta", "utf-16"),
         ("Dia,Status da campanha,Campanha,Custo,Valor conv.", "Pausada", "Total: Conta", "utf-8"),
         ("Giorno,Stato della campagna,Campagna,Costo,Valore conv.", "In pausa", "Totale: account", "utf-8"),
         ("Dag,Campagnestatus,Campagne,Kosten,Conv.waarde", "Onderbroken", "Totaal: account", "utf-8"),
-        ("日,キャンペーンのステータス,キャンペーン,費用,コンバージョン値", "一時停止", "合計: アカウント", "cp932"),
+        (
+            "日,キャンペーンのステータス,キャンペーン,費用,コンバージョン値",
+            "一時停止",
+            "合計: アカウント",
+            "cp932",
+        ),
         ("일,캠페인 상태,캠페인,비용,전환 가치", "일시중지됨", "전체: 계정", "cp949"),
         ("天,广告系列状态,广告系列,费用,转化价值", "已暂停", "总计：账号", "gbk"),
         ("日期,廣告活動狀態,廣告活動,費用,轉換價值", "已暫停", "總計：帳戶", "big5"),
