@@ -2,24 +2,25 @@ import numpy as np
 import pytest
 
 from bidwell import backtest
-from bidwell.jit.records import new
 from bidwell.logs.log import Log
 from bidwell.markets.simulated import display_market, paper_market
-from bidwell.strategies.l2fob.lookahead import Queues, look_ahead, update_queues
+from bidwell.strategies.l2fob.lookahead import look_ahead, update_queue
+from bidwell.strategies.l2fob.settings import L2fobSettings
 from tests.helpers import only
 
 D1 = {"budget": 100, "min_roi": 1.8, "auction": "first", "objective": "surplus", "feedback": "full"}
 
 
 def test_look_ahead_by_hand():
-    queues = new(Queues, eta_rho=1.0, eta_gamma=2.0)[0]
+    queues = L2fobSettings(eta_rho=1.0, eta_gamma=2.0).new_queues(100)
     reward, over_budget, under_floor = np.array([[1.0, 2.0, 3.0], [-1.0, 0.5, 0.5], [-1.0, 0.0, 0.5]])
     # Scores: 1; 2 − 2(0.5)(0.5) = 1.5; 3 − 0.5 − 2(1)(1) = 0.5.
-    assert look_ahead(queues, reward, over_budget, under_floor) == 1
-    update_queues(queues, 0.75, -1.0)
-    assert (queues.Q_rho, queues.Q_gamma) == (0.75, 0.0)
+    assert look_ahead(queues, reward, (over_budget, under_floor)) == 1
+    update_queue(queues[0], 0.75)
+    update_queue(queues[1], -1.0)
+    assert (queues[0].Q, queues[1].Q) == (0.75, 0.0)
     # Now the second scores 2 − 2(1.25)(0.5) = 0.75.
-    assert look_ahead(queues, reward, over_budget, under_floor) == 0
+    assert look_ahead(queues, reward, (over_budget, under_floor)) == 0
 
 
 @pytest.mark.parametrize(

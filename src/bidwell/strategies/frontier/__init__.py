@@ -24,7 +24,7 @@ class Frontier(BuiltIn):
 
     def start(self, terms: Terms) -> Records[FrontierState]:
         state = new(FrontierState, slot=-1)
-        state[0].queues.eta_rho = state[0].queues.eta_gamma = ETA
+        state[0].queues[0].eta = state[0].queues[1].eta = ETA
         return state
 
 

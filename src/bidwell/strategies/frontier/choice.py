@@ -5,10 +5,11 @@ import numpy as np
 from bidwell.engine.account import AccountState, auctions_left, period_auctions, reward_of, roi_slack
 from bidwell.engine.reasons import BUDGET_PACE, PRICES_SEEN, ROI_PACE
 from bidwell.jit.kernels import hot_step, kernel, step
+from bidwell.jit.records import Records
 from bidwell.oracles.log_grid import octaves
 from bidwell.oracles.market.ratio_histogram import OCTAVES
 from bidwell.strategies.frontier.market import MarketState, future_frontier, reach, recent_frontier
-from bidwell.strategies.l2fob.lookahead import Queues, look_ahead, update_queues
+from bidwell.strategies.l2fob.lookahead import Queue, look_ahead, update_queue
 
 ETA = 100.0  # Large, so that equation 8 all but rules out a θ predicted to break a limit.
 # At zero ROI slack the guard turns the bidder greedy, so it keeps a cushion until the end nears: a
@@ -30,7 +31,9 @@ def within_range(account: AccountState, log_theta: float) -> float:
 
 
 @kernel
-def choose_theta(market: MarketState, queues: Queues, account: AccountState, log_theta: float) -> float:
+def choose_theta(
+    market: MarketState, queues: Records[Queue], account: AccountState, log_theta: float
+) -> float:
     """log2 θ, on a grid that starts around the current one and zooms in on its choice."""
     rho = max(account.terms.budget - account.books.spend, 1e-12 * account.terms.budget) / auctions_left(
         account
@@ -66,7 +69,7 @@ def choose_theta(market: MarketState, queues: Queues, account: AccountState, log
                 over_budget[i] *= 1 + TILT * (candidates[i] + OCTAVES)
             if under_floor[i] > 0:
                 under_floor[i] *= 1 + TILT * abs(candidates[i] - break_even)
-        best = look_ahead(queues, reward, over_budget, under_floor)
+        best = look_ahead(queues, reward, (over_budget, under_floor))
         centre = candidates[best]
         if spacing >= FIRST_STEP and 1.0 - OCTAVES < centre < top and best in (0, CANDIDATES - 1):
             spacing *= 2
@@ -74,7 +77,8 @@ def choose_theta(market: MarketState, queues: Queues, account: AccountState, log
             spacing /= 4
         else:
             break
-    update_queues(queues, min(over_budget[best], 1.0), min(under_floor[best], 1.0))
+    update_queue(queues[0], min(over_budget[best], 1.0))
+    update_queue(queues[1], min(under_floor[best], 1.0))
     account.diagnostics.paced_by = (
         BUDGET_PACE if over_budget[0] > 0 else ROI_PACE if under_floor[0] > 0 else PRICES_SEEN
     )

@@ -6,7 +6,7 @@ from typing import Annotated
 from bidwell.engine.account import AccountState, auctions_left, period_auctions
 from bidwell.engine.reasons import PRICES_SEEN
 from bidwell.jit.kernels import Floats, step
-from bidwell.jit.records import Record
+from bidwell.jit.records import Record, Records
 from bidwell.jit.subroutines import subroutine
 from bidwell.oracles.log_grid import from_octaves, octaves
 from bidwell.oracles.market import win_curve
@@ -15,7 +15,7 @@ from bidwell.oracles.market.shading import count_bids, estimate_shading, hidden_
 from bidwell.strategies.frontier.choice import choose_theta, within_range
 from bidwell.strategies.frontier.market import MarketState, is_known, recent_frontier, remember_slot
 from bidwell.strategies.frontier.season import PARTS, current_slot, track_mismatch, weigh_slots
-from bidwell.strategies.l2fob.lookahead import Queues
+from bidwell.strategies.l2fob.lookahead import Queue
 from bidwell.strategies.parts.ceiling import Ceiling, move_ceiling, open_ceiling, watch_prices
 from bidwell.strategies.parts.exploration import straying_share
 
@@ -40,7 +40,7 @@ class FrontierState(Record):
     explore_up: int
     explore_down: int
     ceiling: Ceiling
-    queues: Queues
+    queues: Annotated[Records[Queue], 2]
     market: MarketState
 
 

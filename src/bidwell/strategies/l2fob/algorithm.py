@@ -62,7 +62,7 @@ class L2fobLearner(OracleLearner):
             c_hat = _mean(self.bound(self.cost, field, z, mean_field))
             over_budget = np.maximum(over_budget, task.min_spend / task.horizon - c_hat)
         under_floor = (task.min_roi + settings.margin) * c_check - mean_r_hat
-        return settings.decide(self.queues, r_hat, over_budget, under_floor)
+        return settings.decide(self.queues, r_hat, (over_budget, under_floor))
 
 
 def _mean(estimates: Floats) -> Floats:

@@ -18,7 +18,7 @@ from bidwell.oracles.empirical_curve import chance_error
 from bidwell.problem.auction import Request, Result
 from bidwell.problem.errors import InputError, check_number
 from bidwell.problem.terms import Terms
-from bidwell.strategies.l2fob.lookahead import Queues
+from bidwell.strategies.l2fob.lookahead import Queue
 from bidwell.strategies.l2fob.settings import L2fobSettings, choose_and_update
 from bidwell.strategies.parts.bid_grid import BidGrid, count_result, fit_grid, new_grid, probing
 
@@ -34,7 +34,7 @@ class L2fobState(Record):
     known_mean: bool
     mean_value: float
     values_seen: int
-    queues: Queues
+    queues: Annotated[Records[Queue], 2]
     grid: BidGrid
     work: Annotated[Floats, 3, BIDS, SCRATCH]
 
@@ -103,7 +103,7 @@ def bid(state: L2fobState, account: AccountState, request: Request) -> float:
         # A minimum spend makes the budget's constraint two-sided.
         over_budget[k] = max(c_check - rho, least - cost - b * error) * per_bid
         under_floor[k] = (gamma * c_check - _r_hat(account, field_value, b, G, cost, error)) * per_value
-    return float(choose_and_update(state.queues, reward, over_budget, under_floor, None) * spacing)
+    return float(choose_and_update(state.queues, reward, (over_budget, under_floor), None) * spacing)
 
 
 @hot_step

@@ -1,66 +1,60 @@
 """The look-ahead step of L2FOB (Guo et al., Algorithm 1), over any finite set of actions.
 
-For each action b, with r̂ an estimate of its reward and č of its cost:
+Each constraint i has a queue. For each action b, r̂ is an estimate of its reward, and g_i one of its
+violation of constraint i: E[č] − ρ for the budget, and E[γč − r̂] for the ROI floor.
 
-    Q_ρ(b) = Q_ρ + η_ρ (E[č] − ρ)⁺                                                       (6)
-    Q_γ(b) = Q_γ + η_γ (E[γč − r̂])⁺                                                      (7)
-    choose the b that maximises r̂ − Φ′(Q_ρ(b)) η_ρ (E[č] − ρ)⁺ − Φ′(Q_γ(b)) η_γ (E[γč − r̂])⁺   (8)
+    Q_i(b) = Q_i + η_i g_i⁺                                            (6, 7)
+    choose the b that maximises r̂ − Σ_i Φ′(Q_i(b)) η_i g_i⁺            (8)
 
-and the chosen action's queues become the real ones (9, 10). The potential Φ is x², unless the queues
-are `exponential` (eˣ) or plain Python passes a Φ′ of its own.
+The chosen action's queues become the real ones (9, 10). The potential Φ is x², unless the queue is
+`exponential` (eˣ) or plain Python passes a Φ′ of its own.
 """
 
 import math
 from collections.abc import Callable
 from typing import TypeAlias
 
-from bidwell.jit.kernels import Floats, hot_step, step
-from bidwell.jit.records import Record
+from bidwell.jit.kernels import Floats, hot_step
+from bidwell.jit.records import Record, Records
 
 
-class Queues(Record):
-    Q_rho: float
-    Q_gamma: float
-    eta_rho: float
-    eta_gamma: float
+class Queue(Record):
+    Q: float
+    eta: float
     exponential: bool
 
 
 LARGEST_EXPONENT = 500.0  # Beyond this eˣ would overflow, and every violation would look alike.
 
 Slope: TypeAlias = Callable[[float], float]  # Φ′
+# g: a row for each queue, and a column for each action. The loop over a tuple's rows is unrolled.
+Violations: TypeAlias = tuple[Floats, ...] | Floats
 
 
-@step
-def look_ahead(
-    queues: Queues, reward: Floats, over_budget: Floats, under_floor: Floats, slope: Slope | None = None
-) -> int:
-    """The first action that maximises (8), given each one's r̂, E[č] − ρ and E[γč − r̂]."""
-    Q_rho, Q_gamma, eta_rho, eta_gamma = queues.Q_rho, queues.Q_gamma, queues.eta_rho, queues.eta_gamma
-    best, best_score, exponential = 0, -math.inf, queues.exponential
+@hot_step
+def look_ahead(queues: Records[Queue], reward: Floats, g: Violations, slope: Slope | None = None) -> int:
+    """The first action that maximises (8)."""
+    best, best_score = 0, -math.inf
     for b in range(len(reward)):
-        score = (
-            reward[b]
-            - _penalty(Q_rho, eta_rho, over_budget[b], exponential, slope)
-            - _penalty(Q_gamma, eta_gamma, under_floor[b], exponential, slope)
-        )
+        score = reward[b]
+        for i in range(len(g)):
+            score -= _penalty(queues[i], g[i][b], slope)
         if score > best_score:
             best, best_score = b, score
     return best
 
 
 @hot_step
-def _penalty(Q: float, eta: float, violation: float, exponential: bool, slope: Slope | None) -> float:
-    growth = eta * max(violation, 0.0)
+def _penalty(queue: Queue, violation: float, slope: Slope | None) -> float:
+    growth = queue.eta * max(violation, 0.0)
     if slope is not None:
-        return slope(Q + growth) * growth
-    if exponential:
-        return math.exp(min(Q + growth, LARGEST_EXPONENT)) * growth
-    return 2 * (Q + growth) * growth
+        return slope(queue.Q + growth) * growth
+    if queue.exponential:
+        return math.exp(min(queue.Q + growth, LARGEST_EXPONENT)) * growth
+    return 2 * (queue.Q + growth) * growth
 
 
 @hot_step
-def update_queues(queues: Queues, over_budget: float, under_floor: float) -> None:
+def update_queue(queue: Queue, violation: float) -> None:
     """Equations 9 and 10, for the chosen action."""
-    queues.Q_rho += queues.eta_rho * max(over_budget, 0.0)
-    queues.Q_gamma += queues.eta_gamma * max(under_floor, 0.0)
+    queue.Q += queue.eta * max(violation, 0.0)

@@ -1,12 +1,16 @@
 """The settings that every form of L2FOB shares, and the step that applies them."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, cast
 
-from bidwell.jit.kernels import Floats, kernel, step
+import numpy as np
+
+from bidwell.jit.kernels import Floats, hot_step, kernel
 from bidwell.jit.records import Records, new
 from bidwell.problem.errors import check_choice, check_number
-from bidwell.strategies.l2fob.lookahead import Queues, Slope, look_ahead, update_queues
+from bidwell.strategies.l2fob.lookahead import Queue, Slope, Violations, look_ahead, update_queue
 
 POTENTIALS = ("square", "exp")
 
@@ -27,33 +31,28 @@ class L2fobSettings:
             check_choice("potential", self.potential, POTENTIALS)
         check_number("margin", self.margin)
 
-    def new_queues(self, horizon: float) -> Records[Queues]:
-        eta = self.eta or math.sqrt(horizon)
-        return new(
-            Queues,
-            eta_rho=self.eta_rho or eta,
-            eta_gamma=self.eta_gamma or eta,
-            exponential=self.potential == "exp",
-        )
+    def new_queues(self, horizon: float, further: Sequence[float | None] = ()) -> Records[Queue]:
+        """The budget's queue, the ROI floor's, and one for each `further` constraint, given its own η."""
+        weights = [own or self.eta or math.sqrt(horizon) for own in (self.eta_rho, self.eta_gamma, *further)]
+        queues = np.repeat(cast(Any, new(Queue, exponential=self.potential == "exp")), len(weights))
+        queues["eta"] = weights
+        return cast(Records[Queue], queues)
 
-    def decide(
-        self, queues: Records[Queues], reward: Floats, over_budget: Floats, under_floor: Floats
-    ) -> int:
+    def decide(self, queues: Records[Queue], reward: Floats, g: Sequence[Floats]) -> int:
         """Lines 4 to 7 of Algorithm 1, from Python. A potential of the user's own runs uncompiled."""
         if callable(self.potential):
-            return choose_and_update(queues[0], reward, over_budget, under_floor, self.potential)
-        return _decide(queues, reward, over_budget, under_floor)
+            return choose_and_update(queues, reward, tuple(g), self.potential)
+        return _decide(queues, reward, np.array(g))
 
 
-@step
-def choose_and_update(
-    queues: Queues, reward: Floats, over_budget: Floats, under_floor: Floats, slope: Slope | None
-) -> int:
-    b = look_ahead(queues, reward, over_budget, under_floor, slope)
-    update_queues(queues, over_budget[b], under_floor[b])
+@hot_step
+def choose_and_update(queues: Records[Queue], reward: Floats, g: Violations, slope: Slope | None) -> int:
+    b = look_ahead(queues, reward, g, slope)
+    for i in range(len(g)):
+        update_queue(queues[i], g[i][b])
     return b
 
 
 @kernel
-def _decide(queues: Records[Queues], reward: Floats, over_budget: Floats, under_floor: Floats) -> int:
-    return choose_and_update(queues[0], reward, over_budget, under_floor, None)
+def _decide(queues: Records[Queue], reward: Floats, g: Floats) -> int:
+    return choose_and_update(queues, reward, g, None)

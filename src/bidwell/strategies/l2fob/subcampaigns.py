@@ -104,7 +104,7 @@ class JointL2fobLearner(JointLearner):
         # Equation 8 rises with r̂ and falls with č, so its maximiser is among the undominated joint bids.
         joint = undominated(upper_revenue, cost.bound(-self.optimism).clip(0), math.inf)
         r_hat, c_check, gamma = joint.objective, joint.cost, task.min_roi + settings.margin
-        return joint.bids(settings.decide(self.queues, r_hat, c_check - rho, gamma * c_check - r_hat))
+        return joint.bids(settings.decide(self.queues, r_hat, (c_check - rho, gamma * c_check - r_hat)))
 
 
 @dataclass(frozen=True, kw_only=True)
