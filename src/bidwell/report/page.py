@@ -17,6 +17,7 @@ from bidwell.report.text import Grid
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C6D1F", "#332288")
 GUIDE = "#555555"
+_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("bidwell.report", "."), autoescape=True)
 
 
 @dataclass(frozen=True)
@@ -68,16 +69,17 @@ def _numbers(numbers: ArrayLike) -> list[float | None]:
     return [float(f"{x:.7g}") if np.isfinite(x) else None for x in np.asarray(numbers, float)]
 
 
-def render_page(title: str, sections: Iterable[Section]) -> str:
+def render(template: str, **values: Any) -> str:
+    """One of this package's templates, in which the values stay text."""
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def render_page(title: str, sections: Iterable[Section], decision: str = "") -> str:
+    """`decision` is HTML that opens a plan's page."""
     sections = list(sections)
     plotly = files("plotly") / "package_data" / "plotly.min.js"
-    template = (files("bidwell.report") / "page.html").read_text("utf-8")
     script = plotly.read_text("utf-8") if any(section.charts for section in sections) else ""
-    return (
-        jinja2.Environment(autoescape=True)
-        .from_string(template)
-        .render(title=title, sections=sections, plotly=script)
-    )
+    return render("page.html", title=title, sections=sections, plotly=script, decision=decision)
 
 
 def write_page(title: str, sections: Iterable[Section], path: str | os.PathLike[str]) -> None:

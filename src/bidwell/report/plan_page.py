@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 from bidwell.jit.kernels import Floats
 from bidwell.planning.learning.curves import RANGE
 from bidwell.planning.results import CampaignPlan, Plan
-from bidwell.report.page import GUIDE, Chart, Section, colour, line, write_page
+from bidwell.report.page import GUIDE, Chart, Section, colour, line, render_page
+from bidwell.report.plan_decision import decision_html
+from bidwell.problem.files import write_atomically
 from bidwell.report.plan_table import other_notes, outlook, outlook_grid, plan_grid, summary, what_was_read
 
 POINTS = 40
-MOST_CURVES = 200
+MOST_CURVES = 500
 MARKERS = {
     "days": {"color": colour(1), "size": 6, "opacity": 0.8},
     "today": {"color": GUIDE, "size": 11, "symbol": "square"},
@@ -24,21 +26,35 @@ FROM_ZERO = {"xaxis": {"rangemode": "tozero"}, "yaxis": {"rangemode": "tozero"}}
 
 
 def write_plan_page(plan: Plan, source: str, path: str | os.PathLike[str]) -> None:
-    curves = _curve_charts(plan)
+    write_atomically(path, plan_page(plan, source))
+
+
+def plan_page(plan: Plan, source: str) -> bytes:
+    """The decision, and then the evidence for it."""
+    curves, count = _curve_charts(plan), len(plan.campaigns)
     about = (
         "Dots are days. The line is an average day at today's level of demand, and the band is its "
         f"{RANGE:.0%} range; single days stray further."
     )
-    if len(curves) < len(plan.campaigns):
+    if len(curves) < count:
         about += f" The {len(curves)} that spent most have a chart."
-    count = len(plan.campaigns)
-    sections = [
-        Section("", [what_was_read(plan, source), *plan.checks, *summary(plan)], [plan_grid(plan, count)]),
-        *[Section("What to expect", [outlook(plan)], [outlook_grid(plan, count)])] * plan.export.settable,
-        Section("What to know", other_notes(plan), charts=[_budget_chart(plan)]),
-        Section(f"Each {plan.export.level}", [about], charts=curves),
-    ]
-    write_page(f"Bidwell plan for {plan.day}", sections, path)
+    read = what_was_read(plan, source)
+    if plan.export.settable:
+        decision = decision_html(plan)
+        sections = [
+            Section("What to know", [*other_notes(plan), read]),
+            Section("What to expect", [outlook(plan)], [outlook_grid(plan, count)], [_budget_chart(plan)]),
+        ]
+    else:
+        decision = ""
+        sections = [Section("", [read, *plan.notes, *summary(plan)], [plan_grid(plan, count)])]
+    sections.append(Section(f"Each {plan.export.level}", [about], charts=curves))
+    return render_page(plan_title(plan), sections, decision).encode(errors="replace")
+
+
+def plan_title(plan: Plan) -> str:
+    when = "the week from " * (plan.per == "week")
+    return f"Plan for {when}{plan.day:%A} {plan.day.day} {plan.day:%B %Y}"
 
 
 def _budget_chart(plan: Plan) -> Chart:
@@ -86,7 +102,7 @@ def _curve_chart(plan: Plan, campaign: CampaignPlan, i: int, spends: Floats, ban
         ("target", campaign.target_spend),
     ):
         traces.append(_dots(name, [spend], [np.interp(spend, spends, band[0])]))
-    return replace(chart, caption=f"{campaign.action.capitalize()}. {campaign.reason}")
+    return replace(chart, caption=campaign.reason)
 
 
 def _curve(name: str, x: Floats, mean: Floats, low: Floats, high: Floats) -> list[dict[str, Any]]:

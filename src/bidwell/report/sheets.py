@@ -1,11 +1,16 @@
 """Tables for a spreadsheet, in which text must never run as a formula."""
 
 import io
+import re
 
 import polars as pl
 
 # A spreadsheet would run a CSV cell that starts so, also where it parts cells at semicolons.
 _FORMULA = r"(^|;)([\s\"]*[-=+@＝＋－＠])"
+
+
+def looks_like_formula(text: str) -> bool:
+    return re.search(_FORMULA, text) is not None
 
 
 def as_csv(frame: pl.DataFrame, include_bom: bool = False) -> bytes:

@@ -45,6 +45,9 @@ def plan(
         str | None, Option(metavar="dmy|mdy", help="The order of dates, if unclear.")
     ] = None,
     out: Annotated[Path | None, Option(metavar="OUT.csv|OUT.xlsx", help="Also write the table.")] = None,
+    layout: Annotated[
+        str, Option(metavar="table|google|meta", help="Write --out for Google Ads Editor or Meta to import.")
+    ] = "table",
     report: Report = None,
     as_json: AsJson = False,
 ) -> None:
@@ -52,11 +55,14 @@ def plan(
     from bidwell.planning.plan import plan
     from bidwell.report.plan_file import check_plan_file, write_plan_file
     from bidwell.report.plan_table import print_plan
+    from bidwell.report.text import printable
 
     check_output(report, reports)
     check_output(out, [*reports, *([report] if report else [])])
     if out:
-        check_plan_file(out)
+        check_plan_file(out, layout)
+    elif layout != "table":
+        raise InputError("--layout says how to write a file; name it with --out")
     result = plan(
         reports,
         budget=None if budget is None else _number("--budget", budget),
@@ -73,7 +79,7 @@ def plan(
         lag_days=lag_days,
         goal=goal,
         by=by,
-        columns=pairs("--column", column or []),
+        columns=_columns(column or []),
         decimal=decimal,
         date_order=date_order,
     )
@@ -83,13 +89,22 @@ def plan(
     else:
         print_plan(result, source)
     if out:
-        write_plan_file(result, out)
-        print(f"Wrote {out}", file=sys.stderr)
+        notes = write_plan_file(result, out, layout)
+        print(f"Wrote {out}", *map(printable, notes), sep="\n", file=sys.stderr)
     if report:
         from bidwell.report.plan_page import write_plan_page
 
         write_plan_page(result, source, report)
         print(f"Wrote {report}", file=sys.stderr)
+
+
+def _columns(texts: list[str]) -> dict[str, list[str]]:
+    """A role may have another name in each file."""
+    columns: dict[str, list[str]] = {}
+    for text in texts:
+        ((role, name),) = pairs("--column", [text]).items()
+        columns.setdefault(role, []).append(name)
+    return columns
 
 
 def _amounts(option: str, texts: list[str]) -> dict[str, float]:

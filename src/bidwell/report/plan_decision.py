@@ -1,0 +1,146 @@
+"""What a plan decides, in a marketer's words and currency: the gain, then each change with its reason."""
+
+from dataclasses import dataclass
+
+from bidwell.logs.exports.vocabulary import platforms
+from bidwell.planning.learning.curves import RANGE
+from bidwell.planning.results import CampaignPlan, Gain, Plan
+from bidwell.report.page import render
+
+_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£", "INR": "₹", "JPY": "¥", "KRW": "₩", "$": "$", "¥": "¥"}
+
+
+@dataclass(frozen=True)
+class Figure:
+    label: str
+    value: str
+    detail: str
+    warns: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    name: str
+    place: str  # Its platform and ID.
+    change: str
+    direction: str  # "up", "down" or "".
+    spend: str
+    reason: str
+
+
+def is_pause(campaign: CampaignPlan) -> bool:
+    return campaign.change.startswith("pause")
+
+
+def changes(plan: Plan) -> list[CampaignPlan]:
+    """The campaigns that need something done, those whose spend moves most first."""
+    acted_on = [each for each in plan.campaigns if each.new_budget or each.bid_change or each.action == "review"]
+    return sorted(acted_on, key=lambda each: -abs(each.spend - each.today_spend))
+
+
+def money(number: float, currency: str, *, signed: bool = False, cents: bool = False) -> str:
+    """To the cent if it is small or must be typed in, else to the unit."""
+    digits = f"{abs(number):,.{2 if cents or 0.005 <= abs(number) < 10 else 0}f}"
+    sign = "" if not digits.strip("0.") else "−" if number < 0 else "+" * signed
+    return f"{sign}{_SIGNS.get(currency, f'{currency} ' if currency else '')}{digits}"
+
+
+def decision_html(plan: Plan) -> str:
+    """A part of a page, styled by `decision.css`."""
+    acted_on = changes(plan)
+    names = {each.name for each in acted_on}
+    headline, explanation = _lead(plan, len(acted_on))
+    return render(
+        "decision.html",
+        headline=headline,
+        explanation=explanation,
+        figures=_figures(plan),
+        level=plan.export.level,
+        changes=[_row(plan, each) for each in acted_on],
+        others=[_row(plan, each) for each in plan.campaigns if each.name not in names],
+        checks=plan.checks,
+    )
+
+
+def _lead(plan: Plan, count: int) -> tuple[str, str]:
+    if not count:
+        return f"Change nothing this {plan.per}", "No change is likely to do better within your limits."
+    gain, currency = plan.gain, plan.export.currency
+    these = f"these {count:,} changes" if count > 1 else "this change"
+    if gain.profit is None:
+        headline = f"{_results(plan, gain.revenue)} {plan.export.goal} a day"
+        low, high = _results(plan, gain.low), _results(plan, gain.high)
+    else:
+        headline = f"{money(gain.profit, currency, signed=True)} profit a day"
+        low, high = (money(end or 0.0, currency, signed=True) for end in (gain.profit_low, gain.profit_high))
+    return f"{headline}, {_spending(plan, gain)}", (
+        f"That is what {these} should bring, against leaving things as they are on the same ordinary day. "
+        f"It is {RANGE:.0%} likely to be between {low} and {high}."
+    )
+
+
+def _spending(plan: Plan, gain: Gain) -> str:
+    if abs(gain.spend) < 0.001 * plan.total.today_spend:
+        return "for the same spend"
+    return f"for {money(abs(gain.spend), plan.export.currency)} {'more' if gain.spend > 0 else 'less'} spend"
+
+
+def _results(plan: Plan, number: float) -> str:
+    if plan.export.goal == "revenue":
+        return money(number, plan.export.currency, signed=True)
+    return f"{number:+,.{1 if abs(number) < 100 else 0}f}".replace("-", "−")
+
+
+def _figures(plan: Plan) -> list[Figure]:
+    total, currency = plan.total, plan.export.currency
+    spends = _from_to(money(total.today_spend, currency), money(total.spend, currency))
+    returns = _from_to(
+        _return(plan, total.today_revenue, total.today_spend), _return(plan, total.average_revenue, total.spend)
+    )
+    is_revenue = plan.export.goal == "revenue"
+    floor = "On an ordinary day."
+    if least := plan.aims.min_roi:
+        limit = f"floor of {least:g}" if is_revenue else f"limit of {money(1 / least, currency, cents=True)}"
+        floor = f"Your {limit} {'holds once the steps are done' if plan.floor_met else 'cannot be promised'}."
+    figures = [
+        Figure("Spend a day", spends, f"Your budget is {money(plan.aims.budget, currency)}."),
+        Figure("Return on spend (ROAS)" if is_revenue else "Cost per conversion", returns, floor, not plan.floor_met),
+    ]
+    further = plan.target_gain
+    if any(abs(each.target_spend - each.spend) > 0.02 * each.spend for each in plan.campaigns):
+        value = f"{_results(plan, further.revenue)} {plan.export.goal}"
+        if further.profit is not None:
+            value = f"{money(further.profit, currency, signed=True)} profit"
+        figures.append(Figure("After further steps", value, f"A day, {_spending(plan, further)}."))
+    return figures
+
+
+def _return(plan: Plan, revenue: float, spend: float) -> str:
+    if spend <= 0 or revenue <= 1e-9 * spend:
+        return "–"
+    if plan.export.goal == "revenue":
+        return f"{revenue / spend:.2f}"
+    return money(spend / revenue, plan.export.currency, cents=True)
+
+
+def _from_to(before: str, after: str) -> str:
+    return before if before == after else f"{before} → {after}"
+
+
+def _row(plan: Plan, campaign: CampaignPlan) -> Row:
+    currency, change = plan.export.currency, campaign.change
+    if campaign.new_budget:
+        change = change.replace(f"{campaign.new_budget:,.2f}", money(campaign.new_budget, currency, cents=True), 1)
+    if campaign.action == "review" and not change.startswith("review"):
+        change = "review it" if change == "keep" else f"review it, and {change}"
+    before, after = (money(spend, currency) for spend in (campaign.today_spend, campaign.spend))
+    platform = platforms().get(campaign.platform or "")
+    place = (platform.title if platform else campaign.platform, campaign.id != campaign.name and campaign.id)
+    return Row(
+        name=campaign.name,
+        place=" · ".join(part for part in place if part),
+        change=change[:1].upper() + change[1:],
+        direction="" if before == after else "up" if campaign.spend > campaign.today_spend else "down",
+        spend=_from_to(before, after),
+        reason=campaign.reason,
+    )
