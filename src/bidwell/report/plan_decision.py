@@ -1,5 +1,6 @@
 """What a plan decides, in a marketer's words and currency: the gain, then each change with its reason."""
 
+import re
 from dataclasses import dataclass
 
 from bidwell.logs.exports.vocabulary import platforms
@@ -7,7 +8,11 @@ from bidwell.planning.learning.curves import RANGE
 from bidwell.planning.results import CampaignPlan, Gain, Plan
 from bidwell.report.page import render
 
-_SIGNS = {"USD": "$", "EUR": "€", "GBP": "£", "INR": "₹", "JPY": "¥", "KRW": "₩", "$": "$", "¥": "¥"}
+NO_BREAK_SPACE = "\u00a0"
+_SIGNS = {
+    **{"USD": "$", "EUR": "€", "GBP": "£", "INR": "₹", "JPY": "¥", "KRW": "₩", "BRL": "R$"},
+    **{"AUD": "A$", "CAD": "CA$", "NZD": "NZ$", "$": "$", "¥": "¥", "": ""},
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Row:
     direction: str  # "up", "down" or "".
     spend: str
     reason: str
+    evidence: str
 
 
 def is_pause(campaign: CampaignPlan) -> bool:
@@ -34,7 +40,9 @@ def is_pause(campaign: CampaignPlan) -> bool:
 
 def changes(plan: Plan) -> list[CampaignPlan]:
     """The campaigns that need something done, those whose spend moves most first."""
-    acted_on = [each for each in plan.campaigns if each.new_budget or each.bid_change or each.action == "review"]
+    acted_on = [
+        each for each in plan.campaigns if each.new_budget or each.bid_change or each.action == "review"
+    ]
     return sorted(acted_on, key=lambda each: -abs(each.spend - each.today_spend))
 
 
@@ -42,7 +50,11 @@ def money(number: float, currency: str, *, signed: bool = False, cents: bool = F
     """To the cent if it is small or must be typed in, else to the unit."""
     digits = f"{abs(number):,.{2 if cents or 0.005 <= abs(number) < 10 else 0}f}"
     sign = "" if not digits.strip("0.") else "−" if number < 0 else "+" * signed
-    return f"{sign}{_SIGNS.get(currency, f'{currency} ' if currency else '')}{digits}"
+    return f"{sign}{_sign(currency)}{digits}"
+
+
+def _sign(currency: str) -> str:
+    return _SIGNS.get(currency, currency + NO_BREAK_SPACE)
 
 
 def decision_html(plan: Plan) -> str:
@@ -56,8 +68,8 @@ def decision_html(plan: Plan) -> str:
         explanation=explanation,
         figures=_figures(plan),
         level=plan.export.level,
-        changes=[_row(plan, each) for each in acted_on],
-        others=[_row(plan, each) for each in plan.campaigns if each.name not in names],
+        changes=[_row(plan, each, changed=True) for each in acted_on],
+        others=[_row(plan, each, changed=False) for each in plan.campaigns if each.name not in names],
         checks=plan.checks,
     )
 
@@ -74,8 +86,8 @@ def _lead(plan: Plan, count: int) -> tuple[str, str]:
         headline = f"{money(gain.profit, currency, signed=True)} profit a day"
         low, high = (money(end or 0.0, currency, signed=True) for end in (gain.profit_low, gain.profit_high))
     return f"{headline}, {_spending(plan, gain)}", (
-        f"That is what {these} should bring, against leaving things as they are on the same ordinary day. "
-        f"It is {RANGE:.0%} likely to be between {low} and {high}."
+        f"Likely between {low} and {high} ({RANGE:.0%} range). That is what {these} should bring, "
+        "against changing nothing on the same ordinary day."
     )
 
 
@@ -95,7 +107,8 @@ def _figures(plan: Plan) -> list[Figure]:
     total, currency = plan.total, plan.export.currency
     spends = _from_to(money(total.today_spend, currency), money(total.spend, currency))
     returns = _from_to(
-        _return(plan, total.today_revenue, total.today_spend), _return(plan, total.average_revenue, total.spend)
+        return_on(plan, total.today_revenue, total.today_spend),
+        return_on(plan, total.average_revenue, total.spend),
     )
     is_revenue = plan.export.goal == "revenue"
     floor = "On an ordinary day."
@@ -104,7 +117,12 @@ def _figures(plan: Plan) -> list[Figure]:
         floor = f"Your {limit} {'holds once the steps are done' if plan.floor_met else 'cannot be promised'}."
     figures = [
         Figure("Spend a day", spends, f"Your budget is {money(plan.aims.budget, currency)}."),
-        Figure("Return on spend (ROAS)" if is_revenue else "Cost per conversion", returns, floor, not plan.floor_met),
+        Figure(
+            "Return on spend (ROAS)" if is_revenue else "Cost per conversion",
+            returns,
+            floor,
+            not plan.floor_met,
+        ),
     ]
     further = plan.target_gain
     if any(abs(each.target_spend - each.spend) > 0.02 * each.spend for each in plan.campaigns):
@@ -115,7 +133,8 @@ def _figures(plan: Plan) -> list[Figure]:
     return figures
 
 
-def _return(plan: Plan, revenue: float, spend: float) -> str:
+def return_on(plan: Plan, revenue: float, spend: float) -> str:
+    """ROAS, or the cost of a conversion."""
     if spend <= 0 or revenue <= 1e-9 * spend:
         return "–"
     if plan.export.goal == "revenue":
@@ -127,13 +146,14 @@ def _from_to(before: str, after: str) -> str:
     return before if before == after else f"{before} → {after}"
 
 
-def _row(plan: Plan, campaign: CampaignPlan) -> Row:
+def _row(plan: Plan, campaign: CampaignPlan, *, changed: bool) -> Row:
     currency, change = plan.export.currency, campaign.change
     if campaign.new_budget:
-        change = change.replace(f"{campaign.new_budget:,.2f}", money(campaign.new_budget, currency, cents=True), 1)
+        change = re.sub(r"(?<=to )(?=\d[\d,]*\.\d\d)", _sign(currency), change, count=1)
     if campaign.action == "review" and not change.startswith("review"):
         change = "review it" if change == "keep" else f"review it, and {change}"
-    before, after = (money(spend, currency) for spend in (campaign.today_spend, campaign.spend))
+    before = money(campaign.today_spend, currency)
+    after = money(campaign.spend, currency) if changed else before
     platform = platforms().get(campaign.platform or "")
     place = (platform.title if platform else campaign.platform, campaign.id != campaign.name and campaign.id)
     return Row(
@@ -143,4 +163,15 @@ def _row(plan: Plan, campaign: CampaignPlan) -> Row:
         direction="" if before == after else "up" if campaign.spend > campaign.today_spend else "down",
         spend=_from_to(before, after),
         reason=campaign.reason,
+        evidence=_evidence(plan, campaign) if changed else "",
     )
+
+
+def _evidence(plan: Plan, campaign: CampaignPlan) -> str:
+    """Its marginal return, which is what the plan goes by."""
+    currency = plan.export.currency
+    if not campaign.marginal_roi or not campaign.history_revenue:
+        return ""
+    if plan.export.goal == "conversions":
+        return f"One more conversion here would cost about {money(1 / campaign.marginal_roi, currency)}."
+    return f"Each extra {_sign(currency)}1 here would bring about {money(campaign.marginal_roi, currency)}."

@@ -13,6 +13,7 @@ from bidwell.report.sheets import as_csv, as_xlsx
 
 # The kinds of file that each layout may be.
 LAYOUTS = {"table": (".csv", ".xlsx"), "google": (".csv",), "meta": (".csv", ".xlsx")}
+_FIRST = ("name", "platform", "id", "change", "reason")
 
 
 def check_plan_file(path: str | os.PathLike[str], layout: str = "table") -> None:
@@ -26,6 +27,8 @@ def plan_file(plan: Plan, suffix: str, layout: str = "table") -> tuple[bytes, li
     notes: list[str] = []
     if layout == "table":
         frame = plan.to_frame().with_columns(pl.col(pl.Float64).round(4))
+        if suffix == ".xlsx":  # People read these, so what to do comes first.
+            frame = frame.select(*_FIRST, pl.exclude(_FIRST))
     else:
         frame, notes = import_rows(plan, layout, is_csv=suffix == ".csv")
     return as_csv(frame, include_bom=True) if suffix == ".csv" else as_xlsx(frame, "Plan"), notes

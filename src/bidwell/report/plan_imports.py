@@ -43,8 +43,10 @@ def import_rows(plan: Plan, platform: str, is_csv: bool) -> tuple[pl.DataFrame, 
     if len({campaign.account for campaign in own.values()}) > 1:
         headers.insert(0, "Account")
         notes.append("Its rows are for several accounts: import only each account's own rows into it.")
-    schema = {header: pl.Float64 if header.endswith("Budget") else pl.String for header in headers}
-    return pl.DataFrame(rows, schema=schema), notes
+    amounts = pl.Int64 if export.currency in SMALL_UNITS else pl.Float64
+    schema = {header: amounts if header.endswith("Budget") else pl.String for header in headers}
+    frame = pl.DataFrame(rows, schema=schema)
+    return frame.select(column for column in frame if not rows or column.count()), notes
 
 
 def _campaigns_on(export: Export, platform: str) -> dict[str, Campaign]:
@@ -85,10 +87,11 @@ def _can_import(advice: CampaignPlan, campaign: Campaign, platform: str, is_csv:
 
 
 def _typed(budget: float | None, currency: str) -> float | None:
-    """Rounded down where the currency has no cents."""
+    """Rounded down, so that budgets never add up to too much: to a cent, where the currency has cents."""
     if budget is None:
         return None
-    return float(max(math.floor(budget), 1)) if currency in SMALL_UNITS else max(round(budget, 2), 0.01)
+    cents = max(math.floor(round(100 * budget, 4)), 1)
+    return max(cents // 100, 1) if currency in SMALL_UNITS else cents / 100
 
 
 def _google_row(campaign: Campaign, budget: float | None) -> dict[str, Any]:

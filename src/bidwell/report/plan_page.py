@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from bidwell.jit.kernels import Floats
 from bidwell.planning.learning.curves import RANGE
-from bidwell.planning.results import CampaignPlan, Plan
-from bidwell.report.page import GUIDE, Chart, Section, colour, line, render_page
-from bidwell.report.plan_decision import decision_html
+from bidwell.planning.results import CampaignPlan, Plan, Total
 from bidwell.problem.files import write_atomically
-from bidwell.report.plan_table import other_notes, outlook, outlook_grid, plan_grid, summary, what_was_read
+from bidwell.report.page import GUIDE, Chart, Section, colour, line, render_page
+from bidwell.report.plan_decision import decision_html, money, return_on
+from bidwell.report.text import Grid, amount
+from bidwell.report.plan_table import other_notes, outlook, plan_grid, summary, what_was_read
 
 POINTS = 40
 MOST_CURVES = 500
@@ -38,23 +40,40 @@ def plan_page(plan: Plan, source: str) -> bytes:
     )
     if len(curves) < count:
         about += f" The {len(curves)} that spent most have a chart."
-    read = what_was_read(plan, source)
+    decision, sections = plan_opening(plan)
     if plan.export.settable:
-        decision = decision_html(plan)
-        sections = [
-            Section("What to know", [*other_notes(plan), read]),
-            Section("What to expect", [outlook(plan)], [outlook_grid(plan, count)], [_budget_chart(plan)]),
-        ]
-    else:
-        decision = ""
-        sections = [Section("", [read, *plan.notes, *summary(plan)], [plan_grid(plan, count)])]
+        grid = _outlook_grid(plan)
+        sections.append(Section("What to expect", [outlook(plan)], [grid], [_budget_chart(plan)]))
+    sections.append(Section("What was read", [what_was_read(plan, source)]))
     sections.append(Section(f"Each {plan.export.level}", [about], charts=curves))
     return render_page(plan_title(plan), sections, decision).encode(errors="replace")
+
+
+def plan_opening(plan: Plan) -> tuple[str, list[Section]]:
+    """The decision as HTML, and what to know beside it. Ads have no budgets, so they get a ranking."""
+    if not plan.export.settable:
+        return "", [Section("", [*plan.notes, *summary(plan)], [plan_grid(plan, len(plan.campaigns))])]
+    return decision_html(plan), [Section("What to know", other_notes(plan))]
 
 
 def plan_title(plan: Plan) -> str:
     when = "the week from " * (plan.per == "week")
     return f"Plan for {when}{plan.day:%A} {plan.day.day} {plan.day:%B %Y}"
+
+
+def _outlook_grid(plan: Plan) -> Grid:
+    export = plan.export
+    is_revenue = export.goal == "revenue"
+    shown = partial(money, currency=export.currency) if is_revenue else amount
+
+    def row(name: str, forecast: CampaignPlan | Total, revenue: float, spend: float) -> list[str]:
+        low, high = shown(forecast.revenue_low), shown(forecast.revenue_high)
+        return [name, shown(forecast.expected_revenue), f"{low} to {high}", return_on(plan, revenue, spend)]
+
+    rows = [row(each.name, each, each.history_revenue, each.history_spend) for each in plan.campaigns if each.spend]
+    rows.append(row("Total", plan.total, export.totals[export.goal], export.totals["spend"]))
+    so_far = "Return so far" if is_revenue else "Cost of each so far"
+    return Grid([export.level.capitalize(), export.goal.capitalize(), "Range", so_far], rows)
 
 
 def _budget_chart(plan: Plan) -> Chart:

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -98,7 +98,7 @@ def plan(
         print(f"Wrote {report}", file=sys.stderr)
 
 
-def _columns(texts: list[str]) -> dict[str, list[str]]:
+def _columns(texts: list[str]) -> dict[str, Any]:
     """A role may have another name in each file."""
     columns: dict[str, list[str]] = {}
     for text in texts:

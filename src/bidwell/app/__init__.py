@@ -1,0 +1,1 @@
+"""`bidwell app`: the planner on a local page."""

@@ -1,0 +1,111 @@
+"""Uploaded exports as a fitted plan, which stays in memory only while its page is in use."""
+
+import asyncio
+import re
+import secrets
+import shutil
+import tempfile
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Literal
+
+import msgspec
+
+from bidwell.planning.plan import plan, replan
+from bidwell.planning.results import Plan
+from bidwell.problem.errors import InputError
+
+MOST_ACCOUNTS = 4
+IDLE_SECONDS = 15 * 60
+_planning = threading.Lock()  # One plan at a time bounds the memory.
+
+
+class Choices(msgspec.Struct, forbid_unknown_fields=True):
+    """How to read the files and learn from them, as `plan` takes it."""
+
+    goal: str | None = None
+    by: str | None = None
+    columns: dict[str, list[str]] = {}
+    decimal: str | None = None
+    date_order: str | None = None
+
+
+class Limits(msgspec.Struct, forbid_unknown_fields=True):
+    budget: float | Literal["today"] = "today"
+    floor: float | None = None  # The least ROAS; or, for conversions, the most that one may cost.
+
+
+@dataclass(frozen=True)
+class Account:
+    first_plan: Plan  # For today's spend.
+    source: str
+
+    def plan(self, limits: Limits) -> Plan:
+        floor = "min_roi" if self.first_plan.export.goal == "revenue" else "max_cpa"
+        with _planning:
+            return replan(
+                self.first_plan, budget=limits.budget, **({floor: limits.floor} if limits.floor else {})
+            )
+
+
+def read_account(files: Sequence[tuple[str, IO[bytes]]], choices: Choices) -> Account:
+    """The files are on disk only while they are read, in a folder that only this user can open."""
+    with _planning, tempfile.TemporaryDirectory(prefix="bidwell-") as folder:
+        paths = []
+        for number, (name, content) in enumerate(files):
+            paths.append(Path(folder, str(number), "_" + re.sub(r"[^\w .()&+,-]", "_", name)[-60:]))
+            paths[-1].parent.mkdir()
+            with paths[-1].open("wb") as file:
+                shutil.copyfileobj(content, file)
+
+        def with_own_names(text: str) -> str:
+            for path, (name, _) in zip(paths, files, strict=True):
+                text = text.replace(str(path), name)
+            return text
+
+        try:
+            first = plan(paths, budget="today", **msgspec.structs.asdict(choices))
+        except InputError as error:
+            error.args = (with_own_names(str(error)),)
+            raise
+    export = replace(first.export, notes=tuple(map(with_own_names, first.export.notes)))
+    return Account(replace(first, export=export), ", ".join(name for name, _ in files))
+
+
+def warm_up() -> None:
+    """Load the planner's kernels while the user looks for their files."""
+    days = [f"2027-01-{day:02}" for day in range(1, 15)]
+    report = {"date": days * 2, "campaign": ["A"] * 14 + ["B"] * 14, "spend": [9] * 28, "revenue": range(28)}
+    with _planning:
+        plan(report, budget=20)
+
+
+class OpenAccounts:
+    """By a key that only the page knows. Use it on the event loop."""
+
+    def __init__(self) -> None:
+        self._accounts: dict[str, tuple[Account, asyncio.TimerHandle]] = {}
+
+    def open(self, account: Account) -> str:
+        if len(self._accounts) == MOST_ACCOUNTS:
+            self.close(next(iter(self._accounts)))
+        key = secrets.token_urlsafe()
+        self._keep(key, account)
+        return key
+
+    def use(self, key: str) -> Account | None:
+        if account := self.close(key):
+            self._keep(key, account)
+        return account
+
+    def close(self, key: str) -> Account | None:
+        if key not in self._accounts:
+            return None
+        account, timer = self._accounts.pop(key)
+        timer.cancel()
+        return account
+
+    def _keep(self, key: str, account: Account) -> None:
+        self._accounts[key] = (account, asyncio.get_running_loop().call_later(IDLE_SECONDS, self.close, key))
