@@ -52,14 +52,23 @@ def app(page, folder):
             start = time.perf_counter()
             page.set_input_files("#files", folder / "report.csv")
             page.wait_for_selector(".lead", timeout=120_000)
-            yield Figure("App, 100 campaigns × 365 days: first plan, just after starting", time.perf_counter() - start, "s")
+            yield Figure(
+                "App, 100 campaigns × 365 days: first plan, just after starting",
+                time.perf_counter() - start,
+                "s",
+            )
             today = float(page.input_value("#budget"))
             roi = frame["revenue"].sum() / frame["spend"].sum()
-            for floor, name in (("", "a new budget"), (f"{1.05 * roi:.2f}", "a new budget under a tight floor")):
+            for floor, name in (
+                ("", "a new budget"),
+                (f"{1.05 * roi:.2f}", "a new budget under a tight floor"),
+            ):
                 page.fill("#floor", floor)
                 seconds_to_show(page, "#budget", 1, "Your budget is 1.00.")
                 budgets = [round(today * share) for share in (0.7, 0.9, 1.05, 1.2, 1.5)]
-                times = [seconds_to_show(page, "#budget", each, f"Your budget is {each:,}.") for each in budgets]
+                times = [
+                    seconds_to_show(page, "#budget", each, f"Your budget is {each:,}.") for each in budgets
+                ]
                 yield Figure(f"App: {name} shows, median of 5", statistics.median(times), "s", at_most=1)
         finally:
             server.terminate()

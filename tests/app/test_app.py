@@ -50,7 +50,7 @@ def download(page, button):
 def test_from_a_dropped_file_to_the_changes(app, page):
     page.goto(app.url)
     dropped = page.evaluate_handle(
-        "text => { const data = new DataTransfer(); data.items.add(new File([text], 'May.csv')); return data }",
+        "text => { const d = new DataTransfer(); d.items.add(new File([text], 'May.csv')); return d }",
         EXAMPLE.read_text(),
     )
     page.dispatch_event("#drop", "drop", {"dataTransfer": dropped})

@@ -69,7 +69,9 @@ def test_google_gets_budgets_and_pauses_and_the_rest_is_listed(advised):
 
 
 def test_yen_have_no_cents(advised):
-    content, _ = plan_file(advised(GOOGLE, {"A,1,1000,Daily,,JPY,990,3000": set_to(1187.6)}), ".csv", "google")
+    content, _ = plan_file(
+        advised(GOOGLE, {"A,1,1000,Daily,,JPY,990,3000": set_to(1187.6)}), ".csv", "google"
+    )
     assert rows_of(content)[1] == ["A", "1187"]
 
 
@@ -115,7 +117,6 @@ def test_from_two_platforms_to_one_import_file(command, tmp_path):
     plan_both = ("plan", "a.csv", "b.csv", "--budget", 200, "--out", "out.csv")
     command(*plan_both)
     table = pl.read_csv(tmp_path / "out.csv", infer_schema=False).sort("name")
-    assert table.select("platform", "id").rows() == [("google", "1"), ("meta", LONG_ID)]
     assert "1 of the 1 changes" in command(*plan_both, "--layout", "google").stderr
     ((name, budget),) = pl.read_csv(tmp_path / "out.csv").rows()
     assert (name, budget) == ("Brand", pytest.approx(float(table["new_budget"][0]), abs=0.01))

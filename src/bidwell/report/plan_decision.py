@@ -10,8 +10,19 @@ from bidwell.report.page import render
 
 NO_BREAK_SPACE = "\u00a0"
 _SIGNS = {
-    **{"USD": "$", "EUR": "€", "GBP": "£", "INR": "₹", "JPY": "¥", "KRW": "₩", "BRL": "R$"},
-    **{"AUD": "A$", "CAD": "CA$", "NZD": "NZ$", "$": "$", "¥": "¥", "": ""},
+    "USD": "$",
+    "EUR": "€",
+    "GBP": "£",
+    "INR": "₹",
+    "JPY": "¥",
+    "KRW": "₩",
+    "BRL": "R$",
+    "AUD": "A$",
+    "CAD": "CA$",
+    "NZD": "NZ$",
+    "$": "$",
+    "¥": "¥",
+    "": "",
 }
 
 

@@ -14,8 +14,8 @@ from bidwell.planning.results import CampaignPlan, Plan, Total
 from bidwell.problem.files import write_atomically
 from bidwell.report.page import GUIDE, Chart, Section, colour, line, render_page
 from bidwell.report.plan_decision import decision_html, money, return_on
-from bidwell.report.text import Grid, amount
 from bidwell.report.plan_table import other_notes, outlook, plan_grid, summary, what_was_read
+from bidwell.report.text import Grid, amount
 
 POINTS = 40
 MOST_CURVES = 500
@@ -70,7 +70,11 @@ def _outlook_grid(plan: Plan) -> Grid:
         low, high = shown(forecast.revenue_low), shown(forecast.revenue_high)
         return [name, shown(forecast.expected_revenue), f"{low} to {high}", return_on(plan, revenue, spend)]
 
-    rows = [row(each.name, each, each.history_revenue, each.history_spend) for each in plan.campaigns if each.spend]
+    rows = [
+        row(each.name, each, each.history_revenue, each.history_spend)
+        for each in plan.campaigns
+        if each.spend
+    ]
     rows.append(row("Total", plan.total, export.totals[export.goal], export.totals["spend"]))
     so_far = "Return so far" if is_revenue else "Cost of each so far"
     return Grid([export.level.capitalize(), export.goal.capitalize(), "Range", so_far], rows)
