@@ -38,6 +38,20 @@ def test_one_id_is_one_campaign_under_its_latest_name(read):
         assert (export.names, export.campaigns[0].id, export.totals["spend"]) == (("New",), "77", 15)
 
 
+def test_without_ids_a_rename_shows_in_the_spend(read):
+    def export(name, days, other):
+        return GOOGLE + "".join(on([day], f"{name},{100 + day},9", f"{other},50,9") for day in days)
+
+    both = read(export("Old", range(1, 6), "Stopped"), export("New", range(2, 8), "Started"))
+    assert both.names == ("New", "Started", "Stopped")
+    assert both.spend[0].tolist() == list(range(101, 108))
+
+
+def test_namesakes_in_two_accounts_of_no_known_platform(read):
+    files = PLAIN + on([1, 2, 3], "Brand,5,9", "A,1,1"), PLAIN + on([1, 2, 3], "Brand,50,9", "B,1,1")
+    assert read(*files).names == ("A", "B", "Brand (0.csv)", "Brand (1.csv)")
+
+
 def test_a_file_without_ids_joins_one_with_them(read):
     export = read(PLAIN + on([1, 2], "A,5,9"), f"{META},Campaign ID" + on([2, 3], "A,5,9,77"))
     assert (export.names, export.campaigns[0].platform, export.totals["spend"]) == (("A",), "meta", 15)
@@ -132,6 +146,7 @@ def test_either_status_or_a_past_end_stops_a_campaign(read):
     export = read(f"{GOOGLE},Campaign status,Status,End date" + on([1, 2], *rows))
     assert export.stopped.tolist() == [False, True, True, False, False]
     assert export.campaigns[3].end == date(2027, 1, 3)
+    assert not read(f"{META},Ends" + on([1, 2], "A,5,9,Ongoing", "A,6,9,2027-01-02")).stopped.any()
     assert not read(f"{GOOGLE},End date" + on([1, 2], "A,5,9,2027-01-02")).stopped.any()
 
 
@@ -163,6 +178,7 @@ def test_a_margin_that_is_no_share_is_not_used(read):
 def test_weekly_rows(read):
     export = read(PLAIN + on([4, 11, 18], "A,70,90"))
     assert (export.row_days, export.spend.tolist(), export.last_day) == (7, [[70] * 3], date(2027, 1, 24))
+    assert read("Week,Campaign,Cost,Revenue" + on([4], "A,70,90")).row_days == 7
     unfinished = read(PLAIN + on([4, 11, 18], "A,70,90") + on([25], "A,30,40"))
     assert unfinished.last_day == date(2027, 1, 24)
     assert "left out the week of 2027-01-25" in unfinished.notes[0]

@@ -55,7 +55,9 @@ def read_account(files: Sequence[tuple[str, IO[bytes]]], choices: Choices) -> Ac
     with _planning, tempfile.TemporaryDirectory(prefix="bidwell-") as folder:
         paths = []
         for number, (name, content) in enumerate(files):
-            paths.append(Path(folder, str(number), "_" + re.sub(r"[^\w .()&+,-]", "_", name)[-60:]))
+            paths.append(
+                Path(folder, str(number), re.sub(r"[^\w .()&+,-]", "_", name)[-60:].strip(". ") or "_")
+            )
             paths[-1].parent.mkdir()
             with paths[-1].open("wb") as file:
                 shutil.copyfileobj(content, file)

@@ -58,7 +58,7 @@ def latest_state(rows: pl.DataFrame, level: str, currency: str) -> tuple[tuple[C
     """Each campaign in the order of the labels, and whether it has been switched off or has ended."""
     lasting = ("exact_name", "platform", "id", "account", "parent", "parent_id", "other_result")
     chosen = ("margin", "lead_value", "minimum_budget", "budget", "lifetime_budget")
-    current = ("status", "start", "end", "budget_name", "bid_strategy", "target_roas", "target_cpa")
+    current = ("status", "start", "budget_name", "bid_strategy", "target_roas", "target_cpa")
     has_budget = pl.col("budget").is_not_null() | pl.col("lifetime_budget").is_not_null()
     last_day = pl.col("day") == pl.col("day").max()
     latest = (
@@ -68,6 +68,10 @@ def latest_state(rows: pl.DataFrame, level: str, currency: str) -> tuple[tuple[C
             pl.col(*lasting, *chosen).drop_nulls().last(),
             pl.col(current).last(),
             daily=pl.col("budget").filter(has_budget).last().is_not_null(),
+            # Rows for its ad sets may each end on another day, or never.
+            end=pl.when(~pl.col("end").filter(last_day).has_nulls()).then(
+                pl.col("end").filter(last_day).max()
+            ),
             stopped=pl.col("stopped").filter(last_day).all(),
             last_spent=pl.col("day").filter(pl.col("spend") > 0).max(),
         )

@@ -6,7 +6,8 @@ import polars as pl
 
 from bidwell.logs.exports.cells import nulls, require, text_of
 from bidwell.logs.exports.columns import BY_DAY
-from bidwell.logs.tables.table import Table
+from bidwell.logs.exports.vocabulary import headers_for
+from bidwell.logs.tables.table import Table, plain
 from bidwell.logs.tables.times import read_days
 from bidwell.problem.errors import InputError
 
@@ -28,7 +29,9 @@ def row_days(table: Table, headers: dict[str, str], order: str | None) -> tuple[
         ends = text_of(table, headers["last_date"]).fill_null(text)
     if ends is None:
         days = read_days(table, header, order)
-        return days, pl.repeat(_spacing(days, table.source), len(days), dtype=pl.Int64, eager=True)
+        says_week = plain(header) in map(plain, headers_for("week")) and days.dt.weekday().n_unique() == 1
+        length = WEEK if says_week else _spacing(days, table.source)
+        return days, pl.repeat(length, len(days), dtype=pl.Int64, eager=True)
     both = pl.concat(table.frame.with_columns(each.alias(header)) for each in (text, ends))
     dates = read_days(replace(table, frame=both), header, order)
     days, last = dates.head(len(text)), dates.tail(len(text))
@@ -59,7 +62,8 @@ def whole_weeks(rows: pl.DataFrame, source: str) -> tuple[pl.DataFrame, list[str
     whole = rows.filter(pl.col("length") == WEEK)
     spend = whole.group_by("day").agg(pl.col("spend").sum()).sort("day")["spend"].to_numpy()
     # Most platforms label a week by its first day alone, however much of it they cover.
-    if whole["day"].max() == rows["day"].max() and spend[-1] < _UNFINISHED * spend[-4:-1].min():
+    ends_whole = whole["day"].max() == rows["day"].max()
+    if ends_whole and len(spend) > 1 and spend[-1] < _UNFINISHED * spend[-4:-1].min():
         whole = whole.filter(pl.col("day") < pl.col("day").max())
     parts = rows.join(whole, "day", how="anti")
     if parts.is_empty():

@@ -78,7 +78,7 @@ def check_costs(rows: pl.DataFrame, source: str, goal: str) -> list[str]:
     odd = rows.join(busy, "name").filter(
         pl.col("day") > pl.col("day").max() - timedelta(MONTH),
         spend > ABSURD * pl.col("busy_spend"),
-        spend > daily.group_by("day").agg(spend.sum())["spend"].median(),
+        spend > (daily.group_by("day").agg(spend.sum())["spend"].median() or 0.0),
         results <= ABSURD / 2 * pl.col("busy_results"),
     )
     notes = []
