@@ -161,7 +161,9 @@ def _looks_like_micros(amounts: pl.Series) -> bool:
 
 def _budget_unit(rows: pl.DataFrame, columns: Columns) -> float:
     """APIs give budgets in micros, or Meta's in cents, under headers that do not say so."""
-    daily = rows.group_by("name", "day").agg(pl.col("spend").sum(), pl.col("budget").max())
+    daily = (
+        rows.drop_nulls("budget").group_by("name", "day").agg(pl.col("spend").sum(), pl.col("budget").max())
+    )
     busiest = daily.group_by("name").agg(pl.col("spend", "budget").max()).filter(pl.col("spend") > 0)
     room = (busiest["budget"] / busiest["spend"]).drop_nulls().to_numpy()
     if len(room) and room.min() > MICROS / 20:

@@ -68,6 +68,8 @@ def _platforms(table: Table, columns: Columns) -> pl.Series:
 def _numbers(table: Table, role: str, header: str, decimal: str | None) -> pl.Series:
     column = table.frame[header]
     in_percent = "%" in header or "percent" in header.casefold()
+    if column.dtype == pl.String and column.cast(pl.Int64, strict=False).count() == column.count():
+        column = column.cast(pl.Int64)  # Many times quicker than reading numbers as people write them.
     if column.dtype == pl.String:
         in_percent = in_percent or column.str.contains("%").any()
         # Google writes "< 10%". In a count, a mark before three digits parts thousands.

@@ -1,5 +1,6 @@
 """Rows laid out as arrays, with a row for each campaign and a column for each day or week."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from datetime import date
@@ -54,16 +55,18 @@ class Grid:
 
     def sums(self, rows: pl.DataFrame, role: str) -> NDArray[np.float64]:
         """0 on a day without rows, but NaN where a file lacks the column."""
-        sums = self._filled(rows, pl.when(pl.col(role).is_not_null().any()).then(pl.col(role).sum()), 0.0)
-        given = rows.filter(pl.col(role).is_not_null())["label"].unique()
-        sums[~np.isin(self.labels, given.to_list())] = np.nan
-        return sums
+        shape = (len(self.labels), self.columns)
+        campaign, column = rows.select(campaign=self._row, column=self._column).to_numpy().T
+        amounts = rows[role].to_numpy()
+        sums = np.bincount(campaign * self.columns + column, amounts, math.prod(shape)).reshape(shape)
+        given = np.bincount(campaign, ~np.isnan(amounts), len(self.labels)) > 0
+        return np.where(given[:, None], sums, np.nan)
 
     def means(self, rows: pl.DataFrame, role: str) -> NDArray[np.float64]:
-        return self._filled(rows.drop_nulls(role), pl.col(role).mean(), np.nan)
+        return self._filled(rows.drop_nulls(role), pl.col(role).mean())
 
     def largest(self, rows: pl.DataFrame, role: str) -> NDArray[np.float64]:
-        return self._filled(rows.drop_nulls(role), pl.col(role).max(), np.nan)
+        return self._filled(rows.drop_nulls(role), pl.col(role).max())
 
     def covered(self, rows: pl.DataFrame, sources: Sequence[str], ragged: bool) -> NDArray[np.bool_]:
         """The days that each campaign's exports reach.
@@ -88,6 +91,7 @@ class Grid:
     def earlier_readings(self, rows: pl.DataFrame, goal: str) -> Readings:
         age = pl.col("age")
         rows = rows.with_columns(age=(pl.col("day").max().over("file") - pl.col("day")).dt.total_days())
+        rows = rows.filter(pl.col("file").min().over("label") < pl.col("file").max().over("label"))
         cells = rows.group_by("age", campaign=self._row, day=self._column, file="file")
         # Two files that end on one day are one reading.
         read = cells.agg(revenue=pl.col(goal).sum()).sort("file")
@@ -106,8 +110,8 @@ class Grid:
     def _column(self) -> pl.Expr:
         return (pl.col("day") - self.first_day).dt.total_days() // self.row_days
 
-    def _filled(self, rows: pl.DataFrame, value: pl.Expr, empty: float) -> NDArray[np.float64]:
+    def _filled(self, rows: pl.DataFrame, value: pl.Expr) -> NDArray[np.float64]:
         cells = rows.group_by(campaign=self._row, column=self._column).agg(value=value)
-        array = np.full((len(self.labels), self.columns), empty)
+        array = np.full((len(self.labels), self.columns), np.nan)
         array[cells["campaign"].to_numpy(), cells["column"].to_numpy()] = cells["value"].to_numpy()
         return array
