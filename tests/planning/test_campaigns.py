@@ -179,12 +179,25 @@ def test_weekly_rows(read):
     export = read(PLAIN + on([4, 11, 18], "A,70,90"))
     assert (export.row_days, export.spend.tolist(), export.last_day) == (7, [[70] * 3], date(2027, 1, 24))
     assert read("Week,Campaign,Cost,Revenue" + on([4], "A,70,90")).row_days == 7
-    unfinished = read(PLAIN + on([4, 11, 18], "A,70,90") + on([25], "A,30,40"))
-    assert unfinished.last_day == date(2027, 1, 24)
-    assert "left out the week of 2027-01-25" in unfinished.notes[0]
+    unfinished = read(PLAIN + on([4, 11, 18], "A,70,90") + on([-3, 25], "A,30,40"))
+    assert (unfinished.first_day, unfinished.last_day) == (date(2027, 1, 4), date(2027, 1, 24))
+    assert "left out the week of 2026-12-28 and 2027-01-25" in unfinished.notes[0]
     ranges = [f"2027-01-{a:02} - 2027-01-{b:02},A,70,90" for a, b in ((1, 3), (4, 10), (11, 17), (18, 19))]
     export = read("\n".join(["Week,Campaign,Cost,Revenue", *ranges]))
     assert (export.first_day, export.last_day) == (date(2027, 1, 4), date(2027, 1, 17))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Campaign name,Day,Cost,Revenue\n,,18,0\nA,All,11,0\n,2027-01-01,5,0\n,2027-01-02,6,0\n"
+        "B,All,7,0\n,2027-01-02,7,0",
+        "Day,Campaign name,Age,Cost,Revenue\n2027-01-01,All,All,5,0\n,A,All,5,0\n,,25-34,5,0\n"
+        "2027-01-02,All,All,13,0\n,A,All,6,0\n,,25-34,2,0\n,,35-44,4,0\n,B,All,7,0\n,,25-34,7,0",
+    ],
+)
+def test_metas_formatted_report(read, rows):
+    assert read(rows).spend.tolist() == [[5, 6], [0, 7]]
 
 
 def test_a_pause_and_an_old_sale_are_no_slips(read):

@@ -13,7 +13,7 @@ from bidwell.problem.errors import InputError
 
 WEEK = 7
 DATE_RANGE = r"^(.*\d\d.*?)(?: - | – | to | ~ |\|)(.*\d\d.*)$"
-_UNFINISHED = 0.88  # Of the leanest of the weeks before. A week that lacks one day has 0.86.
+_UNFINISHED = 0.88  # Of the leanest of the three weeks beside it. A week that lacks one day has 0.86.
 
 
 def row_days(table: Table, headers: dict[str, str], order: str | None) -> tuple[pl.Series, pl.Series]:
@@ -60,17 +60,19 @@ def _spacing(days: pl.Series, source: str) -> int:
 def whole_weeks(rows: pl.DataFrame, source: str) -> tuple[pl.DataFrame, list[str]]:
     """Weekly rows without part weeks, which would look like a fall in spend; and what to tell the user."""
     whole = rows.filter(pl.col("length") == WEEK)
-    spend = whole.group_by("day").agg(pl.col("spend").sum()).sort("day")["spend"].to_numpy()
     # Most platforms label a week by its first day alone, however much of it they cover.
-    ends_whole = whole["day"].max() == rows["day"].max()
-    if ends_whole and len(spend) > 1 and spend[-1] < _UNFINISHED * spend[-4:-1].min():
-        whole = whole.filter(pl.col("day") < pl.col("day").max())
+    for from_the_end in (True, False):
+        weeks = whole.group_by("day").agg(pl.col("spend").sum()).sort("day", descending=from_the_end)
+        outermost, spend = weeks["day"][0], weeks["spend"].to_numpy()
+        is_edge = outermost in (rows["day"].min(), rows["day"].max())
+        if is_edge and len(spend) > 2 and spend[0] < _UNFINISHED * spend[1:4].min():
+            whole = whole.filter(pl.col("day") != outermost)
     parts = rows.join(whole, "day", how="anti")
     if parts.is_empty():
         return whole, []
-    weeks = " and ".join(str(day) for day in parts["day"].unique().sort())
+    dates = " and ".join(str(day) for day in parts["day"].unique().sort())
     return whole, [
-        f"{source}: left out the week of {weeks}, with {parts['spend'].sum():,.2f} of spend, as it seems "
+        f"{source}: left out the week of {dates}, with {parts['spend'].sum():,.2f} of spend, as it seems "
         "to be only part of a week. Daily rows would settle that."
     ]
 

@@ -10,7 +10,7 @@ from bidwell.logs.exports.columns import BY_DAY, Columns, ExportLayout, all_head
 from bidwell.logs.exports.days import WEEK, row_days, schedule, whole_weeks
 from bidwell.logs.exports.details import read_details
 from bidwell.logs.exports.slips import check_costs, check_last_day, without_repeats
-from bidwell.logs.exports.totals import is_daily_total, is_summary
+from bidwell.logs.exports.totals import is_daily_total, is_summary, unpivoted
 from bidwell.logs.tables.numbers import UnclearNumberError
 from bidwell.logs.tables.table import LINE, Table
 from bidwell.logs.tables.times import UnclearDateError
@@ -39,6 +39,7 @@ class Rows:
 def read_rows(whole: Table, layout: ExportLayout) -> Rows:
     columns = layout.find(whole)
     headers, source = columns.headers, whole.source
+    whole = unpivoted(whole, headers)
     daily = ~is_summary(whole, headers)
     table = whole.filter(daily)
     sections = (text_of(whole, headers["date"]) == headers["date"]).fill_null(False).cum_sum()

@@ -1,6 +1,7 @@
 """Totals, footers and repeated headers: rows that are not about one campaign on one day."""
 
 import re
+from dataclasses import replace
 from functools import cache
 
 import polars as pl
@@ -18,6 +19,21 @@ def _total() -> str:
     """As in "Total", "Gesamt: Konto" or "Total of 5 results"."""
     words = "|".join(re.sub(r"\W", ".", word) for word in words_for("total"))
     return rf"(?i)^(?:{words})(?:\s*[:：(（–-].*| of \d.*)?$"
+
+
+def unpivoted(table: Table, headers: dict[str, str]) -> Table:
+    """Meta's formatted report names a group once, on its subtotal, which has "All" in place of a breakdown."""
+    name, date = (text_of(table, headers[role]) for role in ("name", "date"))
+    opens_group = ((name == "All") & date.is_not_null()) | ((date == "All") & name.is_not_null())
+    continues_group = name.is_null() ^ date.is_null()
+    if not (opens_group & continues_group.shift(-1)).any():
+        return table
+    groups = [headers[role] for role in ("name", "date", "id", "parent", "parent_id") if role in headers]
+    filled = table.frame.with_columns(text_of(table, header).forward_fill() for header in set(groups))
+    labels = [column.name for column in filled if column.dtype == pl.String and (column == "All").any()]
+    is_subtotal = filled.select(pl.any_horizontal(pl.col(labels).eq_missing("All"))).to_series()
+    unlabelled = table.frame.select(pl.all_horizontal(pl.col({*labels, *groups}).is_null())).to_series()
+    return replace(table, frame=filled).filter(~is_subtotal & ~unlabelled)
 
 
 def is_summary(table: Table, headers: dict[str, str]) -> pl.Series:
