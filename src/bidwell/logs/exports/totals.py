@@ -22,7 +22,7 @@ def _total() -> str:
 
 
 def unpivoted(table: Table, headers: dict[str, str]) -> Table:
-    """Meta's formatted report names a group once, on its subtotal, which has "All" in place of a breakdown."""
+    """Meta's formatted report names a group once, on its subtotal, which has "All" for a breakdown."""
     name, date = (text_of(table, headers[role]) for role in ("name", "date"))
     opens_group = ((name == "All") & date.is_not_null()) | ((date == "All") & name.is_not_null())
     continues_group = name.is_null() ^ date.is_null()
