@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
 from bidwell.evaluation.comparing.comparison import Comparison, interval
 from bidwell.evaluation.papers.descent import ConvexMarket, Hindsight
+from bidwell.experiments.claims import Claim, decide, show
 from bidwell.experiments.cold_table import pacers, regret_rows, table
-from bidwell.experiments.findings import Claim, Curve, Experiment, Figure, Findings, Options, curve, show
+from bidwell.experiments.findings import Curve, Exhibit, Experiment, Figure, Findings, Options, curve
 from bidwell.jit.kernels import Floats
 from bidwell.markets.convex import ad_placement
 from bidwell.strategies.cold.algorithm import Cold
@@ -18,14 +18,16 @@ HORIZONS = (2000, 4000, 6000, 8000, 10_000)
 PATHS = 150
 BENCHMARKS = {"K = 1": 0.0, "K = T^0.5": 0.5, "K = T^0.75": 0.75, "K = T^0.9": 0.9, "K = T": 1.0}
 CAUTIONS = {f"cold, V = T^{v}": v for v in (0.5, 0.75, 0.9, 0.99)}
-PUBLISHED = "cold, V = T^0.99"
+RECALLED = "cold, V = T^0.99"
+WHY_OURS = "our reading of a caption; settings such as V = T^0.99 are recalled, not quoted"
 NOTES = [
-    "These settings are a reconstruction, as the slides and poster that we worked from give none: one site, "
-    "exponential returns and prices with means 11 and 10, a budget of 300 a round, and 150 sample paths. "
-    "The cap of 100 on a purchase and the values of K and V that are compared are our guesses. The paper "
-    "has V = T^0.99, and α = max(T, V√T) throughout. Rows named K = … play that benchmark's point.",
-    "Those sources give Figure 1's caption but not its curves, so its claims are our reading of the caption "
-    "and the theorem.",
+    "We worked from the paper's slides and poster, which give no settings. These are recalled, not quoted, "
+    "and unchecked: one site, exponential returns and prices with means 11 and 10, a budget of 300 a round, "
+    "the horizons, 150 sample paths, and V = T^0.99. The cap of 100 on a purchase and the values of K and V "
+    "that are compared are our guesses. α = max(T, V√T) is the poster's. Rows named K = … play that "
+    "benchmark's point.",
+    "Those sources give Figure 1's caption but not its curves, so none of these checks is a claim of the "
+    "paper's: they are our reading of the caption and the theorem. For the theorem itself, run rates.",
     "A quantity is taken to tend to 0 if it is clearly nearer to 0 at the longest horizon than at the "
     "shortest. A negative residual is budget left unspent: every method starts from buying nothing.",
 ]
@@ -43,14 +45,15 @@ def figure_1(options: Options) -> Findings:
         return Figure(title, "T", y_title, [curve(name, HORIZONS, samples[name]) for name in names])
 
     figures = [
-        panel("Figure 1a: two benchmarks", "Utility per round", utility, ["K = 1", "K = T^0.9"]),
-        panel("Figure 1b: excess loss over the T-benchmark", "Share of its utility lost", excess, [*excess]),
-        panel("Figure 1c: COLD's residual", "Residual per round", residual, [*CAUTIONS]),
-        panel("Figure 1d: COLD's utility", "Utility per round", utility, [*CAUTIONS, "K = T^0.9"]),
+        panel("After COLD's Figure 1a: two benchmarks", "Utility per round", utility, ["K = 1", "K = T^0.9"]),
+        panel("After COLD's Figure 1b: excess loss", "Share of the T-benchmark lost", excess, [*excess]),
+        panel("After COLD's Figure 1c: its residual", "Residual per round", residual, [*CAUTIONS]),
+        panel("After COLD's Figure 1d: its utility", "Utility per round", utility, [*CAUTIONS, "K = T^0.9"]),
     ]
     rows = [row for row in regret_rows(result, "K = T^0.9") if row["market"] == markets[-1].name]
     claims = _claims(utility, residual, excess)
-    return Findings(rows=rows, comparisons=[result], claims=claims, figures=figures, notes=NOTES)
+    exhibits = [Exhibit(claims[:3], figures[:2]), Exhibit(claims[3:], figures[2:]), Exhibit([], [figure_2()])]
+    return Findings(rows=rows, comparisons=[result], exhibits=exhibits, notes=NOTES)
 
 
 def _per_round(result: Comparison, metric: str) -> dict[str, Floats]:
@@ -64,38 +67,33 @@ def _per_round(result: Comparison, metric: str) -> dict[str, Floats]:
 def _claims(
     utility: dict[str, Floats], residual: dict[str, Floats], excess: dict[str, Floats]
 ) -> list[Claim]:
-    def at_last(samples: dict[str, Floats], names: Sequence[str]) -> list[float]:
-        return [float(samples[name][:, -1].mean()) for name in names]
-
-    def rises(text: str, numbers: Sequence[float], what: str) -> Claim:
-        listed = ", ".join(f"{number:.4g}" for number in numbers)
-        return Claim(text, all(a < b for a, b in pairwise(numbers)), f"{what}: {listed}.")
+    def rises(text: str, samples: dict[str, Floats], names: Sequence[str], what: str) -> Claim:
+        at_last = np.column_stack([samples[name][:, -1] for name in names])
+        listed = ", ".join(f"{mean:.4g}" for mean in at_last.mean(axis=0))
+        return Claim(text, decide(np.diff(at_last)), f"At T = 10,000, {what}: {listed}.", WHY_OURS)
 
     def vanishes(text: str, samples: Floats) -> Claim:
-        first, last = interval(samples[:, 0]), interval(samples[:, -1])
-        nearer = max(abs(last.low), abs(last.high)) < abs(first.mean)
-        return Claim(text, nearer, f"It is {show(first)} at T = 2,000, and {show(last)} at T = 10,000.")
+        first, last = samples[:, 0], samples[:, -1]
+        distance = np.sign(first.mean()) * first
+        evidence = f"It is {show(interval(first))} at T = 2,000, and {show(interval(last))} at T = 10,000."
+        return Claim(text, decide(np.column_stack([distance - last, distance + last])), evidence, WHY_OURS)
 
-    lead = interval((utility["K = T^0.9"] - utility["K = 1"])[:, -1])
-    by_caution = "At T = 10,000, per round, as V rises"
+    by_caution = [*CAUTIONS], "per round, as V rises"
     return [
-        Claim(
-            "Figure 1a: the T^0.9-benchmark earns more than the 1-benchmark.",
-            lead.low > 0,
-            f"At T = 10,000 its lead per round is {show(lead)}.",
-        ),
         rises(
-            "Figure 1b: the smaller K, the larger the excess loss.",
-            at_last(excess, [*excess][::-1]),
-            "At T = 10,000, as K falls",
+            "Figure 1a: the T^0.9-benchmark earns more than the 1-benchmark.",
+            utility,
+            ["K = 1", "K = T^0.9"],
+            "per round, as K rises",
         ),
+        rises("Figure 1b: the smaller K, the larger the excess loss.", excess, [*excess][::-1], "as K falls"),
         vanishes("Figure 1b: the excess loss at K = T^0.9 tends to 0.", excess["K = T^0.9"]),
-        rises("Figure 1c: a larger V leaves a larger residual.", at_last(residual, [*CAUTIONS]), by_caution),
-        vanishes("Figure 1c: COLD's residual per round tends to 0.", residual[PUBLISHED]),
-        rises("Figure 1d: a larger V earns more.", at_last(utility, [*CAUTIONS]), by_caution),
+        rises("Figure 1c: a larger V leaves a larger residual.", residual, *by_caution),
+        vanishes("Figure 1c: COLD's residual per round tends to 0.", residual[RECALLED]),
+        rises("Figure 1d: a larger V earns more.", utility, *by_caution),
         vanishes(
             "Figure 1d: COLD's regret per round against the T^0.9-benchmark tends to 0.",
-            utility["K = T^0.9"] - utility[PUBLISHED],
+            utility["K = T^0.9"] - utility[RECALLED],
         ),
     ]
 
@@ -110,12 +108,16 @@ def figure_2() -> Figure:
         "From the theorem, not measured: regret O(√T + KT/V) and residual O(√(VT)), as V goes from K to T."
     )
     return Figure(
-        "Figure 2: achievable bounds", "Exponent of regret", "Exponent of residual", curves, caption
+        "After COLD's Figure 2: achievable bounds",
+        "Exponent of regret",
+        "Exponent of residual",
+        curves,
+        caption,
     )
 
 
 def run(options: Options) -> Findings:
-    parts = [figure_1(options), Findings(rows=[], figures=[figure_2()]), table(options), pacers(options)]
+    parts = [figure_1(options), table(options), pacers(options)]
     return Findings(**{key: [item for part in parts for item in vars(part)[key]] for key in vars(parts[0])})
 
 

@@ -4,9 +4,12 @@ import math
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from bidwell.evaluation.comparing.comparison import Comparison, interval
 from bidwell.evaluation.papers.descent import ConvexMarket, Hindsight
-from bidwell.experiments.findings import OURS, PAPER, Claim, Figure, Findings, Options, curves_of, rows_of
+from bidwell.experiments.claims import FURTHER, SECOND_HAND, Claim, decide
+from bidwell.experiments.findings import Exhibit, Figure, Findings, Options, curves_of, rows_of
 from bidwell.experiments.rates import Rate
 from bidwell.markets.convex import PRICES, ad_placement, mannor
 from bidwell.strategies.cold.algorithm import Cold
@@ -26,7 +29,7 @@ METHODS = {
     "sun, G = 2": Sun(G=2.0),
 }
 BENCHMARKS = {"K = √T": Hindsight(0.5), "K = T": Hindsight(1.0)}
-SECOND_HAND = (
+RIVALS = (
     "The four rivals and Mannor's instance are built from second-hand descriptions, with the step sizes of "
     "their theorems, so a poor result here is no evidence against their papers. Yu–Neely–Wei and Neely–Yu "
     "are one iteration under different assumptions. Yuan–Lamperski is meant for fixed prices only. The "
@@ -59,43 +62,52 @@ def table(options: Options) -> Findings:
     ]
     ads = options.compare(METHODS | {"K = 1": Hindsight(0.0)} | BENCHMARKS, markets)
     impossible = options.compare(METHODS | BENCHMARKS, [ConvexMarket("mannor", partial(mannor, ROUNDS))], 2)
-    shown = [(ads, market.name) for market in markets] + [(impossible, "mannor")]
-    figures = [
-        Figure(f"{market}: {title}", "Round", y_title, curves_of(result, trace, market, per="round"))
-        for result, market in shown
+    return Findings(
+        rows=regret_rows(ads, "K = √T") + regret_rows(impossible, "K = √T"),
+        comparisons=[ads, impossible],
+        exhibits=[Exhibit(_mannor_claims(impossible), _figures(impossible)), Exhibit([], _figures(ads))],
+        notes=[RIVALS, TYPICAL_G],
+    )
+
+
+def _figures(result: Comparison) -> list[Figure]:
+    return [
+        Figure(
+            f"COLD's table on {market}: {title}",
+            "Round",
+            y_title,
+            curves_of(result, trace, market, per="round"),
+        )
+        for market in result.markets
         for title, y_title, trace in (
             ("utility", "Utility per round", "reward"),
             ("residual", "Residual per round", "residual"),
         )
     ]
-    return Findings(
-        rows=regret_rows(ads, "K = √T") + regret_rows(impossible, "K = √T"),
-        comparisons=[ads, impossible],
-        claims=_mannor_claims(impossible),
-        figures=figures,
-        notes=[SECOND_HAND, TYPICAL_G],
-    )
 
 
 def _mannor_claims(result: Comparison) -> list[Claim]:
     n = ROUNDS // 2
     halfway = list(result.traces(COLD, "round")[0]).index(n)
     sums = {
-        name: result.paired("K = T", name).mean + result.traces(name, "residual")[0, halfway]
+        name: result.values("K = T") - result.values(name) + result.traces(name, "residual")[:, halfway]
         for name in METHODS
     }
-    lead, residual = result.paired(COLD, "K = √T").mean, interval(result.traces(COLD, "residual")).mean
+    lead = result.values(COLD) - result.values("K = √T")
+    residual = interval(result.traces(COLD, "residual")).mean
     return [
         Claim(
             "Table, Mannor et al.: against the T-benchmark, regret at 2n plus residual at n is at least n.",
-            min(sums.values()) >= n * (1 - 1e-9),
-            f"With n = {n:,}: " + "; ".join(f"{name}: {total:,.0f}" for name, total in sums.items()) + ".",
+            decide((np.column_stack([*sums.values()]) / n - 1).round(DIGITS), or_zero=True),
+            f"With n = {n:,}: " + "; ".join(f"{name}: {sums[name].mean():,.0f}" for name in sums) + ".",
+            "an instance recalled, not quoted",
         ),
         Claim(
             "On that same instance, COLD has no regret against the √T-benchmark.",
-            lead >= 0,
-            f"Regret {-lead:,.0f}; residual {residual[halfway]:,.0f} at n and {residual[-1]:,.0f} at 2n.",
-            OURS,
+            decide(lead, or_zero=True),
+            f"Regret {-lead.mean():,.0f}; residual {residual[halfway]:,.0f} at n and "
+            f"{residual[-1]:,.0f} at 2n.",
+            FURTHER,
         ),
     ]
 
@@ -112,7 +124,9 @@ def pacers(options: Options) -> Findings:
     figure = Figure(
         "COLD among the pacers", "Round", "Reward per round", curves_of(result, "reward", per="round")
     )
-    return Findings(rows=rows_of(result), comparisons=[result], figures=[figure], notes=[note])
+    return Findings(
+        rows=rows_of(result), comparisons=[result], exhibits=[Exhibit([], [figure])], notes=[note]
+    )
 
 
 HORIZONS = (1000, 3000, 10_000, 30_000)
@@ -141,10 +155,10 @@ def growth(options: Options) -> list[Rate]:
             for T in HORIZONS
         ]
         result = options.compare({name: method}, markets, 50)
-        whose = OURS if name == "sun, G = 2" else PAPER
+        why_ours = "" if name == COLD else SECOND_HAND
         for metric, exponent in zip(("regret", "residual"), exponents, strict=True):
             rates.append(
-                Rate(result, name, metric, HORIZONS, exponent, "COLD's table", "T", RATES_NOTE, whose)
+                Rate(result, name, metric, HORIZONS, exponent, "COLD's table", "T", RATES_NOTE, why_ours)
             )
     return rates
 

@@ -2,12 +2,13 @@
 
 def run(options: Options) -> Findings:
     result = options.compare(["frontier", "dual"], ["paper"])
-    gain = result.paired("frontier", "dual")
+    gain = result.values("frontier") - result.values("dual")
+    claim = Claim("frontier earns more.", decide(gain), f"It gains {show(interval(gain))}.", FURTHER)
+    figure = Figure("Reward", "Round", "Reward so far", curves_of(result, "reward"))
     return Findings(
         rows=rows_of(result),
         comparisons=[result],
-        claims=[Claim("frontier earns more.", gain.low > 0, f"It gains {show(gain)}.")],
-        figures=[Figure("Reward", "Round", "Reward so far", curves_of(result, "reward"))],
+        exhibits=[Exhibit([claim], [figure])],
         notes=["The noise level is our guess."],
     )
 
@@ -23,12 +24,11 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from bidwell.evaluation.comparing.compare import compare
-from bidwell.evaluation.comparing.comparison import Comparison, Interval, interval
+from bidwell.evaluation.comparing.comparison import Comparison, interval
 from bidwell.evaluation.comparing.market import Market
 from bidwell.evaluation.comparing.workers import Workers
+from bidwell.experiments.claims import Claim
 from bidwell.jit.kernels import Floats
-
-PAPER, OURS = "paper", "ours"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,19 +43,9 @@ class Options:
         strategies: Sequence[Any] | Mapping[str, Any],
         markets: Sequence[Market | str],
         seeds: int = 20,
-        first_seed: int = 0,
     ) -> Comparison:
         """`compare` on the user's cores, with `seeds` seeds unless the user asked for another number."""
-        chosen = range(first_seed, first_seed + (self.seeds or seeds))
-        return compare(strategies, markets, chosen, workers=self.workers, progress=self.progress)
-
-
-@dataclass(frozen=True)
-class Claim:
-    text: str  # What the paper says, and where.
-    held: bool  # Computed from the runs.
-    evidence: str  # The numbers that decided it.
-    whose: str = PAPER  # Or OURS, for a further check that the paper does not claim.
+        return compare(strategies, markets, self.seeds or seeds, workers=self.workers, progress=self.progress)
 
 
 @dataclass(frozen=True)
@@ -63,10 +53,10 @@ class Curve:
     """A line with its 95% band. One with no band is a reference, such as a floor, and is dashed."""
 
     name: str
-    x: ArrayLike
-    y: ArrayLike
-    low: ArrayLike | None = None
-    high: ArrayLike | None = None
+    x: Any  # Each of these is an array or a list.
+    y: Any
+    low: Any = None
+    high: Any = None
 
 
 @dataclass(frozen=True)
@@ -81,14 +71,25 @@ class Figure:
     y_range: tuple[float, float] | None = None
 
 
+@dataclass(frozen=True)
+class Exhibit:
+    """Claims, and the figures that stand beside them."""
+
+    claims: Sequence[Claim]
+    figures: Sequence[Figure]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Findings:
     # Each has `strategy`, `reward` (mean per round), `roi` where it applies, and whatever else helps.
     rows: Sequence[dict[str, Any]]
     comparisons: Sequence[Comparison] = ()  # Their per-seed rows go into a CSV file.
-    claims: Sequence[Claim] = ()
-    figures: Sequence[Figure] = ()
+    exhibits: Sequence[Exhibit] = ()
     notes: Sequence[str] = ()  # The setting, what in it is our guess, and which rivals are second-hand.
+
+    @property
+    def claims(self) -> list[Claim]:
+        return [claim for exhibit in self.exhibits for claim in exhibit.claims]
 
 
 @dataclass(frozen=True)
@@ -99,9 +100,9 @@ class Experiment:
 
 
 def rows_of(result: Comparison, metrics: Iterable[str] = ()) -> list[dict[str, Any]]:
-    """A row for each market and strategy, with the means of the named `metrics` too."""
+    """A row for each market and strategy, with the means of those `metrics` that apply on every seed."""
     rows = []
-    for means in result.summary.to_dicts():
+    for means in result.summary.fill_nan(None).to_dicts():
         row = {key: means[key] for key in ("strategy", "market")}
         reward = result.mean(means["strategy"], "reward_per_round", means["market"])
         row |= dict(zip(("reward", "reward_low", "reward_high"), reward, strict=True))
@@ -128,7 +129,3 @@ def curves_of(
             samples /= divisor
         curves.append(curve(strategy, result.traces(strategy, "round", market)[0], samples))
     return curves
-
-
-def show(estimate: Interval) -> str:
-    return f"{estimate.mean:.4g} (95%: {estimate.low:.4g} to {estimate.high:.4g})"

@@ -17,19 +17,20 @@ from typing import Any
 
 import numpy as np
 
-from bidwell.evaluation.comparing.comparison import Comparison, Interval
+from bidwell.evaluation.comparing.comparison import Comparison, interval
 from bidwell.experiments import listed
-from bidwell.experiments.findings import PAPER, Claim, Experiment, Figure, Findings, Options, curve, show
+from bidwell.experiments.claims import Claim, Verdict, decide, show
+from bidwell.experiments.findings import Exhibit, Experiment, Figure, Findings, Options, curve
 from bidwell.jit.kernels import Floats
 
-RESAMPLES = 1000
 # The bounds hide logarithms, and a factor of ln T adds about this much to a slope near T = 10,000.
 ALLOWANCE = 0.1
 METHOD = (
-    "Each exponent is the slope of the log of a mean against the log of the size, with a 95% interval from "
-    f"resampling seeds. A bound held if that slope is at most its exponent plus {ALLOWANCE}, which allows "
-    "for hidden logarithms; or if the quantity is not positive at the largest size. The bounds are "
-    "asymptotic and for the worst case, so one market at these sizes can neither prove nor refute them."
+    "Each exponent is the slope of the log of a mean against the log of the size, with a 95% interval over "
+    f"seeds. A bound held if that whole interval is at most its exponent plus {ALLOWANCE}, which allows "
+    "for hidden logarithms; or if the quantity is clearly not positive at the largest size. The bounds are "
+    "asymptotic and for the worst case, so a verdict is on one market at these sizes, and neither proves "
+    "nor refutes a theorem."
 )
 
 
@@ -40,10 +41,10 @@ class Rate:
     metric: str
     sizes: Sequence[float]  # Rising.
     exponent: float  # The bound is O(size ** exponent).
-    source: str  # The theorem, and the setting. Rates with one source and metric share a figure.
+    source: str  # The theorem, and the setting. Rates with one source are shown together.
     size_name: str = "T"
     note: str = ""
-    whose: str = PAPER  # Or OURS, where the theorem does not cover this strategy.
+    why_ours: str = ""  # Where the paper's theorem does not cover this strategy or market.
 
     @property
     def samples(self) -> Floats:
@@ -51,32 +52,35 @@ class Rate:
         return np.array([self.result.values(self.strategy, self.metric, m) for m in self.result.markets]).T
 
 
-def measured_exponent(sizes: Sequence[float], samples: Floats) -> Interval | None:
-    """The log-log slope over the sizes with a positive mean; None if there is no growth to measure."""
+def exponents(sizes: Sequence[float], samples: Floats) -> Floats | None:
+    """For each seed, the log-log slope of the means plus that seed's pull on it (the delta method).
+
+    Their mean is the slope, and their spread gives its interval. Only sizes with a positive mean count.
+    None if the largest is not among them, or is alone.
+    """
     means = samples.mean(axis=0)
     positive = means > 0
-    if not positive[-1]:
+    if not positive[-1] or positive.sum() < 2:
         return None
-    if positive.sum() < 2:
-        return Interval(np.nan, np.nan, np.nan)
-    x, samples = np.log(sizes)[positive], samples[:, positive]
-    resampled = np.random.default_rng(0).choice(samples, (RESAMPLES, len(samples))).mean(axis=1)
-    slopes = np.polyfit(x, np.log(np.maximum(resampled, 1e-3 * means[positive])).T, 1)[0]
-    slope = np.polyfit(x, np.log(means[positive]), 1)[0]
-    return Interval(float(slope), *np.quantile(slopes, [0.025, 0.975]).tolist())
+    logs = np.log(means[positive]) + samples[:, positive] / means[positive] - 1
+    slopes: Floats = np.polyfit(np.log(sizes)[positive], logs.T, 1)[0]
+    return slopes
 
 
 def _judge(rate: Rate) -> tuple[dict[str, Any], Claim]:
-    slope, last = measured_exponent(rate.sizes, rate.samples), rate.result.markets[-1]
-    at_last = (
-        f"{show(rate.result.mean(rate.strategy, rate.metric, last))} at {rate.size_name} = {rate.sizes[-1]:g}"
-    )
-    claim = Claim(
-        f"{rate.source}: {rate.metric} of {rate.strategy} is O({rate.size_name}^{rate.exponent:.3g}).",
-        slope is None or slope.mean <= rate.exponent + ALLOWANCE,
-        f"Exponent {show(slope)}; it is {at_last}." if slope else f"Not positive: {at_last}.",
-        rate.whose,
-    )
+    slopes, at_last = exponents(rate.sizes, rate.samples), rate.samples[:, -1]
+    last, slope = rate.result.markets[-1], None
+    evidence = f"It is {show(interval(at_last))} at {rate.size_name} = {rate.sizes[-1]:g}."
+    if decide(-at_last, or_zero=True) == Verdict.HELD:
+        verdict = Verdict.HELD
+    elif slopes is None or decide(at_last) != Verdict.HELD:
+        verdict, evidence = Verdict.INCONCLUSIVE, f"{evidence} Too near 0 to measure its growth."
+    else:
+        slope = interval(slopes)
+        verdict, evidence = decide(rate.exponent + ALLOWANCE - slopes), f"Exponent {show(slope)}. {evidence}"
+    bound = f"O({rate.size_name}^{rate.exponent:.3g})"
+    text = f"{rate.source}: {rate.metric} of {rate.strategy} is {bound}."
+    claim = Claim(text, verdict, evidence, rate.why_ours)
     row = {
         "strategy": rate.strategy,
         "market": last,
@@ -86,31 +90,34 @@ def _judge(rate: Rate) -> tuple[dict[str, Any], Claim]:
         "exponent": slope and slope.mean,
         "bound": rate.exponent,
         "source": rate.source,
+        "seeds": len(rate.result.seeds),
         "tuning": rate.result.tuning[rate.strategy],
     }
     return row, claim
 
 
 def _figures(rates: Sequence[Rate]) -> list[Figure]:
-    def panel(rate: Rate) -> tuple[str, str, str]:
-        return rate.source, rate.metric, rate.size_name
-
-    figures = []
-    for (source, metric, size_name), group in groupby(sorted(rates, key=panel), panel):
-        curves = [curve(rate.strategy, rate.sizes, rate.samples) for rate in group]
-        positive = all(np.min(each.y) > 0 for each in curves)
+    """One for each metric, of rates that share a source."""
+    figures, source, size_name = [], rates[0].source, rates[0].size_name
+    for metric in dict.fromkeys(rate.metric for rate in rates):
+        curves = [curve(rate.strategy, rate.sizes, rate.samples) for rate in rates if rate.metric == metric]
+        positive = all(np.min(each.low) > 0 for each in curves)
         figures.append(Figure(f"{source}: {metric}", size_name, metric, curves, log_x=True, log_y=positive))
     return figures
 
 
 def run(options: Options) -> Findings:
     rates = [rate for part in listed("RATES") for rate in part(options)]
-    judged = [_judge(rate) for rate in rates]
+    rows, exhibits = [], []
+    for _, group in groupby(rates, lambda rate: rate.source):
+        shown = list(group)
+        judged = [_judge(rate) for rate in shown]
+        rows += [row for row, _ in judged]
+        exhibits.append(Exhibit([claim for _, claim in judged], _figures(shown)))
     return Findings(
-        rows=[row for row, _ in judged],
+        rows=rows,
         comparisons=list({id(rate.result): rate.result for rate in rates}.values()),
-        claims=[claim for _, claim in judged],
-        figures=_figures(rates),
+        exhibits=exhibits,
         notes=[METHOD, *dict.fromkeys(rate.note for rate in rates if rate.note)],
     )
 

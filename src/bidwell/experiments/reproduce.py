@@ -1,17 +1,19 @@
-"""Choosing experiments by name, and their findings as a document and as tables."""
+"""Choosing experiments by name, and their findings as a record, as a document and as tables."""
 
-import math
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from bidwell.experiments import listed
-from bidwell.experiments.findings import Experiment, Findings
+from bidwell.experiments.claims import Claim, Verdict
+from bidwell.experiments.findings import Exhibit, Experiment, Findings, Options
 from bidwell.problem.errors import check_choice
-
-Reproduction: TypeAlias = dict[Experiment, Findings]
 
 
 def choose_experiments(names: Sequence[str] = ()) -> list[Experiment]:
@@ -22,42 +24,86 @@ def choose_experiments(names: Sequence[str] = ()) -> list[Experiment]:
     return [known[name] for name in dict.fromkeys(names or sorted(known))]
 
 
-def document(found: Reproduction) -> dict[str, list[dict[str, Any]]]:
+@dataclass(frozen=True, kw_only=True)
+class Reproduction:
+    """All that a report shows of one experiment, in a form that can be saved."""
+
+    name: str
+    title: str
+    version: str  # Bidwell's.
+    command: str  # It runs this experiment again.
+    seeds: list[tuple[int, int]]  # Each range of them, as its first and last.
+    rows: list[dict[str, Any]]
+    exhibits: list[Exhibit]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, experiment: Experiment, options: Options, findings: Findings) -> "Reproduction":
+        given = {"--seeds": options.seeds, "--ltr": options.ltr}
+        flags = [word for flag, value in given.items() if value for word in (flag, str(value))]
+        made = cls(
+            name=experiment.name,
+            title=experiment.title,
+            version=version("bidwell"),
+            command=shlex.join(["bidwell", "reproduce", experiment.name, *flags]),
+            seeds=sorted({(each.seeds[0], each.seeds[-1]) for each in findings.comparisons}, reverse=True),
+            rows=list(findings.rows),
+            exhibits=list(findings.exhibits),
+            notes=list(findings.notes),
+        )
+        return cls.from_json(made.to_json())  # Arrays become lists, and NaN None, as in a saved one.
+
+    @classmethod
+    def from_json(cls, saved: bytes) -> "Reproduction":
+        return msgspec.json.decode(saved, type=cls)
+
+    def to_json(self) -> bytes:
+        return msgspec.json.encode(self, enc_hook=lambda numbers: numbers.tolist())
+
+    @property
+    def claims(self) -> list[Claim]:
+        return [claim for exhibit in self.exhibits for claim in exhibit.claims]
+
+
+def document(found: Iterable[Reproduction]) -> dict[str, list[dict[str, Any]]]:
     """What `--json` prints."""
-    parts: dict[str, list[dict[str, Any]]] = {"rows": [], "claims": [], "notes": []}
-    for experiment, findings in found.items():
-        label = {"experiment": experiment.name}
-        parts["rows"] += [label | {key: _plain(cell) for key, cell in row.items()} for row in findings.rows]
-        parts["claims"] += [
-            label
-            | {"whose": each.whose, "claim": each.text, "held": bool(each.held), "evidence": each.evidence}
-            for each in findings.claims
-        ]
-        parts["notes"] += [label | {"note": note} for note in findings.notes]
+    parts: dict[str, list[dict[str, Any]]] = {"experiments": [], "rows": [], "claims": [], "notes": []}
+    for each in found:
+        label = {"experiment": each.name}
+        parts["experiments"] += [label | {key: vars(each)[key] for key in ("version", "command", "seeds")}]
+        parts["rows"] += [label | row for row in each.rows]
+        parts["claims"] += [label | _claim_row(claim) for claim in each.claims]
+        parts["notes"] += [label | {"note": note} for note in each.notes]
     return parts
 
 
-def _plain(cell: Any) -> Any:
-    cell = cell.item() if isinstance(cell, np.generic) else cell
-    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
+def _claim_row(claim: Claim) -> dict[str, Any]:
+    return {
+        "whose": claim.whose,
+        "claim": claim.text,
+        "verdict": claim.verdict.value,
+        "held": None if claim.verdict == Verdict.INCONCLUSIVE else claim.verdict == Verdict.HELD,
+        "evidence": claim.evidence,
+        "why_ours": claim.why_ours or None,
+    }
 
 
-def tables(found: Reproduction) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Every number of the report, by the name of its CSV file."""
-    for experiment, findings in found.items():
-        parts = document({experiment: findings})
-        yield f"{experiment.name}.csv", pl.DataFrame(parts["rows"], infer_schema_length=None)
-        if findings.claims:
-            yield f"{experiment.name}-claims.csv", pl.DataFrame(parts["claims"])
-        if seeds := [comparison.rows for comparison in findings.comparisons]:
-            yield f"{experiment.name}-seeds.csv", pl.concat(seeds, how="diagonal_relaxed")
-        points = [
-            pl.DataFrame(
-                {"figure": figure.title, "curve": curve.name}
-                | {key: np.asarray(xs, float) for key, xs in vars(curve).items() if np.ndim(xs)}
-            )
-            for figure in findings.figures
-            for curve in figure.curves
-        ]
-        if points:
-            yield f"{experiment.name}-figures.csv", pl.concat(points, how="diagonal").fill_nan(None)
+def tables(found: Reproduction, findings: Findings) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Every number of an experiment, by the name of its CSV file."""
+    parts = document([found])
+    yield f"{found.name}.csv", pl.DataFrame(parts["rows"], infer_schema_length=None)
+    if found.claims:
+        yield f"{found.name}-claims.csv", pl.DataFrame(parts["claims"], infer_schema_length=None)
+    if seeds := [comparison.rows for comparison in findings.comparisons]:
+        yield f"{found.name}-seeds.csv", pl.concat(seeds, how="diagonal_relaxed").fill_nan(None)
+    points = [
+        pl.DataFrame(
+            {"figure": figure.title, "curve": curve.name}
+            | {key: np.asarray(xs, float) for key, xs in vars(curve).items() if np.ndim(xs)}
+        )
+        for exhibit in found.exhibits
+        for figure in exhibit.figures
+        for curve in figure.curves
+    ]
+    if points:
+        yield f"{found.name}-figures.csv", pl.concat(points, how="diagonal").fill_nan(None)

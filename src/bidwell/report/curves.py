@@ -1,22 +1,33 @@
-"""Figures of means with 95% bands, as charts."""
+"""Figures of means with 95% bands, as charts that can be saved and read alone."""
 
+import html
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bidwell.experiments.findings import Curve, Figure
-from bidwell.report.page import GUIDE, Chart, colour, line
+from bidwell.report.page import COLOURS, GUIDE, Chart, line
 
-MOST_POINTS, MOST_MARKERS = 400, 20
-DASHES = ("dash", "dot", "dashdot", "longdash", "longdashdot")
+MOST_POINTS = 400
+FEW_POINTS, SPACED_MARKERS = 20, 6  # A longer line has only some markers, which Plotly staggers.
+# Lines differ in colour, dash and marker at once, so they can be told apart in grey, and where they coincide.
+SHADES = (*COLOURS, "#000000", "#B2182B", "#999933", "#AA4499")
+DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
+MARKERS = (
+    "circle", "square", "diamond", "triangle-up", "x", "triangle-down",
+    "cross", "star", "hourglass", "triangle-left", "bowtie",
+)  # fmt: skip
+REFERENCE_DASHES = ("longdashdot", *DASHES[1:])
 
 
 def chart_of(figure: Figure) -> Chart:
     measured = [curve for curve in figure.curves if curve.low is not None]
     references = [curve for curve in figure.curves if curve.low is None]
-    traces = [trace for i, curve in enumerate(measured) for trace in _banded(curve, colour(i))]
+    traces = [_band(curve, _nth(SHADES, i)) for i, curve in enumerate(measured)]
+    traces += [_mean(curve, i) for i, curve in enumerate(measured)]
     for i, curve in enumerate(references):
-        traces.append(line(curve.name, _thin(curve.x), _thin(curve.y), GUIDE, DASHES[i % len(DASHES)]))
+        traces.append(line(curve.name, _thin(curve.x), _thin(curve.y), GUIDE, _nth(REFERENCE_DASHES, i)))
     layout: dict[str, Any] = {
         "xaxis": {"type": "log" if figure.log_x else "linear"},
         "yaxis": {"type": "log" if figure.log_y else "linear"},
@@ -26,14 +37,36 @@ def chart_of(figure: Figure) -> Chart:
     return Chart(figure.title, figure.x_title, figure.y_title, traces, figure.caption, layout)
 
 
-def _banded(curve: Curve, shade: str) -> list[dict[str, Any]]:
-    x, y, low, high = map(_thin, (curve.x, curve.y, curve.low, curve.high))
-    mean = line(curve.name, x, y, shade)
-    mean |= {"legendgroup": mean["name"], "mode": "lines+markers" if len(x) <= MOST_MARKERS else "lines"}
+def titled_chart_of(figure: Figure, label: str) -> Chart:
+    """With the title drawn inside, so that it is saved too. `label` heads the chart, and names its file."""
+    chart = chart_of(figure)
+    layout = {
+        "title": {"text": html.escape(figure.title, quote=False), "x": 0.01, "font": {"size": 14}},
+        "margin": {"l": 60, "r": 15, "t": 50, "b": 55},
+        "showlegend": True,
+        "legend": {"font": {"size": 11}, "itemwidth": 40, "tracegroupgap": 0},
+    }
+    return replace(chart, title=label, layout=chart.layout | layout)
+
+
+def _mean(curve: Curve, index: int) -> dict[str, Any]:
+    mean = line(curve.name, _thin(curve.x), _thin(curve.y), _nth(SHADES, index), _nth(DASHES, index))
+    marker = {"symbol": f"{_nth(MARKERS, index)}-open", "size": 8, "line": {"width": 1.5}}
+    if len(curve.x) > FEW_POINTS:
+        marker["maxdisplayed"] = SPACED_MARKERS
+    return mean | {"legendgroup": mean["name"], "mode": "lines+markers", "marker": marker}
+
+
+def _band(curve: Curve, shade: str) -> dict[str, Any]:
+    x, low, high = map(_thin, (curve.x, curve.low, curve.high))
     known = np.isfinite(low) & np.isfinite(high)
     outline = line(curve.name, np.append(x[known], x[known][::-1]), np.append(low[known], high[known][::-1]))
     look = {"mode": "none", "fill": "toself", "fillcolor": shade, "opacity": 0.2, "hoverinfo": "skip"}
-    return [outline | look | {"legendgroup": mean["name"], "showlegend": False}, mean]
+    return outline | look | {"legendgroup": outline["name"], "showlegend": False}
+
+
+def _nth(looks: tuple[str, ...], index: int) -> str:
+    return looks[index % len(looks)]
 
 
 def _thin(numbers: Any) -> Any:

@@ -1,79 +1,123 @@
 """What `bidwell reproduce` found: in the terminal, as a page, and as CSV files."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from bidwell.experiments.findings import OURS, PAPER, Claim, Experiment, Findings
-from bidwell.experiments.reproduce import Reproduction, tables
+import msgspec
+
+from bidwell.experiments.claims import OURS, PAPER, Claim, Verdict
+from bidwell.experiments.findings import Findings
+from bidwell.experiments.reproduce import Reproduction, choose_experiments, tables
 from bidwell.problem.files import write_atomically
-from bidwell.report.curves import chart_of
+from bidwell.report.curves import titled_chart_of
 from bidwell.report.page import Section, write_page
 from bidwell.report.sheets import as_csv
 from bidwell.report.text import Grid, amount, print_parts
 
 Row: TypeAlias = dict[str, Any]
 
-OWNERS = {PAPER: "The paper's claims", OURS: "Our further checks"}
+OWNERS = {PAPER: "The paper's claims", OURS: "Our own checks"}
 SETTINGS = ("guard", "feedback", "tuning")
 PRINTED = {"strategy", "market", "tuning", "reward", "roi", "metric", "exponent", "bound"}
 PRINTED |= {"benchmark", "regret_per_round", "residual_per_round"}
 SAID_ONCE = ("market", "benchmark", "source", "against", "seeds")  # Above the table, if all its rows agree.
 HEADERS = {"reward": "reward per round", "reward_error": "±"}
-HOW_TO_READ = (
-    "Every verdict is computed from the runs on this page. Strategies meet the same draws. Numbers are means "
-    "over seeds, of a run's total unless they say per round; ±, bands and intervals are 95%. The camera "
-    "beside a figure saves it as SVG."
-)
+HOW_TO_READ = [
+    "Every verdict is computed from the runs on this page. A claim held, or did not, only if the 95% "
+    "interval lies wholly on one side of it. Otherwise it is inconclusive, and more seeds may settle it.",
+    "The paper's claims are those that it states, tested under its own conditions. All else is our own "
+    "check, which says why in brackets, and is no verdict on the paper.",
+    "Strategies meet the same draws. Numbers are means over seeds, of a run's total unless they say per "
+    "round; ±, bands and intervals are 95%. The camera beside a figure saves it as SVG.",
+]
+PAPERS = [
+    "L2FOB: Guo, Zhang, Pan, Huang, Xie, Xiao, Gu, Jiang and Liu, “Towards Safe and Optimal Online Bidding: "
+    "A Modular Look-Ahead Lyapunov Framework”, ICLR 2026.",
+    "COLD: Liakopoulos, Destounis, Paschos, Spyropoulos and Mertikopoulos, “Cautious Regret Minimization: "
+    "Online Optimization with Long-Term Budget Constraints”, ICML 2019, PMLR 97:3944–3952.",
+]
 
 
-def print_findings(experiment: Experiment, findings: Findings) -> None:
-    print_parts(f"{experiment.name}: {experiment.title}", "")
-    for parts in _captioned_grids(
-        [{key: row[key] for key in row if key in PRINTED} for row in findings.rows]
-    ):
+def print_findings(found: Reproduction) -> None:
+    print_parts(f"{found.name}: {found.title}", _origin(found), "")
+    for parts in _captioned_grids([{key: row[key] for key in row if key in PRINTED} for row in found.rows]):
         print_parts(*parts)
     for whose, owner in OWNERS.items():
-        if claims := _claims(findings, whose):
-            verdicts = (f"{_verdict(claim)}: {claim.text} {claim.evidence}" for claim in claims)
-            print_parts(f"{owner}: {_tally(claims)} held", *verdicts, "")
+        claims = _owned(found.claims, whose)
+        verdicts = (f"{_verdict(claim)}: {_stated(claim)} {claim.evidence}" for claim in claims)
+        print_parts(f"{owner}: {_tally(claims)}", *verdicts, "")
 
 
-def write_reproduction(found: Reproduction, folder: Path) -> Path:
-    for name, table in tables(found):
+def save_findings(found: Reproduction, findings: Findings, folder: Path) -> None:
+    for name, table in tables(found, findings):
         write_atomically(folder / name, as_csv(table))
-    tallies = [
-        [experiment.name, experiment.title, *(_tally(_claims(findings, whose)) for whose in OWNERS)]
-        for experiment, findings in found.items()
-    ]
-    headers = ["Experiment", "", *(f"{owner} that held" for owner in OWNERS.values())]
-    sections = [Section("", [HOW_TO_READ], [Grid(headers, tallies, (0, 1))])]
-    sections += [section for each in found.items() for section in _sections(*each)]
-    write_page("The papers, reproduced", sections, folder / "report.html")
+    write_atomically(_record(folder, found.name), found.to_json())
+
+
+def write_report(folder: Path) -> Path:
+    """A page of every experiment that is saved in the folder, whenever it ran."""
+    saved, unread = [], []
+    for experiment in choose_experiments():
+        if (path := _record(folder, experiment.name)).exists():
+            try:
+                saved.append(Reproduction.from_json(path.read_bytes()))
+            except msgspec.DecodeError:
+                unread.append(f"{path.name} is damaged, and left out here: run {experiment.name} again.")
+    tallies = [[each.name, each.title, *(_tally(_owned(each.claims, w)) for w in OWNERS)] for each in saved]
+    overview = Grid(["Experiment", "", *OWNERS.values()], tallies, range(4))
+    sections = [Section("", [*HOW_TO_READ, *unread], [overview])]
+    sections += [section for each in saved for section in _sections(each)]
+    write_page("The papers, reproduced", [*sections, Section("The papers", PAPERS)], folder / "report.html")
     return folder / "report.html"
 
 
-def _sections(experiment: Experiment, findings: Findings) -> Iterator[Section]:
-    yield Section(f"{experiment.name}: {experiment.title}", findings.notes)
-    for whose, owner in OWNERS.items():
-        if rows := [[claim.text, _verdict(claim), claim.evidence] for claim in _claims(findings, whose)]:
-            yield Section(grids=[Grid([owner, "Here", "Evidence"], rows, (0, 1, 2))])
-    for caption, grid in _captioned_grids([_with_error(row) for row in findings.rows]):
+def _record(folder: Path, name: str) -> Path:
+    return folder / f"{name}-findings.json"
+
+
+def _sections(found: Reproduction) -> Iterator[Section]:
+    yield Section(f"{found.name}: {found.title}", [_origin(found), *found.notes])
+    number = count(1)
+    for exhibit in found.exhibits:
+        grids = [
+            Grid([owner, "Verdict", "Evidence"], rows, range(3))
+            for whose, owner in OWNERS.items()
+            if (rows := [[_stated(c), _verdict(c), c.evidence] for c in _owned(exhibit.claims, whose)])
+        ]
+        charts = [
+            titled_chart_of(figure, f"{found.name}, chart {next(number)}") for figure in exhibit.figures
+        ]
+        yield Section(grids=grids, charts=charts)
+    for caption, grid in _captioned_grids([_with_error(row) for row in found.rows]):
         yield Section("", [caption], [grid])
-    yield Section(charts=[chart_of(figure) for figure in findings.figures])
 
 
-def _claims(findings: Findings, whose: str) -> list[Claim]:
-    return [claim for claim in findings.claims if claim.whose == whose]
+def _origin(found: Reproduction) -> str:
+    seeds = "; for some parts, ".join(f"{first} to {last}" for first, last in found.seeds[:2])
+    seeds += "".join(f" or {first} to {last}" for first, last in found.seeds[2:])
+    return f"Bidwell {found.version}, seeds {seeds}. Command: {found.command}"
+
+
+def _owned(claims: Sequence[Claim], whose: str) -> list[Claim]:
+    return [claim for claim in claims if claim.whose == whose]
 
 
 def _tally(claims: Sequence[Claim]) -> str:
-    return f"{sum(claim.held for claim in claims)} of {len(claims)}" if claims else "–"
+    counts = Counter(claim.verdict for claim in claims)
+    return (
+        ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict]) or "none tested"
+    )
+
+
+def _stated(claim: Claim) -> str:
+    return f"{claim.text} [{claim.why_ours}]" if claim.why_ours else claim.text
 
 
 def _verdict(claim: Claim) -> str:
-    return "Held" if claim.held else "DID NOT HOLD"
+    return claim.verdict.capitalize()
 
 
 def _with_error(row: Row) -> Row:

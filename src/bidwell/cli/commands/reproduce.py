@@ -21,7 +21,9 @@ def reproduce(
             show_default="all",
         ),
     ] = None,
-    out: Annotated[Path, Option(metavar="DIR", help="For the report and CSV files.")] = Path("reproduction"),
+    out: Annotated[
+        Path, Option(metavar="DIR", help="For the report, which keeps earlier experiments.")
+    ] = Path("reproduction"),
     seeds: Annotated[
         int | None, Option(metavar="N", help="Runs of each strategy.", show_default="20 or more")
     ] = None,
@@ -32,10 +34,10 @@ def reproduce(
     workers: Cores = None,
     as_json: AsJson = False,
 ) -> None:
-    """Run the papers' experiments, and check each of their claims."""
+    """Run the papers' experiments, and check their claims."""
     from bidwell.experiments.findings import Options
-    from bidwell.experiments.reproduce import choose_experiments, document
-    from bidwell.report.reproduction import print_findings, write_reproduction
+    from bidwell.experiments.reproduce import Reproduction, choose_experiments, document
+    from bidwell.report.reproduction import print_findings, save_findings, write_report
 
     chosen = choose_experiments(experiments or [])
     if seeds is not None:
@@ -44,15 +46,17 @@ def reproduce(
         raise InputError(f"--ltr: there is no file or folder {ltr}")
     make_folder(out)
 
-    found = {}
+    found = []
     for number, experiment in enumerate(chosen, 1):
         print(f"Running {experiment.name} ({number} of {len(chosen)})", file=sys.stderr)
         with redirect_stdout(sys.stderr), progress_bar(experiment.name) as progress:
             options = Options(seeds=seeds, ltr=ltr, workers=workers, progress=progress)
-            found[experiment] = experiment.run(options)
-        report = write_reproduction(found, out)  # After each one, so that an interruption loses little.
+            findings = experiment.run(options)
+        found.append(Reproduction.of(experiment, options, findings))
+        save_findings(found[-1], findings, out)
+        report = write_report(out)  # After each one, so that an interruption loses little.
         if not as_json:
-            print_findings(experiment, found[experiment])
+            print_findings(found[-1])
     if as_json:
         print_json(document(found))
     print(f"Wrote {report}, and the numbers beside it as CSV", file=sys.stderr)

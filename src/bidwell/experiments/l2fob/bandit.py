@@ -5,7 +5,8 @@ from typing import Any
 
 from bidwell.evaluation.comparing.compare import Entry
 from bidwell.evaluation.papers.rounds import Bandit
-from bidwell.experiments.findings import OURS, Experiment, Findings, Options, rows_of
+from bidwell.experiments.claims import FURTHER, OTHER_DATA, SECOND_HAND
+from bidwell.experiments.findings import Exhibit, Experiment, Findings, Options, rows_of
 from bidwell.experiments.l2fob.shared import (
     METRICS,
     METRICS_NOTE,
@@ -15,7 +16,7 @@ from bidwell.experiments.l2fob.shared import (
     tuned,
 )
 from bidwell.logs.letor import read_ranking
-from bidwell.markets.bandits import ARMS, CONTEXTS, ranking_arms
+from bidwell.markets.bandits import ARMS, CONTEXTS, FEATURES, ranking_arms
 from bidwell.oracles.linear import Ridge
 from bidwell.oracles.means import EmpiricalMeans
 from bidwell.oracles.trees import BoostedTrees
@@ -29,6 +30,7 @@ NOTES = [
     "trees' settings and widths. All three methods get the same oracles.",
     "Optimistic³ is built from a second-hand description, so it is not a reproduction. It keeps a policy for "
     "each context. Both rivals were published for one constraint; one queue for each of two is our guess.",
+    "Files count as the paper's data if they have 136 features, and WEB30K in their path.",
     METRICS_NOTE,
 ]
 
@@ -47,6 +49,8 @@ def bandit(options: Options) -> Findings:
         market = Bandit(options.ltr.name or "ranking", partial(ranking_arms, ranking))
         source = f"Contexts come from the first {len(ranking.label):,} documents of {market.name}."
     features = market.arms(0).features.shape[-1]
+    on_mslr = options.ltr and "web30k" in str(options.ltr.resolve()).lower() and features == FEATURES
+    data = "" if on_mslr else OTHER_DATA
     rivals: dict[str, list[Any]] = {
         "optimistic3": [Optimistic3(**oracles, alpha=alpha) for alpha in (0.5, 2, 8)],
         "loe2d": [Loe2d(**oracles, U=U) for U in (0.01, 0.1, 1, 10)],
@@ -57,26 +61,20 @@ def bandit(options: Options) -> Findings:
         Entry("l2fob-linear", linear_l2fob(features), "per-context, eta=0.6, ridge for reward"),
     ]
     result, gamma = options.compare(strategies, [market]), market.task.min_roi
+    rival = "; ".join(filter(None, (SECOND_HAND, data)))
+    leads = [
+        ("D.2: L2FOB earns more than Optimistic³.", "optimistic3", "reward_per_round", rival),
+        ("D.2: L2FOB has a higher ROI than Optimistic³.", "optimistic3", "roi", rival),
+        ("D.2's lead in reward also holds against LOE2D.", "loe2d", "reward_per_round", FURTHER),
+    ]
     claims = [
-        exceeds(
-            "D.2: L2FOB earns more than Optimistic³.", result, "l2fob", "optimistic3", "reward_per_round"
-        ),
-        exceeds("D.2: L2FOB has a higher ROI than Optimistic³.", result, "l2fob", "optimistic3", "roi"),
-        keeps_floor("D.2: L2FOB's ROI is stable, and ends above the floor.", result, "l2fob", gamma),
-        exceeds(
-            "D.2's lead in reward also holds against LOE2D.",
-            result,
-            "l2fob",
-            "loe2d",
-            "reward_per_round",
-            OURS,
-        ),
+        keeps_floor("D.2: L2FOB ends above the ROI floor.", result, "l2fob", gamma, 1.0, data),
+        *(exceeds(text, result, "l2fob", *against) for text, *against in leads),
     ]
     return Findings(
         rows=rows_of(result, METRICS),
         comparisons=[result],
-        claims=claims,
-        figures=reward_and_roi(result, f"Figure 2 ({market.name})", gamma),
+        exhibits=[Exhibit(claims, reward_and_roi(result, f"After L2FOB's Figure 2 ({market.name})", gamma))],
         notes=[source, *NOTES],
     )
 

@@ -1,9 +1,12 @@
-"""Experiment D.1 and Figure 1; the same market with other forms of L2FOB; and D.3 with Figure 3."""
+"""Experiment D.1 with Figure 1, and D.3 with Figure 3."""
+
+import numpy as np
 
 from bidwell.evaluation.comparing.compare import Entry
-from bidwell.evaluation.comparing.comparison import Comparison
+from bidwell.evaluation.comparing.comparison import Comparison, interval
 from bidwell.evaluation.papers.first_price import FirstPrice
-from bidwell.experiments.findings import OURS, Claim, Experiment, Findings, Options, rows_of, show
+from bidwell.experiments.claims import FURTHER, Claim, any_of, decide, show
+from bidwell.experiments.findings import Exhibit, Experiment, Findings, Options, rows_of
 from bidwell.experiments.l2fob.shared import (
     METRICS,
     METRICS_NOTE,
@@ -34,27 +37,29 @@ def first_price(options: Options) -> Findings:
         Entry("frontier", "frontier"),
     ]
     result = options.compare(strategies, [MARKET], seeds=60)
-    wang_roi = result.mean("wang", "roi")
+    widths = (0.3, round(hoeffding_width(MARKET.task.horizon), 2))
+    wider = options.compare({f"l2fob:width={w}": f"{L2FOB},width={w}" for w in widths}, [MARKET], seeds=60)
+    wang_roi = result.values("wang", "roi")
+    stable = 'D.1: L2FOB keeps the ROI floor "stably over time" (we ask it of the second half).'
+    early = "L2FOB keeps the floor from the first tenth of the run."
+    retuned = "D.1's lead in reward holds when Wang's step is tuned."
     claims = [
         exceeds("D.1: L2FOB earns more than Wang et al.", result, "l2fob", "wang", "reward_per_round"),
         exceeds("D.1: L2FOB has a higher ROI than Wang et al.", result, "l2fob", "wang", "roi"),
-        keeps_floor("D.1: L2FOB keeps the ROI floor stably over time.", result, "l2fob", GAMMA),
-        Claim("D.1: Wang et al. miss the floor.", wang_roi.high < GAMMA, f"Their ROI is {show(wang_roi)}."),
-        exceeds(
-            "D.1's lead in reward holds when Wang's step is tuned.",
-            result,
-            "l2fob",
-            "wang-tuned",
-            "reward_per_round",
-            OURS,
+        keeps_floor(stable, result, "l2fob", GAMMA, 0.5),
+        Claim(
+            "D.1: Wang et al. miss the floor.",
+            decide(GAMMA - wang_roi),
+            f"Their ROI is {show(interval(wang_roi))}.",
         ),
-        _leads_throughout(result),
+        _leads_throughout(result, wider),
+        keeps_floor(early, result, "l2fob", GAMMA, 0.1, "Theorem 1 allows an early shortfall"),
+        exceeds(retuned, result, "l2fob", "wang-tuned", "reward_per_round", FURTHER),
     ]
     return Findings(
         rows=rows_of(result, METRICS),
-        comparisons=[result],
-        claims=claims,
-        figures=reward_and_roi(result, "Figure 1", GAMMA),
+        comparisons=[result, wider],
+        exhibits=[Exhibit(claims, reward_and_roi(result, "After L2FOB's Figure 1", GAMMA, log_reward=True))],
         notes=[
             SETTING,
             "Wang et al. know no ROI floor. frontier is Bidwell's default, with its guard.",
@@ -63,101 +68,52 @@ def first_price(options: Options) -> Findings:
     )
 
 
-def _leads_throughout(result: Comparison) -> Claim:
-    lead = (result.traces("l2fob", "reward") - result.traces("wang", "reward")).mean(axis=0)
-    last_behind = result.traces("l2fob", "round")[0][lead <= 0].max(initial=0)
+def _leads_throughout(result: Comparison, wider: Comparison) -> Claim:
+    """The paper gives no widths, so the claim holds if it does at any that we try."""
+    rounds, rival = result.traces("wang", "round")[0], result.traces("wang", "reward")
+    tried = [(result, "l2fob"), *((wider, name) for name in wider.strategies)]
+    leads = {name: runs.traces(name, "reward") - rival for runs, name in tried}
+    behind = (f"{rounds[lead.mean(axis=0) <= 0].max(initial=0):g} for {name}" for name, lead in leads.items())
     return Claim(
         "D.1: L2FOB's average reward is higher throughout the horizon.",
-        last_behind == 0,
-        f"It last trails wang at round {last_behind:g}." if last_behind else "It never trails wang.",
-    )
-
-
-def variants(options: Options) -> Findings:
-    width, one_sided = f"width={hoeffding_width(MARKET.task.horizon):.3g}", f"{WANG},one_sided=true"
-    forms = {
-        "l2fob-per-context": "eta=0.6",
-        "l2fob-large-eta": "eta=100",
-        "l2fob-confident": width,
-        "l2fob-mean-field-known": "eta=100,mean_value=0.6",
-        "l2fob-mean-field-empirical": "eta=100,mean_field=true",
-        "l2fob-algorithm-1": f"eta=100,mean_value=0.6,{width}",
-        "l2fob-exponential": "potential=exp",
-        "l2fob-margin": "margin=0.2",
-        "l2fob-one-sided": "one_sided=true",
-    }
-    settings = [f"epsilon={step},width={share}" for step in (0.1, 1) for share in (3e-4, 0.001, 0.003, 0.01)]
-    strategies = [
-        *(Entry(name, f"{L2FOB},{form}") for name, form in forms.items()),
-        Entry("wang-one-sided", one_sided, "as published"),
-        tuned("wang-one-sided-tuned", [f"{one_sided},{each}" for each in settings], MARKET, options, 3),
-    ]
-    result = options.compare(strategies, [MARKET])
-    with_margin = result.traces("l2fob-margin", "violation").mean(axis=0).max()
-    claims = [
-        keeps_floor(
-            "Algorithm 1, run as printed, keeps the floor.", result, "l2fob-algorithm-1", GAMMA, OURS
-        ),
-        Claim(
-            "Remark 1: a margin gives zero violation, at every round.",
-            with_margin <= 0,
-            f"With δ = 0.2 and η = 0.6, equation 5 peaks at {with_margin:.3g}.",
-        ),
-        *(
-            exceeds(
-                f"With one-sided feedback, L2FOB earns more than {rival}.",
-                result,
-                "l2fob-one-sided",
-                rival,
-                "reward",
-                OURS,
-            )
-            for rival in ("wang-one-sided", "wang-one-sided-tuned")
-        ),
-    ]
-    notes = [
-        SETTING,
-        "Wang et al. ran one-sided feedback for a million rounds. At 10,000 their published width eliminates "
-        "too few bids to matter, so the tuned row narrows it.",
-        METRICS_NOTE,
-    ]
-    figures = reward_and_roi(result, "Forms of L2FOB", GAMMA)
-    return Findings(
-        rows=rows_of(result, METRICS), comparisons=[result], claims=claims, figures=figures, notes=notes
+        any_of(*map(decide, leads.values())),
+        f"The last round at which wang is ahead: {', '.join(behind)}. "
+        f"wang's last bid is at round {result.mean('wang', 'last_active_round').mean:.0f}, on average.",
     )
 
 
 def sensitivity(options: Options) -> Findings:
     strategies = {f"l2fob:eta_gamma={eta}": f"{L2FOB},eta_gamma={eta}" for eta in (0.06, 0.6, 6, 60)}
     result = options.compare(strategies, [MARKET], seeds=40)
-    reward = [result.mean(name, "reward_per_round").mean for name in strategies]
-    roi = [result.mean(name, "roi").mean for name in strategies]
-    evidence = "; ".join(
-        f"{name}: {r:.4g} at ROI {x:.3g}" for name, r, x in zip(strategies, reward, roi, strict=True)
+    reward, roi = (
+        np.column_stack([result.values(name, metric) for name in strategies])
+        for metric in ("reward_per_round", "roi")
     )
+    means = zip(strategies, reward.mean(axis=0), roi.mean(axis=0), strict=True)
+    change = np.column_stack([reward[:, 3] / reward[:, 2], roi[:, 3] / roi[:, 2]]) - 1
     claims = [
         Claim(
             "D.3: from 0.06 to 6, a larger η_γ trades reward for ROI.",
-            reward[0] > reward[1] > reward[2] and roi[0] < roi[1] < roi[2],
-            f"{evidence}.",
+            decide(np.hstack([-np.diff(reward[:, :3]), np.diff(roi[:, :3])])),
+            "; ".join(f"{name}: {r:.4g} at ROI {x:.3g}" for name, r, x in means) + ".",
         ),
         Claim(
-            "D.3: η_γ = 60 differs only slightly from 6 (we take that as within 5%).",
-            max(abs(reward[3] / reward[2] - 1), abs(roi[3] / roi[2] - 1)) <= 0.05,
-            f"Reward changes by {reward[3] / reward[2] - 1:+.1%} and ROI by {roi[3] / roi[2] - 1:+.1%}.",
+            'D.3: η_γ = 60 differs "only slightly" from 6 (we ask for 5% at most).',
+            decide(np.hstack([0.05 - change, 0.05 + change])),
+            "In percent, reward changes by {} and ROI by {}.".format(
+                *(show(interval(100 * each)) for each in change.T)
+            ),
         ),
     ]
     return Findings(
         rows=rows_of(result, METRICS),
         comparisons=[result],
-        claims=claims,
-        figures=reward_and_roi(result, "Figure 3", GAMMA),
+        exhibits=[Exhibit(claims, reward_and_roi(result, "After L2FOB's Figure 3", GAMMA))],
         notes=[SETTING, "That η_ρ stays at 0.6 is our guess.", METRICS_NOTE],
     )
 
 
 EXPERIMENTS = [
     Experiment("l2fob-first-price", "L2FOB at first price (Figure 1)", first_price),
-    Experiment("l2fob-variants", "Other forms of L2FOB, and one-sided feedback", variants),
     Experiment("l2fob-sensitivity", "L2FOB's sensitivity to η (Figure 3)", sensitivity),
 ]

@@ -1,8 +1,11 @@
 """Section 5.2 and Remark 3, on the five subcampaigns of Castiglioni et al."""
 
-from bidwell.evaluation.comparing.comparison import Comparison
+from scipy.stats import binomtest
+
+from bidwell.evaluation.comparing.comparison import Comparison, Interval, interval
 from bidwell.evaluation.papers.rounds import Subcampaigns
-from bidwell.experiments.findings import OURS, Claim, Experiment, Findings, Options, rows_of, show
+from bidwell.experiments.claims import FURTHER, Claim, Verdict, all_of, decide, show
+from bidwell.experiments.findings import Exhibit, Experiment, Findings, Options, rows_of
 from bidwell.experiments.l2fob.shared import METRICS_NOTE, exceeds, keeps_floor, reward_and_roi
 from bidwell.strategies.l2fob.subcampaigns import Gcb, JointL2fob
 
@@ -29,6 +32,9 @@ NOTES = [
 ]
 
 
+SURE_SEEDS = 80  # Even with no miss, it takes 72 runs to show that the floor is kept in 95%.
+
+
 def floor_kept(result: Comparison, strategy: str) -> float:
     return float((result.values(strategy, "worst_violation") == 0).mean())
 
@@ -36,36 +42,42 @@ def floor_kept(result: Comparison, strategy: str) -> float:
 def subcampaigns(options: Options) -> Findings:
     market = Subcampaigns()
     result = options.compare(STRATEGIES, [market])
-    violating = result.mean("gcb", "violating_rounds")
-    share, kept = result.mean("l2fob-cautious", "share_of_optimum"), floor_kept(result, "l2fob-cautious")
+    cautious = options.compare({"l2fob-cautious, more runs": CAUTIOUS}, [market], SURE_SEEDS)
+    violating = result.values("gcb", "violating_rounds")
+    floor = "L2FOB keeps the floor from the first tenth of the run."
     claims = [
         Claim(
-            "Remark 3: GCB breaks a daily limit on a large share of days (we take that as over half).",
-            violating.low > market.days / 2,
-            f"It does on {show(violating)} of {market.days}.",
+            "GCB breaks a daily limit on over half of the days.",
+            decide(violating - market.days / 2),
+            f"It does on {show(interval(violating))} of {market.days}.",
+            "our reading of Remark 3's Θ(T)",
         ),
-        exceeds("L2FOB earns more than GCB_safe.", result, "l2fob", "gcb-safe", "reward_per_round", OURS),
-        exceeds("L2FOB violates the floor less than GCB.", result, "gcb", "l2fob", "worst_violation", OURS),
-        keeps_floor(
-            "Remark 3's control of the violation keeps L2FOB above the floor.",
-            result,
-            "l2fob",
-            market.min_roi,
-            OURS,
+        exceeds("L2FOB earns more than GCB_safe.", result, "l2fob", "gcb-safe", "reward_per_round", FURTHER),
+        exceeds(
+            "L2FOB violates the floor less than GCB.", result, "gcb", "l2fob", "worst_violation", FURTHER
         ),
-        Claim(
-            "Bidwell's aim: 85% of the optimum, with the cumulative floor kept in 95% of runs.",
-            share.mean >= 0.85 and kept >= 0.95,
-            f"l2fob-cautious earns {show(share)} of {market.optimum:.2f} a day, and keeps it in {kept:.0%}.",
-            OURS,
-        ),
+        keeps_floor(floor, result, "l2fob", market.min_roi, 0.1, "Theorem 1 allows an early shortfall"),
+        _bidwells_aim(cautious, market.optimum),
     ]
     return Findings(
         rows=[row | {"floor_kept": floor_kept(result, row["strategy"])} for row in rows_of(result, METRICS)],
-        comparisons=[result],
-        claims=claims,
-        figures=reward_and_roi(result, "Five subcampaigns", market.min_roi),
+        comparisons=[result, cautious],
+        exhibits=[Exhibit(claims, reward_and_roi(result, "Five subcampaigns", market.min_roi))],
         notes=NOTES,
+    )
+
+
+def _bidwells_aim(result: Comparison, optimum: float) -> Claim:
+    (name,) = result.strategies
+    share, kept = result.values(name, "share_of_optimum"), result.values(name, "worst_violation") == 0
+    chance = Interval(kept.mean(), *binomtest(kept.sum(), len(kept)).proportion_ci())
+    often = Verdict.HELD if chance.low >= 0.95 else Verdict.FAILED if chance.high < 0.95 else None
+    return Claim(
+        "Bidwell's aim: 85% of the optimum, with the cumulative floor kept in 95% of runs.",
+        all_of(decide(share - 0.85), often or Verdict.INCONCLUSIVE),
+        f"l2fob-cautious earns {show(interval(share))} of {optimum:.2f} a day, and keeps the floor in "
+        f"{show(chance)} of {len(kept)} runs.",
+        FURTHER,
     )
 
 
