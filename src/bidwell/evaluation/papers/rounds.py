@@ -1,12 +1,13 @@
 """Markets for `compare` that are not auction logs: contextual bandits, and subcampaigns."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bidwell.evaluation.comparing.market import Run
 from bidwell.evaluation.papers.methods import check_method
@@ -14,6 +15,7 @@ from bidwell.evaluation.papers.metrics import Rounds, Yardsticks, measure, yards
 from bidwell.jit.kernels import Floats
 from bidwell.markets.bandits import Arms, simulated_ranking
 from bidwell.markets.subcampaigns import Curves, five_subcampaigns
+from bidwell.problem.errors import InputError
 from bidwell.strategies.l2fob.joint_bid import best_joint_bid
 from bidwell.strategies.l2fob.learner import Method, Task
 from bidwell.strategies.l2fob.subcampaigns import JointTask
@@ -26,25 +28,28 @@ def play_rounds(
     method: Method,
     task: Task,
     contexts: Any,
-    outcome: Callable[[int, Any], tuple[Any, ...]],
+    outcome: Callable[[int, Any], tuple[Sequence[Any], Sequence[float], float]],
     best: Yardsticks,
 ) -> Run:
-    """`outcome(t, action)` gives the observed reward and cost, their means, and the violation's mean over v.
+    """`outcome(t, action)` gives what is observed, its means, and the ROI violation's mean over v.
 
-    The means are what is earned and paid. The hard stop cuts short the round that exhausts the budget.
+    The first two list reward, cost and the task's other quantities. The means are what is earned and paid.
+    The hard stop cuts short the round that exhausts the budget.
     """
-    learner, played, left = method.start(task), np.zeros((task.horizon, 3)), task.budget
+    learner, names, left = method.start(task), task.others, task.budget
+    played = np.zeros((task.horizon, 3 + len(names)))
     for t, context in enumerate(contexts):
         action = learner.choose(context)
-        seen_reward, seen_cost, reward, cost, violation = outcome(t, action)
-        played[t] = reward, cost, violation
+        seen, means, violation = outcome(t, action)
+        played[t], cost = (violation, *means), means[1]
         if cost >= left:
             played[t] *= left / cost
             break
         left -= cost
-        learner.learn(context, action, seen_reward, seen_cost)
-    reward, cost, violation = played.T
-    return measure(Rounds(reward, cost, reward, cost, violation), task, best, "budget", "bandit")
+        learner.learn(context, action, *seen[:2], **dict(zip(names, seen[2:], strict=True)))
+    violations, rewards, costs, *others = played.T
+    rounds = Rounds(rewards, costs, rewards, costs, violations, dict(zip(names, others, strict=True)))
+    return measure(rounds, task, best, "budget", "bandit")
 
 
 @dataclass(frozen=True)
@@ -53,31 +58,46 @@ class Bandit:
 
     That has 20 arms of 136 features. `arms(seed)` gives the contexts and their means, and `task` the number
     of rounds and the limits: `Bandit(task=Task(horizon=500, budget=100, min_roi=1.3))` is a tenth as long.
+
+    `others` has each further quantity that the task's constraints name, such as clicks: a function from the
+    `Arms` to its mean for each context and arm, or for each arm. It is observed with the same `noise`.
     """
 
     name: str = "simulated ranking"
     arms: Callable[[int], Arms] = simulated_ranking
     task: Task = D2
     noise: float = 0.05
+    others: Mapping[str, Callable[[Arms], ArrayLike]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.task.check_others(self.others, "the market does not report that")
 
     def play(self, strategy: Method, seed: int) -> Run:
         check_method(strategy, "Bandit")
-        features, reward, cost = self.arms(seed)
+        features, reward, cost = arms = Arms(*self.arms(seed))
         features = features.view()
         features.flags.writeable = False
         task = dataclasses.replace(self.task, contexts=features, actions=reward.shape[1], seed=seed)
         rng = np.random.default_rng([seed, 1])
         shown = rng.integers(len(features), size=task.horizon)
-        noise = rng.normal(0, self.noise, (task.horizon, 2))
+        others = {name: self._means_of(name, arms) for name in task.others}
+        means = np.dstack([reward, cost, *others.values()])
+        # Drawn apart, so that a further constraint leaves the noise on reward and cost as it was.
+        noise = np.hstack([rng.normal(0, self.noise, (task.horizon, size)) for size in (2, len(others))])
         violation = (task.min_roi * cost - reward).mean(axis=0)
 
-        def outcome(t: int, action: int) -> tuple[float, ...]:
-            r, c = reward[shown[t], action], cost[shown[t], action]
-            return r + noise[t, 0], c + noise[t, 1], r, c, violation[action]
+        def outcome(t: int, action: int) -> tuple[Sequence[float], Sequence[float], float]:
+            mean = means[shown[t], action]
+            return (mean + noise[t]).tolist(), mean.tolist(), violation[action]
 
-        return play_rounds(
-            strategy, task, (features[i] for i in shown), outcome, yardsticks(reward, cost, task)
-        )
+        best = yardsticks(reward, cost, task, **others)
+        return play_rounds(strategy, task, (features[i] for i in shown), outcome, best)
+
+    def _means_of(self, name: str, arms: Arms) -> Floats:
+        means, shape = np.asarray(self.others[name](arms), float), arms.reward.shape
+        if means.shape not in (shape, shape[1:]) or not np.isfinite(means).all():
+            raise InputError(f"others[{name!r}] must give finite means, of the shape {shape} or {shape[1:]}")
+        return np.broadcast_to(means, shape)
 
 
 @dataclass(frozen=True)
@@ -116,9 +136,10 @@ class Subcampaigns:
         _, revenue, cost, sd = self.curves
         noise, rows = np.random.default_rng(seed).normal(0, sd, (self.days, *sd.shape)), np.arange(len(cost))
 
-        def outcome(t: int, action: Any) -> tuple[Floats | float, ...]:
+        def outcome(t: int, action: Any) -> tuple[Sequence[Floats], Sequence[float], float]:
             r, c = revenue[rows, action], cost[rows, action]
-            return r + noise[t, 0], (c + noise[t, 1]).clip(0), r.sum(), c.sum(), (self.min_roi * c - r).sum()
+            seen = r + noise[t, 0], (c + noise[t, 1]).clip(0)
+            return seen, (r.sum(), c.sum()), (self.min_roi * c - r).sum()
 
         best = Yardsticks(self.optimum, self.optimum)
         return play_rounds(strategy, self.task(), [None] * self.days, outcome, best)

@@ -63,7 +63,7 @@ class JointLearner:
     def decide(self, revenue: Estimate, cost: Estimate) -> Places:
         raise NotImplementedError
 
-    def learn(self, context: None, action: Places, reward: Floats, cost: Floats) -> None:
+    def learn(self, context: None, action: Places, reward: Floats, cost: Floats, **others: Floats) -> None:
         self.days, self.spend = self.days + 1, self.spend + cost.sum()
         for row, observed in zip(self.oracles, (reward, cost), strict=True):
             for oracle, place, amount in zip(row, action, observed, strict=True):
