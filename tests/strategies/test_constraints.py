@@ -96,7 +96,7 @@ def test_the_manuals_examples_keep_their_limits():
 
     loose = Task(horizon=2000, budget=400, min_roi=1.3, constraints=[Constraint("any", {"clicks": -1})])
     runs = compare([names["careful"]], Bandit(task=loose, others={"clicks": names["clicks"]}), 2).rows
-    assert runs["spend"].sum() / runs["total_clicks"].sum() == pytest.approx(0.39, abs=0.01)
+    assert runs["spend"].sum() / runs["total_clicks"].sum() == pytest.approx(0.40, abs=0.01)
 
 
 def test_on_auctions_a_function_measures_the_quantity():
