@@ -19,10 +19,10 @@ SECONDS = 6
 BILLS = 150_000
 REQUEST = {
     "id": "5c1e7a90b3d24f68a1c09e4d7b2f3a6c8d015e77",
-    "at": 1,
+    "at": 2,
     "cur": ["USD"],
     "tmax": 1000,
-    "imp": [{"id": "1", "bidfloor": 0.03, "banner": {"w": 300, "h": 250, "pos": 0}}],
+    "imp": [{"id": "1", "tagid": "top", "bidfloor": 0.03, "banner": {"w": 300, "h": 250, "pos": 0}}],
     "site": {
         "id": "7",
         "cat": ["IAB3-1"],
@@ -32,10 +32,7 @@ REQUEST = {
     "device": {"ua": "Mozilla/5.0 (X11; Linux x86_64)", "devicetype": 2, "geo": {"country": "USA"}},
     "user": {"id": "9f2b6c1d0e8a4f37b5c2d1e0a9f8b7c6d5e4f3a2"},
 }
-POST = f"""
-wrk.method, wrk.body = "POST", [[{json.dumps(REQUEST)}]]
-wrk.headers["Content-Type"] = "application/json"
-"""
+SITES, PLACEMENTS = 1000, 200
 # Each path once; then wrk asks for /healthz until its time is up.
 EACH_PATH = """
 local paths, sent = {}, 0
@@ -62,6 +59,21 @@ async def no_bid(request: BidRequest):
     return Response(status_code=204)
 
 
+def posting(at):
+    """A script for wrk: requests under one auction rule, each from another site and placement."""
+    body = json.dumps(REQUEST | {"at": at}).replace("news", "site%d").replace("top", "%d")
+    return f"""
+    local requests, sent = {{}}, 0
+    function init()
+        for n = 1, {SITES} do
+            local body = string.format([[{body}]], n % {PLACEMENTS}, n, n)
+            requests[n] = wrk.format("POST", nil, {{["Content-Type"] = "application/json"}}, body)
+        end
+    end
+    function request() sent = sent + 1; return requests[sent % {SITES} + 1] end
+    """
+
+
 def wrk(folder, url, script, connections=32, seconds=SECONDS):
     """Requests a second, and the 99th percentile in milliseconds."""
     (folder / "script.lua").write_text(script)
@@ -82,7 +94,7 @@ def baseline_rate(folder):
     with subprocess.Popen(command) as process:
         try:
             wait_for(lambda: answers(f"http://127.0.0.1:{port}"))
-            return wrk(folder, f"http://127.0.0.1:{port}/openrtb", POST)[0]
+            return wrk(folder, f"http://127.0.0.1:{port}/openrtb", posting(2))[0]
         finally:
             process.terminate()
 
@@ -100,18 +112,19 @@ def serving(folder, campaigns):
     return Server(tempfile.mkdtemp(dir=folder), many, exchange={"win_seconds": 1.0})
 
 
-def bid_rate(folder, server):
+def bid_rate(folder, server, at):
     for _ in range(400):  # Each campaign sets up its bidder at its first auction.
-        server.http.post("/openrtb", json=REQUEST)
-    wrk(folder, f"{server.url}/openrtb", POST, seconds=2)
-    rate = wrk(folder, f"{server.url}/openrtb", POST)[0]
+        server.http.post("/openrtb", json=REQUEST | {"at": at})
+    wrk(folder, f"{server.url}/openrtb", posting(at), seconds=2)
+    rate = wrk(folder, f"{server.url}/openrtb", posting(at))[0]
     assert server.metric('requests_total{result="no_bid"}') == 0
     return rate
 
 
 def at_half_load(folder, server, rate):
     """Each connection pauses between requests, and connections are added until the load is enough."""
-    paced, connections = POST + "function delay() return 2 end", rate / 2 * 0.0025
+    paced = posting(2) + "function delay() return 2 end"
+    connections = rate / 2 * 0.0025
     for _ in range(4):
         load, slowest = wrk(folder, f"{server.url}/openrtb", paced, round(connections), seconds=4)
         if load >= rate / 2:
@@ -125,7 +138,7 @@ def bill_rate(folder, server):
     request, paths = REQUEST | {"imp": [REQUEST["imp"][0] | {"id": str(n)} for n in range(100)]}, []
     while len(paths) < BILLS:
         placed = server.http.post("/openrtb", json=request).json()["seatbid"][0]["bid"]
-        paths += [bid["burl"].removeprefix(server.url).replace("${AUCTION_PRICE}", "0.02") for bid in placed]
+        paths += [bid["burl"].removeprefix(server.url).replace("${AUCTION_PRICE}", "0.03") for bid in placed]
     (folder / "paths").write_text("\n".join(paths))
     wrk(folder, server.url, EACH_PATH % (folder / "paths"), connections=256, seconds=3)
     return server.standing("0").impressions / 3
@@ -139,16 +152,20 @@ def figures():
         empty = baseline_rate(folder)
         yield Figure("empty FastAPI handler", empty, "/s")
         with serving(folder, 1) as server:
-            rate = bid_rate(folder, server)
-            yield Figure("bidwell serve, a held and signed bid on every request", rate, "/s")
-            yield Figure("over FastAPI", rate / empty, "×", at_least=2)
+            rate = bid_rate(folder, server, at=2)
+            yield Figure("bidwell serve, a held and sealed bid on every request, second price", rate, "/s")
+            yield Figure("over FastAPI", rate / empty, "×", at_least=3)
             load, slowest = at_half_load(folder, server, rate)
             yield Figure(f"p99 at {load:,.0f} requests a second", slowest, "ms", at_most=5)
             yield Figure("that load, as a share of the most", load / rate, at_least=0.5)
+        with serving(folder, 1) as server:
+            shaded = bid_rate(folder, server, at=1)
+            yield Figure("at first price, with features", shaded, "/s")
+            yield Figure("over FastAPI", shaded / empty, "×", at_least=2)
         with serving(folder, 1000) as server:
             yield Figure(
                 "with 1,000 campaigns that all want every imp",
-                bid_rate(folder, server) / rate,
+                bid_rate(folder, server, at=2) / rate,
                 "×",
                 at_least=0.5,
             )

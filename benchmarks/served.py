@@ -13,7 +13,7 @@ import httpx
 import tomli_w
 
 from bidwell.live.settings import read_settings
-from bidwell.live.status import read_status
+from bidwell.live.status import read_alerts, read_status
 from bidwell.live.store.store import Store
 
 BANNER = {
@@ -65,11 +65,12 @@ class Server:
         self.settings |= settings
         self.config.write_text(tomli_w.dumps(self.settings))
 
-    def start(self, *options):
+    def start(self, *options, **how):
+        """`how` goes to Popen."""
         program = Path(sys.executable).parent / "bidwell"
         with self.config.with_suffix(".log").open("a") as log:
             self.process = subprocess.Popen(
-                [program, "serve", self.config, *options], stderr=log, process_group=0
+                [program, "serve", self.config, *options], stderr=log, process_group=0, **how
             )
         wait_for(lambda: self.process.poll() is not None or self.health() == 200, seconds=400)
         assert self.process.poll() is None, self.log
@@ -96,6 +97,11 @@ class Server:
         settings = read_settings(self.config)
         with closing(Store(settings.store)) as store:
             return next(each for each in read_status(settings, store, time.time()) if each.id == name)
+
+    def alerts(self, subject=None):
+        """Messages by kind."""
+        with closing(Store(read_settings(self.config).store)) as store:
+            return {each.kind: each.message for each in read_alerts(store) if subject in (None, each.subject)}
 
     def metric(self, name):
         lines = self.http.get("/metrics").text.splitlines()

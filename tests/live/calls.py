@@ -5,6 +5,13 @@ import re
 from benchmarks.served import campaign
 
 QUICK = {"win_seconds": 2.0, "bill_seconds": 4.0, "retry_seconds": 0.5}
+# From Google's guide to decrypting prices.
+GOOGLE_KEYS = {
+    "encryption_key": "skU7Ax_NL5pPAFyKdkfZjZz2-VhIN8bjj1rVFOaJ_5o=",
+    "integrity_key": "arO23ykdNqUQ5LEoQ0FVmPkBd7xB5CO89PDZlSjpFxo=",
+}
+VAST = '<VAST version="3.0"><Ad><InLine><AdSystem>a</AdSystem><Creatives/></InLine></Ad></VAST>'
+VIDEO = {"id": "film", "type": "video", "duration": 15, "adm": VAST, "adomain": ["example.com"]}
 
 
 def steady(name, cpm, **settings):
@@ -21,17 +28,17 @@ def request(site, /, *imps, **fields):
     return {"id": "r", "imp": list(imps or [imp()]), "site": {"domain": f"{site}.example"}} | fields
 
 
-def bids(server, site, /, *imps, **fields):
-    response = server.http.post("/openrtb", json=request(site, *imps, **fields))
+def bids(server, site, /, *imps, path="/openrtb", **fields):
+    response = server.http.post(path, json=request(site, *imps, **fields))
     assert response.status_code in (200, 204)
     return response.json()["seatbid"][0]["bid"] if response.content else []
 
 
-def many_bids(server, site, count):
+def many_bids(server, site, count, **fields):
     """Ask until there are `count` bids: a lease may need a turn to grow."""
     placed = []
     while len(placed) < count:
-        placed += bids(server, site, *map(imp, range(min(count - len(placed), 100))))
+        placed += bids(server, site, *map(imp, range(min(count - len(placed), 100))), **fields)
     return placed
 
 

@@ -1,12 +1,13 @@
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from benchmarks.served import free_port
+from benchmarks.served import free_port, wait_for
 
 
 class Postgres:
@@ -42,6 +43,30 @@ def postgres():
         server.start()
         yield server
         server.crash(check=False)
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    """The URL of a pooler in front of `postgres`, which hands out a session for each transaction."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not program:
+        pytest.skip("PgBouncer is not installed")
+    port = free_port()
+    settings = Path(postgres.folder, "pgbouncer.ini")
+    settings.write_text(
+        f"[databases]\npostgres = host=127.0.0.1 port={postgres.port} user=bidwell\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+        "pool_mode = transaction\ndefault_pool_size = 3\nmin_pool_size = 3\nserver_round_robin = 1\n"
+    )
+    with subprocess.Popen([program, "--quiet", settings], user=postgres.user) as process:
+        wait_for(lambda: listens(port))
+        yield f"postgresql://bidwell@127.0.0.1:{port}/postgres"
+        process.kill()
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

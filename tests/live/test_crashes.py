@@ -1,6 +1,7 @@
 """Real servers, killed under load, and a real store that goes down."""
 
 import asyncio
+import json
 import os
 import random
 import signal
@@ -13,11 +14,11 @@ import msgspec
 import psutil
 
 from benchmarks.served import Server, campaign, wait_for
-from bidwell.live.exchange import Client
+from bidwell.live.mock.client import Client
 from tests.live.calls import QUICK, bids, filled, many_bids, no_bids, notify, request, steady
 
 
-def test_two_servers_killed_at_random_agree_with_the_exchange(tmp_path, postgres):
+def test_two_servers_killed_at_random_agree_with_the_exchange(tmp_path, postgres, command):
     # Notices are sent as soon as a bid wins, and again at once to the other server if one fails.
     exchange = {"win_seconds": 3.0, "bill_seconds": 6.0, "retry_seconds": 1.0}
     settings = {"store": postgres.url, "exchange": exchange}
@@ -66,6 +67,8 @@ def test_two_servers_killed_at_random_agree_with_the_exchange(tmp_path, postgres
     assert (standing.spend, standing.impressions) == (sum(billed) / 1e9, len(billed))
     assert standing.spend <= 4.0
     assert standing.roi >= 1.5
+    (recorded,) = json.loads(command("report", one.config, "--by", "campaign", "--json").stdout)["rows"]
+    assert (recorded["spend_nanos"], recorded["impressions"]) == (sum(billed), len(billed))
 
 
 def test_an_outage_stops_bids_refuses_notices_and_heals(tmp_path, postgres):

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from benchmarks.served import Server, wait_for
-from bidwell.live.exchange import Client
+from bidwell.live.mock.client import Client
 from tests.live.calls import bids, filled, imp, many_bids, no_bids, notify, steady
 
 CAMPAIGNS = [
@@ -43,7 +43,7 @@ def at_once(server, urls):
     async def send(share):
         with closing(Client("127.0.0.1", server.port)) as client:
             for url in share:
-                await client.notify(url, patience=0)
+                await client.notify(url, patience_seconds=0)
 
     async def send_all():
         await asyncio.gather(*(send(urls[first::64]) for first in range(64)))

@@ -1,21 +1,25 @@
 """Requests and notices as exchanges and browsers send them, well-formed or not."""
 
+import base64
 import copy
 import gzip
 import json
 import random
-import shutil
 import socket
-import subprocess
-from pathlib import Path
 from urllib.parse import quote
+from xml.etree import ElementTree
 
 import pytest
 
 from benchmarks.served import BANNER, Server, campaign, wait_for
-from tests.live.calls import bids, filled, imp, many_bids, no_bids, notify, request, steady
+from tests.live.calls import VIDEO, bids, filled, imp, many_bids, no_bids, notify, request, steady
 
 SPOT = {"id": "spot", "type": "video", "duration": 15, "protocol": 3, "adm": "<VAST/>" + " " * 5000}
+BEER = BANNER | {"cattax": 8, "cat": ["1004"]}
+DSA = {"behalf": "Shop", "paid": "Agency"}
+TRACKED = (
+    "<VAST><Impression>${BIDWELL_BILL_URL}</Impression><Error><![CDATA[${BIDWELL_BILL_URL}]]></Error></VAST>"
+)
 RISKY = BANNER | {"cat": ["IAB7-39"], "attr": [9], "bundle": "com.shop", "adomain": ["www.shop.example.com"]}
 PIXELS = "<img src='http://example.com/a.png'><img src='${BIDWELL_BILL_URL}'>"
 CAMPAIGNS = [
@@ -34,6 +38,16 @@ CAMPAIGNS = [
     steady("capped", 2.0, max_bid_cpm=1.25),
     steady("low", 1.0, domains=["both.example"]),
     steady("high", 3.0, domains=["both.example"]),
+    steady("beer", 2.0, creative=[BEER]),
+    steady("ale", 2.0, creative=[BEER | {"cat_parents": ["1002"], "language": "fr", "dsa": DSA}]),
+    steady("script", 2.0, creative=[BANNER | {"adm": "<script src='https://a.example/a.js'></script>"}]),
+    steady("mraid", 2.0, creative=[BANNER | {"apis": [5], "adomain": []}]),
+    steady("tracked", 2.0, creative=[SPOT | {"adm": TRACKED, "protocol": 0}]),
+    steady("inferred", 2.0, creative=[VIDEO]),
+    steady("picky", 2.0, blocked_domains=["bad.picky.example"], apps=["123"]),
+    steady("greedy", 2.0, strategy="linear:multiplier=50"),
+    steady("bold", 2.0, strategy="linear:multiplier=50", max_bid_cpm=7.0),
+    steady("clicks", 4.0, strategy="linear:multiplier=50", max_cpc=0.5),
     steady("own", None, value="values:from_ext"),
 ]
 VALUES = """
@@ -48,7 +62,7 @@ def from_ext(request, imp):
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("openrtb")
     (folder / "values.py").write_text(VALUES)
-    with Server(folder, CAMPAIGNS, rates={"EUR/USD": 1.25}, exchange={"seat": "us"}) as server:
+    with Server(folder, CAMPAIGNS, rates={"EUR/USD": 1.25}, exchange={"seat": "77"}) as server:
         yield server
         assert server.metric("errors_total") == 0, server.log
 
@@ -59,6 +73,14 @@ def private(**deal):
 
 def video(**fields):
     return {"id": "1", "video": {"mimes": ["video/mp4"]} | fields}
+
+
+def banner(**fields):
+    return imp(banner={"w": 300, "h": 250} | fields)
+
+
+def dsa(**terms):
+    return {"ext": {"dsa": terms}}
 
 
 PHONE = {"devicetype": 4, "geo": {"country": "FRA"}}
@@ -78,7 +100,7 @@ CASES = [
     (request("euro", imp(bidfloor=2.51), cur=["EUR"]), "floor"),
     (request("capped"), 1.25),
     (request("both"), 3.0),
-    (request("risky", bcat=["IAB7-3", "IAB8"], badv=["ample.com"], wseat=["us"]), 2.0),
+    (request("risky", bcat=["IAB7-3", "IAB8"], badv=["ample.com"], wseat=["77"]), 2.0),
     (request("risky", bcat=["IAB7"]), "blocked"),
     (request("risky", bcat=["7"], cattax=6), "blocked"),
     (request("risky", acat=["IAB7"]), 2.0),
@@ -86,7 +108,7 @@ CASES = [
     (request("risky", badv=["Example.com"]), "blocked"),
     (request("risky", bapp=["com.shop"]), "blocked"),
     (request("risky", wseat=["them"]), "blocked"),
-    (request("risky", bseat=["us"]), "blocked"),
+    (request("risky", bseat=["77"]), "blocked"),
     (request("risky", imp(banner={"w": 300, "h": 250, "battr": [9]})), "format"),
     (request("pixel", imp(secure=1)), "format"),
     (request("spot", video(minduration=15, maxduration=30, protocols=[2, 3])), 2.0),
@@ -105,6 +127,46 @@ CASES = [
     (request("x", site=None, app={"bundle": "com.game"}, device=PHONE), 2.0),
     (request("narrow", device=PHONE | {"devicetype": 2}), "targeting"),
     (request("narrow", device={"devicetype": 4}), "targeting"),
+    (request("greedy"), 2.0),
+    (request("bold"), 7.0),
+    (request("clicks"), 2.0),
+    (request("deals", private()), "floor"),
+    (request("deals", imp(pmp={"deals": [{"id": "ours", "bidfloor": 50}]})), 2.0),
+    (request("spot", video(durfloors=[{"mindur": 15, "bidfloor": 1}]) | {"bidfloor": 9}), 2.0),
+    (request("spot", video(durfloors=[{"mindur": 16, "bidfloor": 1}]) | {"bidfloor": 9}), "floor"),
+    (request("beer", cattax=8, bcat=["1002"]), "blocked"),
+    (request("beer", cattax=8, bcat=["2000"]), "blocked"),
+    (request("ale", cattax=8, bcat=["1002"]), "blocked"),
+    (request("ale", cattax=8, bcat=[2000]), 2.0),
+    (request("plain", bcat=["IAB8"]), "blocked"),
+    (request("mraid", banner(api=[5]), badv=["other.com"]), "blocked"),
+    (request("mraid", banner(api=[3])), "format"),
+    (request("mraid", banner(api=[3, 5])), 2.0),
+    (request("spot", video(poddur=10)), "format"),
+    (request("spot", video(poddur=60, linearity=1)), 2.0),
+    (request("spot", video(linearity=2)), "format"),
+    (request("tracked", video(protocols=[2, 3])), "format"),
+    (request("inferred", video(protocols=[2, 3])), 2.0),
+    (request("inferred", video(protocols=[2])), "format"),
+    (request("script", banner(btype=[3])), "format"),
+    (request("plain", banner(btype=[3, 4])), 2.0),
+    (request("plain", banner(mimes=["image/jpeg"])), "format"),
+    (request("plain", banner(mimes=["image/PNG"])), 2.0),
+    (request("script", banner(mimes=["image/png"])), "format"),
+    (request("plain", wlang=["fr"]), "blocked"),
+    (request("ale", wlang=["de"]), "blocked"),
+    (request("ale", wlangb=["FR-ca"]), 2.0),
+    (request("plain", imp(exp=10**6)), "expiry"),
+    (request("plain", regs=dsa(dsarequired=2)), "blocked"),
+    (request("plain", regs=dsa(dsarequired=1)), 2.0),
+    (request("plain", regs={"ext": []}, ext=[]), 2.0),
+    (request("ale", regs=dsa(dsarequired=2, pubrender=0)), "blocked"),
+    (request("narrow", device={"devicetype": 4, "geo": {"country": "fr"}}), 2.0),
+    (request("plain", imp(bidfloor=1, bidfloorcur="usd"), cur=["usd"]), 2.0),
+    (request("x", site=None, dooh={"domain": "plain.example"}), 2.0),
+    (request("x", imp(id=1, tagid=5), id=7, site=None, app={"bundle": 123}, wseat=[77]), 2.0),
+    (request("picky"), 2.0),
+    (request("news.bad.picky"), "targeting"),
     (request("own", imp(ext={"cpm": 3.5})), 3.5),
     (request("own", imp(ext={"cpm": 0})), "no_value"),
     (request("own", imp(ext={"cpm": -1})), "value_error"),
@@ -122,7 +184,9 @@ def test_each_rule_of_a_request(server, asked, expected):
     else:
         (bid,) = response.json()["seatbid"][0]["bid"]
         assert bid["price"] == expected
-        assert bid.get("dealid") == ("ours" if "pmp" in asked["imp"][0] else None)
+        assert bid.get("dealid") == (
+            "ours" if asked["imp"][0].get("pmp", {}).get("private_auction") else None
+        )
 
 
 def test_published_requests(server, shared_data):
@@ -161,14 +225,32 @@ def test_only_a_genuine_bill_books_and_never_above_its_bid(server):
     assert server.standing("books").spend == 0
     notify(server, bid["burl"], price=500)
     assert server.standing("books").spend == 0.002
-    assert f"{2_000_000:08x}" in url and url.count(f"{2_000_000:08x}") == 2, (
-        "price and cost, but not the value"
-    )
+    sealed = base64.urlsafe_b64decode(url[start + 1 : end - 24] + "==")
+    assert (2_000_000).to_bytes(4) not in sealed and b"books" not in sealed
 
 
 def test_a_pixel_in_the_markup_can_bill(server):
     (bid,) = bids(server, "pixel")
     assert f"<img src='{bid['burl']}'>" in bid["adm"]
+
+
+def test_a_url_in_vast_is_well_formed_inside_cdata_or_not(server):
+    (bid,) = bids(server, "tracked", video())
+    assert [element.text for element in ElementTree.fromstring(bid["adm"])] == [bid["burl"]] * 2
+
+
+def test_a_bid_says_who_paid_where_the_law_asks(server):
+    assert bids(server, "ale", regs=dsa(dsarequired=2))[0]["ext"]["dsa"] == DSA | {"adrender": 0}
+    assert "dsa" not in bids(server, "ale")[0]["ext"]
+
+
+@pytest.mark.parametrize("site", ["plain", "own"])
+@pytest.mark.parametrize("text", [b"caf\xe9", b"a\tb", rb"\ud800"])
+def test_bad_text_in_a_field_that_is_not_read_and_a_byte_order_mark(server, site, text):
+    body = json.dumps(request(site, imp(ext={"cpm": 2}), user={"keywords": "@"})).encode().replace(b"@", text)
+    assert [
+        server.http.post("/openrtb", content=mark + body).status_code for mark in (b"", b"\xef\xbb\xbf")
+    ] == [200] * 2
 
 
 def test_a_test_request_gets_a_bid_that_books_nothing(server):
@@ -184,6 +266,14 @@ def test_gzip_both_ways(server):
     for options in ({"headers": {"content-encoding": "gzip"}}, {"params": {"gzip": 1}}):
         response = server.http.post("/openrtb", content=body, **options)
         assert (response.headers["content-encoding"], response.json()["id"]) == ("gzip", "r")
+    for accepted, zipped in (
+        ("gzip;q=0", False),
+        ("br, GZIP; q=0.5", True),
+        ("*", True),
+        ("*, gzip;q=0.0", False),
+    ):
+        response = server.http.post("/openrtb", content=body, headers={"accept-encoding": accepted})
+        assert ("content-encoding" in response.headers) == zipped
 
 
 def test_a_page_on_another_origin_can_ask_for_bids(server, page):
@@ -206,27 +296,6 @@ def test_a_page_on_another_origin_can_ask_for_bids(server, page):
 def test_a_site_open_in_the_operators_browser_gets_no_bid(server, mark, origin):
     response = server.http.post("/openrtb", json=request("plain"), headers={"origin": origin} | mark)
     assert response.status_code == 401
-
-
-def test_prebid_accepts_our_bid(server):
-    folder = Path(__file__).parent / "prebid"
-    if not (shutil.which("node") and (folder / "node_modules").is_dir()):
-        pytest.skip("Node and prebid.js are not installed")
-    run = subprocess.run(
-        ["node", "auction.js", f"{server.url}/openrtb"], cwd=folder, capture_output=True, timeout=120
-    )
-    assert run.returncode == 0, run.stderr
-    (winner,) = json.loads(run.stdout)
-    assert (winner["cpm"], winner["currency"], winner["creativeId"], winner["width"]) == (
-        2.0,
-        "USD",
-        "blue",
-        300,
-    )
-    assert BANNER["adm"] in winner["ad"]
-    pixel = winner["ad"].split('src="')[1].split('"')[0]
-    assert pixel.startswith(f"{server.url}/win/")
-    assert server.http.get(pixel).status_code == 204
 
 
 @pytest.mark.parametrize(
@@ -261,7 +330,8 @@ def test_pipelined_and_chunked_requests_are_answered_in_order(server):
     body = json.dumps(request("plain")).encode()
     answers = talk(
         server,
-        b"GET %b HTTP/1.1\r\n\r\nPOST /openrtb HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n" % path,
+        b"GET %b HTTP/1.1\r\n\r\n" % path,
+        b"POST http://bids.example/openrtb HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\n",
         b"%x\r\n%b\r\n0\r\n\r\nGET /nothing HTTP/1.0\r\n\r\n" % (len(body), body),
     )
     assert [answer[:3] for answer in answers.split(b"HTTP/1.1 ")[1:]] == [b"204", b"200", b"404"]

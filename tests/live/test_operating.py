@@ -14,7 +14,7 @@ import pytest
 import bidwell
 from benchmarks.served import BANNER, Server, campaign, free_port, wait_for
 from bidwell.live.bidding.campaign import Campaign
-from bidwell.live.keeping import restore
+from bidwell.live.learners import restore
 from bidwell.live.ledger.ledger import Ledger
 from bidwell.live.settings import read_settings
 from bidwell.live.store.store import Store
@@ -52,6 +52,24 @@ def server(tmp_path_factory):
         ({"campaign": [campaign("a", creative=[BANNER | {"type": "video"}])]}, "needs a duration"),
         ({"campaign": [campaign("a", value_cpm=None, value=0.006)]}, "give a number as value_cpm"),
         ({"campaign": [campaign("a", countries=["FR"])]}, "three-letter codes"),
+        ({"campaign": [campaign("a", domains=["!bad.example"])]}, "put sites to avoid in blocked_domains"),
+        (
+            {"campaign": [campaign("a", goal="clicks")]},
+            "no worth in money, so it needs max_bid_cpm or max_cpc",
+        ),
+        ({"campaign": [campaign("a", max_cpa=5, min_roi=2)]}, "cannot have min_roi"),
+        ({"campaign": [campaign("a", max_cpa=5, max_cpc=1)]}, "max_cpa only for"),
+        ({"campaign": [campaign("a", delays={"soon": 1})]}, "delays such as"),
+        ({"campaign": [campaign("a", exclude=[[5, 5]])]}, "must end later"),
+        ({"campaign": [campaign("a", exchanges=["b"])]}, "no exchange named 'b'"),
+        ({"campaign": [campaign("a", creative=[BANNER | {"adm": ""}])]}, "needs adm"),
+        ({"campaign": [campaign("a", creative=[BANNER | {"adm": "${BIDWELL_CLICK_URL}"}])]}, "landing_url"),
+        ({"exchange": {"preset": "gogle"}}, "must be one of google, xandr"),
+        ({"exchange": {"preset": "google"}}, "needs encryption_key"),
+        ({"exchange": {"preset": "google", "encryption_key": "a", "integrity_key": "b"}}, "32 bytes"),
+        ({"exchange": {"path": "/bill/x"}}, "uses the path"),
+        ({"exchange": {"bid_fields": {"price": 1}}}, "writes price itself"),
+        ({"exchange": [{}, {}]}, "2 exchanges have the name"),
         ({"store": "sqlite:///:memory:"}, "store must be"),
         ({"host": "0.0.0.0"}, "set public_url"),
         ({"rates": {"EUR": 1.1}}, "EUR/USD"),
@@ -83,7 +101,7 @@ def test_notice_urls_follow_the_port_unless_they_point_elsewhere(tmp_path):
 def test_a_daily_budget_renews_at_local_midnight(tmp_path):
     daily = campaign("a", budget=None, end=None, daily_budget=5.0, timezone="Asia/Tokyo")
     settings = read_settings(Server(tmp_path, [daily]).config)
-    running, ledger = Campaign(settings.campaigns[0]), Ledger(1, settings.exchange)
+    running, ledger = Campaign(settings.campaigns[0]), Ledger(1, settings.exchanges)
     midnight = datetime(2027, 3, 1, 15, tzinfo=UTC).timestamp()
     running.keep_time(ledger, midnight - 1)
     assert running.changes_at == midnight
@@ -208,7 +226,7 @@ def test_shadow_mode_logs_bids_without_placing_them(tmp_path):
         assert server.standing("shoes").leased == 0
     assert not (tmp_path / "bidwell.db").exists()
     (row,) = logged(tmp_path / "shadow-bids")
-    assert (row["bid"], row["won"], row["segment"]) == ("0.002", "", 'site:=1+1,"')
+    assert (row["bid"], row["won"], row["segment"]) == ("0.002", "", "site:_1_1__")
 
 
 def test_exchange_status_and_backtest_agree(tmp_path, command):
@@ -262,5 +280,5 @@ def test_each_campaigns_history_shows_its_own_auction_rule(tmp_path):
     pl.concat(logs).write_csv(tmp_path / "past.csv")
     settings = read_settings(Server(tmp_path, [campaign(name, history="past.csv") for name in paying]).config)
     with closing(Store(settings.store)) as store:
-        restored = restore(store, settings, settings.campaigns)
+        restored = restore(store, settings, settings.campaigns, time.time())
     assert [each.learner.bidder.terms.auction for each in restored.values()] == ["first", "second"]

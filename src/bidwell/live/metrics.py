@@ -11,29 +11,46 @@ from typing import Any
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from bidwell.live.status import Standing
+from bidwell.live.status import ShownAlert, Standing
 
 NO_BID_REASONS = (
     "store_down", "tmax", "too_many_open", "no_campaign", "targeting", "blocked", "format", "deal",
     "currency", "value_error", "no_value", "floor", "budget", "roi", "pacing", "shadow", "error",
+    "expiry", "billing_id", "silent", "too_large",
 )  # fmt: skip
 # Each counter's help text, its label, and the label's values.
 COUNTERS: dict[str, tuple[str, str, Sequence[str]]] = {
     "requests": ("Bid requests", "result", ("bid", "no_bid", "invalid")),
     "bids": ("Bids placed", "", ("",)),
     "no_bids": ("Imps without a bid", "reason", NO_BID_REASONS),
-    "notices": ("Notices stored, repeats included", "kind", ("win", "bill", "loss", "conversion")),
+    "notices": ("Notices stored, repeats included", "kind", ("win", "bill", "loss", "conversion", "click")),
     "notices_refused": ("Notices refused", "reason", ("forged", "too_old", "store_down")),
     "holds_expired": ("Holds released for want of a notice", "", ("",)),
+    "log_rows_lost": ("Rows that the auction log could not write", "", ("",)),
     "errors": ("Faults in the server or a strategy", "", ("",)),
 }
-GAUGES = ("budget", "spend", "held", "overspend", "late", "reward", "impressions")
+GAUGES = (
+    "budget",
+    "spend",
+    "held",
+    "unbilled",
+    "in_doubt",
+    "silent",
+    "overspend",
+    "late",
+    "reward",
+    "impressions",
+    "clicks",
+    "conversions",
+    "revenue",
+)
 BUCKETS = (5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, float("inf"))
 LOGGED_FAULTS = 10
 
 _KEYS = [(name, label) for name, (_, _, labels) in COUNTERS.items() for label in labels]
 _PLACES = {key: place for place, key in enumerate(_KEYS)}
-_FIRST_BUCKET, _WIDTH = len(_KEYS), len(_KEYS) + len(BUCKETS) + 1
+_FIRST_BUCKET = len(_KEYS)
+_WIDTH = len(_KEYS) + len(BUCKETS) + 1  # The last place holds the sum of the times.
 
 
 def shared_counters(workers: int) -> Any:
@@ -47,8 +64,8 @@ class Metrics:
         self._all = memoryview(counters).cast("B").cast("d")
         self._own = self._all[row * _WIDTH : (row + 1) * _WIDTH]
 
-    def count(self, name: str, label: str = "") -> None:
-        self._own[_PLACES[name, label]] += 1
+    def count(self, name: str, label: str = "", number: int = 1) -> None:
+        self._own[_PLACES[name, label]] += number
 
     def fault(self) -> None:
         """Count the exception being handled, and log the first few."""
@@ -63,12 +80,14 @@ class Metrics:
     def totals(self, name: str) -> dict[str, int]:
         return {label: int(self._total(_PLACES[name, label])) for label in COUNTERS[name][2]}
 
-    def exposition(self, standings: Sequence[Standing] | None) -> bytes:
+    def exposition(self, standings: Sequence[Standing] | None, alerts: Sequence[ShownAlert]) -> bytes:
         """Prometheus's text format. `standings` is None while the store is down."""
-        families = list(self._families(standings))
+        families = list(self._families(standings, alerts))
         return generate_latest(SimpleNamespace(collect=lambda: families))
 
-    def _families(self, standings: Sequence[Standing] | None) -> Iterator[Metric]:
+    def _families(
+        self, standings: Sequence[Standing] | None, alerts: Sequence[ShownAlert]
+    ) -> Iterator[Metric]:
         for name, (text, label_name, _) in COUNTERS.items():
             counter = CounterMetricFamily(f"bidwell_{name}", text, labels=[label_name] if label_name else [])
             for label, total in self.totals(name).items():
@@ -81,6 +100,10 @@ class Metrics:
             "bidwell_request_seconds", "Time to answer a bid request", buckets, seconds
         )
         yield GaugeMetricFamily("bidwell_store_up", "Whether the store answers", standings is not None)
+        raised = GaugeMetricFamily("bidwell_alerts", "How often each was seen", labels=["kind", "subject"])
+        for alert in alerts:
+            raised.add_metric([alert.kind, alert.subject], alert.count)
+        yield raised
         for name in GAUGES:
             gauge = GaugeMetricFamily(f"bidwell_campaign_{name}", f"The ledger's {name}", labels=["campaign"])
             for standing in standings or ():

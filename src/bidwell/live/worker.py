@@ -3,20 +3,24 @@
 import asyncio
 import logging
 import secrets
-import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from bidwell.live.bidding.answer import Bidding
+from bidwell.live.alerts import Alert
+from bidwell.live.bidding.auction_log import AuctionLog
 from bidwell.live.bidding.campaign import Campaign
-from bidwell.live.bidding.markup import Markup
 from bidwell.live.bidding.results import Results
-from bidwell.live.keeping import restore, save, save_stalest
-from bidwell.live.ledger.ledger import Hold, Ledger
-from bidwell.live.ledger.messages import Claim, Reply, Report
+from bidwell.live.bidding.roster import Roster
+from bidwell.live.clock import LARGEST_SKEW_SECONDS, Clock, uptime
+from bidwell.live.learners import restore
+from bidwell.live.ledger.leases import Hold
+from bidwell.live.ledger.ledger import Ledger
+from bidwell.live.ledger.messages import Claim, Feedback, Mail, Overdue, Reply, Report
+from bidwell.live.ledger.money import from_nanos
 from bidwell.live.ledger.notices import Notice
-from bidwell.live.ledger.tickets import Kind, Signer
+from bidwell.live.ledger.tickets import Kind
+from bidwell.live.ledger.tokens import Tokens
 from bidwell.live.metrics import Metrics
 from bidwell.live.settings import Settings
 from bidwell.live.store.database import StoreError
@@ -24,26 +28,34 @@ from bidwell.live.store.store import Store
 
 ROUND_SECONDS = 0.25  # Between turns when nothing is pressing; less if wins are due sooner.
 POLL_SECONDS = 0.02
+LISTEN_SECONDS = 1.0  # A running worker takes several turns in this time.
 PATIENCE_SECONDS = 4.0  # For the store, before notices are refused.
-RECORD_SECONDS = 0.5
+ALERT_AGAIN_SECONDS = 600.0  # In the log.
 MOST_WAITING = 50_000
 CHUNK = 64  # Results to take in before letting bid requests through.
 
 log = logging.getLogger("bidwell")
 Item = TypeVar("Item")
-Batch = list[tuple[Notice, Callable[[bool], None]]]
+Acknowledge = Callable[[bool], None]  # Told whether a notice is durable.
 
 
 class Worker:
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
-        self.store, self.metrics = Store(settings.store), metrics
-        self.signer = Signer(self.store.secret)
-        self.ledger = Ledger(secrets.randbits(62) + 1, settings.exchange)
-        self.results = Results(self.ledger.worker)
+        self.store = Store(settings.store)
+        self.metrics = metrics
+        self.clock = Clock(self.store.read_clock()[0])
+        self.tokens = Tokens(self.store.secret)
+        self.ledger = Ledger(secrets.randbits(62) + 1, settings.exchanges)
+        self.auction_log = AuctionLog(self.ledger.worker)
+        self.results = Results(self.auction_log)
         self.campaigns: dict[str, Campaign] = {}
-        self._waiting: Batch = []
-        self._wake, self._store_thread = asyncio.Event(), ThreadPoolExecutor(1)
-        self._stuck = self._down = self._stopping = False
+        self.stopping = False
+        self._waiting: list[tuple[Notice, Acknowledge | None]] = []
+        self._caller_waits = False  # For its notice to be stored.
+        self._wake = asyncio.Event()
+        self._store_thread = ThreadPoolExecutor(1)
+        self._stuck = self._down = False
+        self._alerted_at: dict[tuple[str, str], float] = {}
 
     async def configure(self, settings: Settings) -> None:
         """Put settings in force, all or nothing. Open bids and what was learned are kept."""
@@ -51,103 +63,162 @@ class Worker:
         new = [
             each for each in settings.campaigns if not (each.id in old and old[each.id].carries_over(each))
         ]
-        restored = await asyncio.to_thread(restore, self.store, settings, new)
-        campaigns = {
-            each.id: restored.get(each.id) or self.campaigns.pop(each.id) for each in settings.campaigns
-        }
+        restored = await asyncio.to_thread(restore, self.store, settings, new, self.clock.calendar_time())
+        campaigns = {each.id: restored.get(each.id) or old.pop(each.id) for each in settings.campaigns}
         for each in settings.campaigns:
             campaigns[each.id].configure(each)
-        for dropped in self.campaigns.values():
+            if learner := campaigns[each.id].learner:
+                self._teach(learner.exclude, each)
+        for dropped in old.values():
             if dropped.lease:
                 self.ledger.give_up(dropped.lease)
-        self.settings, self.exposed, self.campaigns = settings, settings.exposed, campaigns
+        self.settings = settings
+        self.exposed = settings.exposed
+        self.campaigns = campaigns
         self.token = settings.token or self.store.token
-        self.results.folder = settings.auction_log
-        self.bidding = Bidding(settings, campaigns, self.ledger, self.results, self.metrics)
-        self.markup = Markup(settings, self.signer)
-        self.bidding.keep_time(time.time())
+        self.auction_log.folder = settings.auction_log
+        self.ledger.keep_events_seconds = settings.keep_events_days * 86_400
+        self.roster = Roster(campaigns, self.ledger)
+        self.roster.keep_time(self.clock.calendar_time())
 
     @property
     def store_up(self) -> bool:
         return not (self._down or self._stuck)
 
-    def record(self, notice: Notice, reply: Callable[[bool], None]) -> None:
-        """Store a notice, then `reply` with whether it is durable."""
+    @property
+    def can_bid(self) -> bool:
+        return self.clock.ledger_time() < self.ledger.bids_until
+
+    def record(self, notice: Notice, acknowledge: Acknowledge) -> None:
         if self._stuck or len(self._waiting) >= MOST_WAITING:
-            self._answer([(notice, reply)], stored=False)
+            self._acknowledge([(notice, acknowledge)], stored=False)
         else:
-            self._waiting.append((notice, reply))
+            self._waiting.append((notice, acknowledge))
+            self._caller_waits = True
             self._wake.set()
 
+    def take_feedback(self, feedback: Feedback) -> None:
+        """It goes with the next turn. Should that fail, the bid's hold only lasts longer."""
+        if len(self._waiting) + len(self.ledger.feedback_to_forward) >= MOST_WAITING:
+            return
+        if feedback.worker != self.ledger.worker:
+            self.ledger.feedback_to_forward.append(feedback)
+        elif notice := self.ledger.notice_of(feedback):
+            self._waiting.append((notice, None))
+
+    async def start(self, settings: Settings) -> None:
+        await self._follow_running_workers()
+        await self.configure(settings)
+        # Learn the ledger's time in a first turn, which reports none, and take leases in a second.
+        self.clock.ledger_offset = -uptime()
+        await self._turn(full_round=False)
+        await self._turn(full_round=True)
+
     async def run(self) -> None:
-        """Take turns until `stop`; then hand back the leases, and save what was learned."""
-        records, loop = asyncio.create_task(self._keep_records()), asyncio.get_running_loop()
+        """Take turns until `stop`; then hand back the leases."""
+        soonest_win_seconds = min(exchange.win_seconds for exchange in self.ledger.exchanges.values())
         next_round = 0.0
-        while not self._stopping:
-            if not self._waiting:
-                self._wake.clear()
-                alarm = loop.call_later(min(POLL_SECONDS, max(next_round - loop.time(), 0)), self._wake.set)
-                await self._wake.wait()
-                alarm.cancel()
-            if full_round := loop.time() >= next_round:
-                next_round = loop.time() + min(ROUND_SECONDS, self.ledger.exchange.win_seconds / 8)
-            if full_round or self._waiting or (self.ledger.hungry and not self._down):
-                await self.turn(full_round)
-        await self.turn(full_round=False)
+        while not self.stopping:
+            if not self._caller_waits:
+                await self._sleep(min(POLL_SECONDS, max(next_round - uptime(), 0)))
+            if full_round := uptime() >= next_round:
+                next_round = uptime() + min(ROUND_SECONDS, soonest_win_seconds / 8)
+            if full_round or self._waiting or (self.ledger.to_claim and not self._down):
+                await self._turn(full_round)
+        await self._turn(full_round=False)
         for lease in self.ledger.leases.values():
             self.ledger.give_up(lease)
-        await self.turn(full_round=False, last=True)
-        await records
-        for hold in (*self.ledger.open.values(), *self.ledger.won.values()):
-            self.results.unknown(hold.auction)
-        self.results.write(self.results.take_rows())
-        for campaign in () if self._down or self.settings.shadow else self.campaigns.values():
-            save(self.store, campaign)
-        self.store.close()
+        await self._turn(full_round=False, last=True)
+        for hold in self.ledger.holds():
+            self.results.unknown(hold.offer)
 
     def stop(self) -> None:
-        self._stopping = True
+        self.stopping = True
         self._wake.set()
 
-    async def turn(self, full_round: bool, last: bool = False) -> None:
-        now, batch, self._waiting = time.time(), self._waiting, []
-        if not self._stopping:
-            self.bidding.keep_time(now)
-        report = self.ledger.report(now, [notice for notice, _ in batch], full_round=full_round, last=last)
+    async def _follow_running_workers(self) -> None:
+        """If the store's clock has jumped since they started, their calendar is the one to go by."""
+        first = self.store.last_turn()
+        deadline = uptime() + LISTEN_SECONDS
+        while first.bidding and uptime() < deadline:
+            latest = self.store.last_turn()
+            skew_seconds = latest.calendar_time - self.clock.calendar_time()
+            if abs(skew_seconds) <= LARGEST_SKEW_SECONDS:
+                return
+            if latest.turn != first.turn:
+                self.clock.calendar_offset += skew_seconds
+                return
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _sleep(self, seconds: float) -> None:
+        self._wake.clear()
+        alarm = asyncio.get_running_loop().call_later(seconds, self._wake.set)
+        await self._wake.wait()
+        alarm.cancel()
+
+    async def _turn(self, full_round: bool, last: bool = False) -> None:
+        batch, self._waiting = self._waiting, []
+        self._caller_waits = False
+        calendar_time = self.clock.calendar_time()
+        if not self.stopping:
+            self.roster.keep_time(calendar_time)
+        notices = [notice for notice, _ in batch]
+        report = self.ledger.report(
+            self.clock.ledger_time(), calendar_time, notices, full_round=full_round, last=last
+        )
         job = asyncio.get_running_loop().run_in_executor(self._store_thread, self.store.turn, report)
-        if not (await asyncio.wait([job], timeout=PATIENCE_SECONDS))[0]:
-            self._answer(batch + self._waiting, stored=False)
-            self._stuck, batch, self._waiting = True, [], []
+        finished, _ = await asyncio.wait([job], timeout=PATIENCE_SECONDS)
+        if not finished:
+            self._acknowledge(batch + self._waiting, stored=False)
+            self._stuck = True
+            self._waiting = []
+            batch = []
         try:
             reply = await job
         except StoreError as error:
             self._note_store(error)
             self.ledger.failed()
-            self._answer(batch, stored=False)
+            self._acknowledge(batch, stored=False)
+            self._log_alerts(report.alerts)
             return
         finally:
             self._stuck = False
         self._note_store(None)
-        self._answer(batch, stored=True)
+        self._acknowledge(batch, stored=True)
         await self._take_in(report, reply)
 
     async def _take_in(self, report: Report, reply: Reply) -> None:
+        self.clock.follow_ledger(report.now, reply.reported_at, reply.now)
         self.ledger.accept(report, reply)
+        self._log_alerts(reply.alerts)
         await _in_chunks(self._hear, reply.inbox)
-        await _in_chunks(self._expire, self.ledger.expire(reply.horizon))
+        await _in_chunks(self._time_out, self.ledger.expire(reply.horizon))
         await _in_chunks(self._repace, report.claims)
 
-    def _hear(self, notice: Notice) -> None:
-        if notice.kind != Kind.CONVERSION:
-            hold = self.ledger.hear(notice)
-            self._teach(self.results.heard, notice, hold and hold.auction)
-        elif notice.revenue and (campaign := self.campaigns.get(notice.ticket.campaign)) and campaign.learner:
-            self._teach(campaign.learner.converted, notice.revenue, notice.ticket.time, time.time())
+    def _hear(self, letter: Mail) -> None:
+        if isinstance(letter, Notice):
+            if letter.kind in (Kind.CONVERSION, Kind.CLICK):
+                self._teach(self._learn_outcome, letter)
+            else:
+                self._teach(self.results.heard, letter, self.ledger.hear(letter))
+        elif isinstance(letter, Feedback):
+            self.take_feedback(letter)
+        elif isinstance(letter, Overdue) and (hold := self.ledger.hear_overdue(letter)):
+            self.metrics.count("holds_expired")
+            self._teach(self.results.overdue, hold, letter.kept)
 
-    def _expire(self, hold: Hold) -> None:
+    def _learn_outcome(self, notice: Notice) -> None:
+        campaign = self.campaigns.get(notice.ticket.campaign)
+        if campaign and campaign.learner:
+            value = campaign.settings.outcome_value(
+                notice.kind.name.lower(), 1, from_nanos(notice.revenue_nanos)
+            )
+            if value:
+                campaign.learner.converted(value, notice.ticket.auction_time, self.clock.calendar_time())
+
+    def _time_out(self, hold: Hold) -> None:
         self.metrics.count("holds_expired")
-        if hold.auction:
-            self._teach(self.results.expired, hold.ticket.serial, hold.auction)
+        self._teach(self.results.timed_out, hold)
 
     def _repace(self, claim: Claim) -> None:
         campaign = self.campaigns.get(claim.campaign)
@@ -161,11 +232,12 @@ class Worker:
         except Exception:
             self.metrics.fault()
 
-    def _answer(self, batch: Batch, stored: bool) -> None:
-        for _, reply in batch:
-            reply(stored)
-        if batch and not stored:
-            self.ledger.refused_at = time.time()
+    def _acknowledge(self, batch: list[tuple[Notice, Acknowledge | None]], stored: bool) -> None:
+        for _, acknowledge in batch:
+            if acknowledge:
+                acknowledge(stored)
+        if not stored:
+            self.ledger.refusals += len(batch)
 
     def _note_store(self, error: StoreError | None) -> None:
         if error and not self._down:
@@ -174,12 +246,15 @@ class Worker:
             log.warning("The store is back.")
         self._down = error is not None
 
-    async def _keep_records(self) -> None:
-        while not self._stopping:
-            await asyncio.sleep(RECORD_SECONDS)
-            await asyncio.to_thread(self.results.write, self.results.take_rows())
-            if self.store_up and not self.settings.shadow:
-                await asyncio.to_thread(save_stalest, self.store, list(self.campaigns.values()))
+    def _log_alerts(self, alerts: list[Alert]) -> None:
+        for alert in alerts:
+            key = alert.kind, alert.subject
+            if (
+                alert.count
+                and uptime() > self._alerted_at.get(key, -ALERT_AGAIN_SECONDS) + ALERT_AGAIN_SECONDS
+            ):
+                self._alerted_at[key] = uptime()
+                log.warning("Alert %s: %s", alert.kind, alert.message)
 
 
 async def _in_chunks(work: Callable[[Item], None], items: Iterable[Item]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from bidwell.live.status import Standing
+from bidwell.live.status import ShownAlert, Standing
 from bidwell.report.page import Section, render_page
 from bidwell.report.text import Grid, amount, percent
 
@@ -17,6 +17,7 @@ def status_grid(standings: Sequence[Standing]) -> Grid:
         "Held",
         "Impressions",
         "ROI",
+        "Clicks",
         "Conversions",
         "Revenue",
     )
@@ -27,9 +28,10 @@ def status_grid(standings: Sequence[Standing]) -> Grid:
             f"{amount(each.budget)} {each.currency}{' a day' if each.day else ''}",
             amount(each.spend),
             percent(each.spend / each.budget if each.budget else None),
-            amount(each.held),
+            amount(each.held + each.in_doubt + each.silent),
             f"{each.impressions:,}",
-            amount(each.roi),
+            _return_on(each),
+            f"{each.clicks:,}",
             f"{each.conversions:,}",
             amount(each.revenue),
         )
@@ -38,12 +40,16 @@ def status_grid(standings: Sequence[Standing]) -> Grid:
     return Grid(headers, rows, left=(0, 1))
 
 
-def status_notes(standings: Sequence[Standing]) -> list[str]:
+def status_notes(standings: Sequence[Standing], alerts: Sequence[ShownAlert]) -> list[str]:
     """What needs a person's attention."""
-    notes = []
+    notes = [f"{alert.message} (Last seen {alert.last_seen}.)" for alert in alerts]
     for each in standings:
         if each.overspend:
             notes.append(f"{each.id} is {amount(each.overspend)} {each.currency} over its budget.")
+        if each.unbilled:
+            notes.append(
+                f"{each.id} holds {amount(each.unbilled)} {each.currency} for wins that got no bill."
+            )
         if each.late:
             late = f"{amount(each.late)} {each.currency}"
             notes.append(
@@ -56,13 +62,22 @@ def status_notes(standings: Sequence[Standing]) -> list[str]:
     return notes
 
 
-def render_dashboard(standings: Sequence[Standing], no_bids: Mapping[str, int]) -> str:
+def render_dashboard(
+    standings: Sequence[Standing], alerts: Sequence[ShownAlert], no_bids: Mapping[str, int]
+) -> str:
     commonest = sorted(no_bids.items(), key=lambda pair: -pair[1])
     reasons = Grid(("Reason", "Imps"), [(reason, f"{count:,}") for reason, count in commonest if count])
     return render_page(
         "Bidwell",
         [
-            Section("Campaigns", status_notes(standings), [status_grid(standings)]),
+            Section("Campaigns", status_notes(standings, alerts), [status_grid(standings)]),
             Section("No bids", ["Counted by this server since it started."], [reasons]),
         ],
     )
+
+
+def _return_on(standing: Standing) -> str:
+    """The credited ROI or, where values count actions, the cost of each that is expected."""
+    if standing.goal == "revenue" or not standing.roi:
+        return amount(standing.roi)
+    return f"{amount(1 / standing.roi)} {'CPC' if standing.goal == 'clicks' else 'CPA'}"

@@ -1,9 +1,10 @@
-"""`bidwell serve`, `bidwell status` and `bidwell exchange`."""
+"""`bidwell serve`, `bidwell status`, `bidwell report` and `bidwell exchange`."""
 
 import dataclasses
 import sys
 import time
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -38,27 +39,112 @@ def serve(
 def status(
     config: Config,
     token: Annotated[bool, Option("--token", help="Print the access token instead.")] = False,
+    exchange: Annotated[
+        str | None, Option(metavar="NAME", help="With --token: this exchange's, which can only ask for bids.")
+    ] = None,
+    postback_key: Annotated[bool, Option("--postback-key", help="Print a shop's key instead.")] = False,
+    shop: Annotated[str, Option(metavar="NAME", help="With --postback-key: which shop's.")] = "",
     as_json: AsJson = False,
 ) -> None:
-    """Show each campaign's budget, spend and holds. The server need not be running."""
+    """Show each campaign's budget, spend and holds, and any alerts. The server need not be running."""
     _require_extra()
+    from bidwell.live.ledger.tokens import Tokens
     from bidwell.live.settings import read_settings
-    from bidwell.live.status import read_status
+    from bidwell.live.status import read_alerts, read_status
     from bidwell.live.store.store import Store
 
     settings = read_settings(config)
+    if (exchange and not token) or (shop and not postback_key):
+        raise InputError("--exchange goes with --token, and --shop with --postback-key")
     with closing(Store(settings.store)) as store:
         standings = read_status(settings, store, time.time())
+        alerts = read_alerts(store)
     if token:
         secret = settings.token or store.token
+        if exchange:
+            secret = settings.exchange(exchange).token or Tokens(store.secret).bidding_token(exchange)
         print_json({"token": secret}) if as_json else print(secret)
+    elif postback_key:
+        if shop not in (shops := {campaign.shop for campaign in settings.campaigns}):
+            raise InputError(f"no campaign has the shop {shop!r}: give --shop as one of {sorted(shops)}")
+        secret = Tokens(store.secret).postback_key(shop)
+        print_json({"key": secret}) if as_json else print(secret)
     elif as_json:
-        print_json({"campaigns": [dataclasses.asdict(standing) for standing in standings]})
+        print_json(
+            {
+                "campaigns": [dataclasses.asdict(standing) for standing in standings],
+                "alerts": [dataclasses.asdict(alert) for alert in alerts],
+            }
+        )
     else:
         from bidwell.report.status import status_grid, status_notes
         from bidwell.report.text import print_parts
 
-        print_parts(status_grid(standings), *status_notes(standings))
+        print_parts(status_grid(standings), *status_notes(standings, alerts))
+
+
+def report(
+    config: Config,
+    by: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY",
+            help="day, hour, domain, creative, exchange, campaign, deal, placement or country; may repeat.",
+            show_default="day",
+        ),
+    ] = None,
+    invoice: Annotated[
+        Path | None, Option(metavar="FILE", help="List the lines of this invoice that differ.")
+    ] = None,
+    events: Annotated[bool, Option("--events", help="List each bill, click and conversion, as CSV.")] = False,
+    first_day: Annotated[
+        datetime | None, Option("--from", formats=["%Y-%m-%d"], metavar="DAY", help="The first day.")
+    ] = None,
+    last_day: Annotated[
+        datetime | None, Option("--to", formats=["%Y-%m-%d"], metavar="DAY", help="The last day.")
+    ] = None,
+    exchange: Annotated[str | None, Option(metavar="NAME", help="Only this exchange.")] = None,
+    timezone: Annotated[str | None, Option(help="Where days begin.", show_default="each campaign's")] = None,
+    event_time: Annotated[
+        bool, Option("--event-time", help="Date events by when they were booked, not by their auctions.")
+    ] = False,
+    as_csv: Annotated[bool, Option("--csv", help="Print CSV instead of the table.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add up the bills, clicks and conversions in the ledger, or hold an invoice against them."""
+    _require_extra()
+    from bidwell.live.reconciling.invoice import compare_invoice
+    from bidwell.live.reconciling.record import KEYS, Record, Selection, as_rows
+    from bidwell.live.settings import read_settings
+    from bidwell.live.store.store import Store
+    from bidwell.problem.periods import find_zone
+    from bidwell.report import record as shown
+
+    if sum(map(bool, (by, invoice, events))) > 1 or (as_csv and as_json):
+        raise InputError("give only one of --by, --invoice and --events, and one of --csv and --json")
+    keys = list(dict.fromkeys(key.strip() for given in by or ["day"] for key in given.split(",")))
+    for key in keys:
+        check_choice("--by", key, KEYS)
+    find_zone(timezone or "UTC")
+    selection = Selection(
+        first_day=first_day.date() if first_day else None,
+        last_day=last_day.date() if last_day else None,
+        exchange=exchange,
+        timezone=timezone,
+        event_time=event_time,
+    )
+    form = "json" if as_json else "csv" if as_csv else "table"
+    settings = read_settings(config)
+    with closing(Store(settings.store)) as store:
+        record = Record(settings, store, selection)
+        if exchange and not record.has_exchange(exchange):
+            settings.exchange(exchange)  # It names those that there are.
+        if invoice:
+            shown.print_comparison(compare_invoice(settings, store, selection, invoice), form)
+        elif events:
+            shown.print_events(record.events(), form)
+        else:
+            shown.print_totals(keys, as_rows(keys, record.totals(keys)), record.unrecorded_spend(), form)
 
 
 def exchange(
@@ -68,46 +154,83 @@ def exchange(
         Argument(metavar="[LOG]...", help="Auctions to play.", show_default="a simulated market"),
     ] = None,
     port: Port = None,
+    name: Annotated[
+        str | None, Option("--exchange", metavar="NAME", help="Which one to be.", show_default="the first")
+    ] = None,
+    preset: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Act as openrtb, google, xandr, prebid-js, prebid-server, index or applovin.",
+            show_default="its preset",
+        ),
+    ] = None,
     auctions: Annotated[int, Option(help="The size of the simulated market.")] = 10_000,
+    placements: Annotated[int, Option(help="Spread it over this many, half of them with floors.")] = 0,
     seconds: Annotated[float, Option(help="How long to take; 0 for as fast as possible.")] = 20.0,
-    auction: Annotated[str, Option(metavar="second|first", help="What a win pays.")] = "second",
-    loss_notices: Annotated[bool, Option(help="Tell the server of its losses.")] = True,
+    auction: Annotated[
+        str | None, Option(metavar="second|first", help="What a win pays.", show_default="its usual rule")
+    ] = None,
+    delay: Annotated[float, Option(help="Show each ad up to this many seconds after its auction.")] = 0.0,
+    loss_notices: Annotated[
+        bool, Option(help="Tell the server of its losses, if this exchange does.")
+    ] = True,
     as_json: AsJson = False,
 ) -> None:
     """Play a log or a simulated market against a running server. Its wins are booked as spend."""
     _require_extra()
-    from bidwell.live.exchange import play
+    from bidwell.live.mock.behaviours import BEHAVIOURS
+    from bidwell.live.mock.market import with_placements
+    from bidwell.live.mock.selling import Script, play
     from bidwell.live.settings import read_settings
     from bidwell.logs.reader import read_log
     from bidwell.markets.simulated import display_market
-    from bidwell.problem.terms import AUCTIONS
     from bidwell.report.text import amount, print_parts
 
-    check_choice("--auction", auction, AUCTIONS)
-    seconds, settings = check_number("--seconds", seconds, high=1e7), read_settings(config, port=port)
+    check_choice("--auction", auction or "second", ("second", "first"))
+    check_choice("--preset", preset or "openrtb", BEHAVIOURS)
+    script = Script(
+        seconds=check_number("--seconds", seconds, high=1e7),
+        behaviour=preset,
+        auction=auction,
+        loss_notices=loss_notices,
+        impression_seconds=check_number("--delay", delay, high=86_400),
+    )
+    settings = read_settings(config, port=port)
     if settings.exposed:
         raise InputError(
             "this would book made-up wins on a server that real exchanges can reach: use one on loopback"
         )
+    seller = settings.exchange(name) if name else settings.exchanges[0]
     log = read_log(logs) if logs else display_market(check_count("--auctions", auctions, high=1e7))
+    if check_count("--placements", placements, low=0, high=1e6):
+        log = with_placements(log, placements)
     with progress_bar("Selling") as progress:
-        played = play(
-            settings, log, seconds=seconds, auction=auction, loss_notices=loss_notices, progress=progress
-        )
+        played = play(settings, seller, log, script, progress)
     if as_json:
-        counts = {name: getattr(played, name) for name in ("auctions", "bids", "wins", "spend", "unanswered")}
-        print_json(counts)
+        counts = ("auctions", "bids", "wins", "spend", "unanswered", "refusals")
+        print_json({count: getattr(played, count) for count in counts})
     else:
         print_parts(
             f"{played.auctions:,} auctions, {played.bids:,} bids, {played.wins:,} wins, "
             f"{amount(played.spend)} billed"
             + (f"; {played.unanswered:,} requests unanswered." if played.unanswered else "."),
+            *(f"It threw out {count:,} bids: {reason}." for reason, count in played.refusals.items()),
             f"The server's own count is at {settings.own_url}/ and in: bidwell status {config}",
         )
 
 
 def _require_extra() -> None:
-    require("serve", "httptools", "prometheus_client", "psycopg", "sqlalchemy", "uvloop")
+    needed = (
+        "alembic",
+        "cryptography",
+        "httptools",
+        "prometheus_client",
+        "psycopg",
+        "pycountry",
+        "sqlalchemy",
+    )
+    require("serve", *needed, "uvloop")
 
 
-COMMANDS = [serve, status, exchange]
+COMMANDS = [serve, status, report, exchange]

@@ -7,27 +7,20 @@ from typing import Any
 from msgspec import Struct
 
 from bidwell.flights.bidder import Bid
+from bidwell.live.bidding.features import Context
 from bidwell.live.bidding.learner import Learner
-from bidwell.live.ledger.ledger import Lease, Ledger
+from bidwell.live.bidding.rules import Rules
+from bidwell.live.ledger.leases import Lease
+from bidwell.live.ledger.ledger import Ledger
 from bidwell.live.ledger.money import LARGEST_CPM, NANOS, NANOS_PER_CPM, round_down, round_up
-from bidwell.live.settings import CampaignSettings, Creative
+from bidwell.live.settings import CampaignSettings
 from bidwell.problem.periods import day_bounds
 
 LARGEST_VALUE = 1e8  # Of one auction, so that its nanos fit a ticket.
+LARGEST_PRICE_NANOS = LARGEST_CPM * NANOS_PER_CPM
+WRONG_CLOCK_SECONDS = 600.0  # A learner this far in the future has lived by a wrong clock.
 # The no-bid reason for each of a `Bid`'s reasons; the rest are "pacing".
 NO_BID = {"floor": "floor", "budget": "budget", "roi": "roi", "no value": "no_value"}
-
-
-class Rules(Struct, gc=False):
-    """An imp's rules for one campaign, in the open auction or through a deal."""
-
-    creative: Creative
-    deal: str | None
-    auction: str  # "first", "second", or "fixed" at the floor.
-    floor: int  # Nanos for one impression, in the bid's currency.
-    multiplier: float
-    currency: str
-    rate: float
 
 
 class Offer(Struct, gc=False):
@@ -36,14 +29,15 @@ class Offer(Struct, gc=False):
     lease: Lease
     learner: Learner
     rules: Rules
-    segment: str
+    context: Context
     bid: Bid
-    value: int  # As credited.
-    price: int = 0
-    cost: int = 0
+    value_nanos: int  # As credited.
+    price_nanos: int = 0
+    cost_nanos: int = 0
     reason: str = ""  # Why there is no price.
     counted: float | None = None  # The spend that the learner has counted.
-    min_to_win: int | None = None
+    min_to_win_nanos: int | None = None
+    loss_code: int | None = None
     closed: bool = False
 
 
@@ -52,8 +46,8 @@ class Campaign:
         self.id = settings.id
         self.lease: Lease | None = None
         self.learner: Learner | None = None
-        self.failed = False
-        self.saved_at = 0.0
+        self.saved_at_uptime = -math.inf
+        self._value_failed = False
         self.configure(settings)
 
     def carries_over(self, settings: CampaignSettings) -> bool:
@@ -65,73 +59,105 @@ class Campaign:
         self.settings: CampaignSettings = settings
         self.value_function = settings.value_function()
         self.changes_at = -math.inf
+        self._worth_per_value = settings.cost_per_action or 1.0
+        self._max_bid_nanos = settings.max_bid_cpm and settings.max_bid_cpm * NANOS_PER_CPM
 
     def keep_time(self, ledger: Ledger, now: float) -> None:
         """Take the lease for this moment, if any: a flight starts and ends, and a daily budget renews."""
-        settings, state = self.settings, self.settings.state(now)
+        settings = self.settings
+        state = settings.state(now)
+        if self.learner and self.learner.memory.latest_time > now + WRONG_CLOCK_SECONDS:
+            self.learner = None
         if self.lease:
             ledger.give_up(self.lease)
-        self.lease, self.changes_at = None, settings.starts if state == "waiting" else math.inf
+        self.lease = None
+        self.changes_at = settings.starts if state == "waiting" else math.inf
         if state == "running":
             self.lease = ledger.lease(self.id, settings.period(now), settings.hurdle)
             midnight = day_bounds(now, settings.timezone)[1] if self.lease.period else math.inf
             self.changes_at = min(settings.ends, midnight)
 
-    def value_cpm(self, request: dict[str, Any], place: int) -> float | None:
+    def value_cpm(self, request: dict[str, Any], position: int) -> float | None:
         """What the user's function says an imp is worth; None if it fails."""
         assert self.value_function
         try:
-            value = self.value_function(request, request["imp"][place])
+            value = self.value_function(request, request["imp"][position])
             if isinstance(value, str) or not 0 <= (value := float(value or 0)) <= LARGEST_CPM:
                 raise ValueError(f"a value must be a CPM of at least 0, not {value!r}")
         except (Exception, SystemExit):
-            if not self.failed:
+            if not self._value_failed:
                 message = "The value function of %r failed. Further failures are only counted."
                 logging.getLogger("bidwell").exception(message, self.id)
-            self.failed = True
+            self._value_failed = True
             return None
         return value
 
-    def offer(self, lease: Lease, value_cpm: float, rules: Rules, segment: str, now: float) -> Offer:
+    def offer(self, lease: Lease, value_cpm: float, rules: Rules, context: Context, now: float) -> Offer:
         if (learner := self.learner) is None:
             learner = self.learner = Learner(self.settings, now)
             learner.follow(self.settings, lease)
+        if rules.multiplier > learner.memory.largest_multiplier:
+            learner.memory.largest_multiplier = rules.multiplier
+            learner.follow(self.settings, lease)
         value = min(value_cpm / 1000 * rules.multiplier, LARGEST_VALUE)
         scale = rules.multiplier * rules.rate  # From a price to a cost.
-        highest = round_down(
-            min(self.settings.max_bid_cpm * rules.multiplier, LARGEST_CPM * scale) * NANOS_PER_CPM
-        )
-        expected = round_down(value * learner.calibration * NANOS)
-        cap = min(lease.cap(expected), highest)
-        auction = "first" if rules.auction == "first" else "second"
-        bid = learner.bid(value, rules.floor * scale / NANOS, segment, auction, cap / NANOS)
-        credited = round_down(min(bid.credited, LARGEST_VALUE) * NANOS)
+        expected_nanos = round_down(value * learner.calibration * NANOS)
+        cap_nanos = self._cap_nanos(lease, expected_nanos, rules)
+        floor = rules.floor_nanos * scale / NANOS
+        auction = "second" if rules.auction in ("second", "fixed") else "first"
+        bid = learner.bid(value, now, floor, context, auction, cap_nanos / NANOS)
+        credited_nanos = round_down(min(bid.credited, LARGEST_VALUE) * NANOS)
+        if credited_nanos != expected_nanos:
+            cap_nanos = self._cap_nanos(lease, credited_nanos, rules)
         lease.traffic += 1
-        if credited > lease.largest:
-            lease.largest = credited
-        if credited != expected:
-            cap = min(lease.cap(credited), highest)
 
-        price = min(round_down(bid.price * NANOS / scale), int(cap / scale))
-        if rules.auction == "fixed" and price >= rules.floor:
-            price = rules.floor
-        cost = min(round_up(price * scale), cap)
-        offer = Offer(lease, learner, rules, segment, bid, credited)
-        if cost > 0 and price >= rules.floor:
-            offer.price, offer.cost = price, cost
-        elif lease.money - lease.held < max(rules.floor * scale, 1) <= credited:
-            offer.reason = "budget"
-        else:
-            offer.reason = NO_BID.get(bid.reason, "floor" if rules.floor else "pacing")
-        return offer
+        price_nanos = min(round_down(bid.price * NANOS / scale), int(cap_nanos / scale))
+        price_nanos -= price_nanos % rules.price_step_nanos
+        if rules.auction == "fixed" and price_nanos >= rules.floor_nanos:
+            price_nanos = rules.floor_nanos
+        cost_nanos = min(round_up(price_nanos * scale), cap_nanos)
+        if cost_nanos > 0 and price_nanos >= rules.floor_nanos:
+            return Offer(lease, learner, rules, context, bid, credited_nanos, price_nanos, cost_nanos)
+        reason = NO_BID.get(bid.reason, "floor" if rules.floor_nanos else "pacing")
+        least_cost_nanos = max(rules.floor_nanos, rules.price_step_nanos) * scale
+        if (
+            lease.money_nanos - lease.held_nanos
+            < least_cost_nanos
+            <= self._highest_nanos(credited_nanos, rules)
+        ):
+            reason = "budget"
+        return Offer(lease, learner, rules, context, bid, credited_nanos, reason=reason)
 
-    def test_price(self, value_cpm: float, rules: Rules) -> int:
+    def test_price_nanos(self, value_cpm: float, rules: Rules) -> int:
         """A bid for a test request, which must leave no trace: the value, as far as the limits allow."""
-        cpm = min(value_cpm / max(self.settings.hurdle, 1.0), self.settings.max_bid_cpm)
-        price = round_down(min(cpm / rules.rate, LARGEST_CPM) * NANOS_PER_CPM)
-        return 0 if price < rules.floor else rules.floor if rules.auction == "fixed" else price
+        settings = self.settings
+        cpm = settings.max_bid_cpm or LARGEST_CPM
+        if settings.goal == "revenue":
+            cpm = min(cpm, value_cpm / max(settings.hurdle, 1.0))
+        elif settings.cost_per_action:
+            cpm = min(cpm, value_cpm * settings.cost_per_action)
+        price_nanos = round_down(min(cpm / rules.rate, LARGEST_CPM) * NANOS_PER_CPM)
+        if price_nanos < rules.floor_nanos:
+            return 0
+        return rules.floor_nanos if rules.auction == "fixed" else price_nanos
+
+    def _cap_nanos(self, lease: Lease, value_nanos: int, rules: Rules) -> int:
+        highest_nanos = self._highest_nanos(value_nanos, rules)
+        worth_nanos = min(highest_nanos, int(value_nanos * self._worth_per_value))
+        if worth_nanos > lease.largest_bid_nanos:  # So that the next claim asks for enough.
+            lease.largest_bid_nanos = worth_nanos
+        return min(lease.cap_nanos(value_nanos), highest_nanos)
+
+    def _highest_nanos(self, value_nanos: int, rules: Rules) -> int:
+        """The most that a bid may cost: `max_bid_cpm`, or else what the imp is worth in money."""
+        if self._max_bid_nanos:
+            highest = self._max_bid_nanos * rules.multiplier
+        else:
+            highest = value_nanos * self._worth_per_value
+        return round_down(min(highest, LARGEST_PRICE_NANOS * rules.multiplier * rules.rate))
 
 
 def method_of(settings: CampaignSettings) -> str:
     """What must stay the same for a campaign to keep what it has learned."""
-    return f"{settings.strategy} for {settings.objective}"
+    delays = f" with delays {settings.shares_by_delay}" if settings.delays else ""
+    return f"{settings.strategy} for {settings.objective}{delays}"

@@ -4,27 +4,33 @@ import msgspec
 from msgspec import Struct
 
 from bidwell.flights.bidder import Bid, Bidder
-from bidwell.live.ledger.ledger import Lease
+from bidwell.live.bidding.features import Context
+from bidwell.live.ledger.leases import Lease
 from bidwell.live.ledger.money import NANOS, from_nanos
-from bidwell.live.ledger.notices import Notice
 from bidwell.live.settings import CampaignSettings
 from bidwell.logs.log import Log
+from bidwell.problem.errors import LARGEST_AMOUNT
 from bidwell.problem.terms import LATEST_TIME
 
 # Loss codes that say nothing of prices: a faulty bid, a blocked seat, a filtered creative.
 NOT_PRICE = frozenset((*range(1, 100), *range(104, 500)))
-BILLING_MEMORY = 1000.0  # Wins.
-REPACE = 0.005  # Re-planning is worth its cost once the money left has moved by this share.
+REMEMBERED_WINS = 1000.0  # For the share that is billed.
+PRIOR_BILLED_WINS = 20
+LEAST_BILLED_SHARE = 0.05
+REPLAN_SHARE = 0.005  # Planning again is worth its cost once the money left has moved by this share.
 
 
 class Memory(Struct):
-    """What a learner keeps beside its bidder."""
+    """What a learner keeps beside its bidder. It is saved by field name."""
 
     auctions: int = 0
     billed_share: float = 1.0  # Of wins. The bidder counts them all, so its money is scaled to match.
     wins_closed: int = 0
     period: str = ""
     spend_before_period: float = 0.0
+    latest_time: float = 0.0
+    largest_multiplier: float = 1.0  # Impressions in one imp.
+    excluded: list[tuple[float, float]] = []
 
 
 class Learner:
@@ -43,7 +49,7 @@ class Learner:
                 self.bidder.withdraw(bid)
         else:
             # It starts with its first auction, since time before that says nothing about traffic.
-            self.memory = Memory()
+            self.memory = Memory(excluded=settings.excluded_ranges)
             self.bidder = Bidder(
                 budget=settings.amount or 1 / NANOS,
                 start=now,
@@ -52,65 +58,85 @@ class Learner:
                 timezone=settings.timezone,
                 min_roi=settings.min_roi,
                 objective=settings.objective,
+                max_bid=self._max_bid(settings),
                 strategy=settings.strategy,
                 history=history,
                 auction=auction,  # Of the history. Each bid states its own.
+                delays=settings.shares_by_delay,
+                exclude=settings.excluded_ranges,
             )
         self.calibration = self.bidder.calibration
         self.unsaved = False
-        self.unbilled = 0.0  # Spend that the bidder has heard of, and the ledger has not.
+        self._unbilled = 0.0  # Spend that the bidder has heard of, and the ledger has not.
 
     def to_bytes(self) -> bytes:
         self.unsaved = False
         return msgspec.msgpack.encode((self.memory, self.bidder.to_bytes()))
 
+    def exclude(self, settings: CampaignSettings) -> None:
+        """Apply the ranges that are new to it."""
+        for start, end in settings.excluded_ranges:
+            if (start, end) not in self.memory.excluded:
+                self.bidder.exclude(start, end)
+                self.memory.excluded.append((start, end))
+                self.unsaved = True
+
     def follow(self, settings: CampaignSettings, lease: Lease) -> None:
         """Aim at this worker's share of what the account has left."""
-        bidder, memory, terms = self.bidder, self.memory, self.bidder.terms
+        bidder = self.bidder
+        memory = self.memory
+        terms = bidder.terms
         if memory.period != lease.period:
-            memory.period, memory.spend_before_period = lease.period, bidder.spend
-        left = lease.share * from_nanos(max(lease.unspent, 0)) / memory.billed_share
-        budget = max(bidder.spend - memory.spend_before_period - self.unbilled + left, 1 / NANOS)
+            memory.period = lease.period
+            memory.spend_before_period = bidder.spend
+        left = lease.share * from_nanos(max(lease.unspent_nanos, 0)) / memory.billed_share
+        budget = max(bidder.spend - memory.spend_before_period - self._unbilled + left, 1 / NANOS)
         end = max(min(settings.ends, LATEST_TIME), (terms.start or 0) + 1e-3)
-        if abs(budget - terms.budget) > REPACE * left or (terms.min_roi, terms.end) != (
-            settings.min_roi,
-            end,
-        ):
-            bidder.update(budget=budget, min_roi=settings.min_roi, end=end)
+        moved = abs(budget - terms.budget) > REPLAN_SHARE * left
+        max_bid = self._max_bid(settings) or (terms.max_bid and LARGEST_AMOUNT)  # A cap cannot be removed.
+        if moved or (terms.min_roi, terms.end, terms.max_bid) != (settings.min_roi, end, max_bid):
+            bidder.update(budget=budget, min_roi=settings.min_roi, end=end, max_bid=max_bid)
         self.calibration = bidder.calibration
 
-    def bid(self, value: float, floor: float, segment: str, auction: str, cap: float) -> Bid:
+    def bid(self, value: float, now: float, floor: float, context: Context, auction: str, cap: float) -> Bid:
         self.memory.auctions += 1
+        self.memory.latest_time = now
         self.unsaved = True
-        return self.bidder.bid(value, floor=floor, segment=segment or None, auction=auction, cap=cap)
+        segment = context.segment or None
+        return self.bidder.bid(value, time=now, floor=floor, segment=segment, auction=auction, cap=cap)
 
-    def won(self, bid: Bid, cost: int | None, quantity: float, min_to_win: int | None) -> float:
+    def won(self, bid: Bid, paid_nanos: int | None, share: float, min_to_win_nanos: int | None) -> float:
         """Learn from a win notice or a bill. Returns the spend that the bidder counted."""
-        paid = None if cost is None else min(from_nanos(cost) / quantity, bid.price)
-        price = None if min_to_win is None else from_nanos(min_to_win)
+        paid = None if paid_nanos is None else min(from_nanos(paid_nanos) / share, bid.price)
+        price = None if min_to_win_nanos is None else from_nanos(min_to_win_nanos)
         self.bidder.won(bid, paid, price if price is not None and price <= bid.price else None)
         counted = bid.price if paid is None else paid
-        self.unbilled += counted
+        self._unbilled += counted
         self.unsaved = True
         return counted
 
-    def closed(self, counted: float, billed: bool) -> None:
-        """A win got its bill, or never will."""
+    def closed(self, counted: float, charged: bool) -> None:
+        """A win has been charged to the budget, or never will be."""
         memory = self.memory
         memory.wins_closed += 1
-        change = (billed - memory.billed_share) / min(memory.wins_closed + 20, BILLING_MEMORY)
-        memory.billed_share = max(memory.billed_share + change, 0.05)
-        self.unbilled -= counted
+        weight = 1 / min(memory.wins_closed + PRIOR_BILLED_WINS, REMEMBERED_WINS)
+        memory.billed_share += weight * (charged - memory.billed_share)
+        memory.billed_share = max(memory.billed_share, LEAST_BILLED_SHARE)
+        self._unbilled -= counted
 
-    def lost(self, bid: Bid, notice: Notice | None = None) -> None:
-        if notice is None or notice.loss_code not in NOT_PRICE:
-            price = notice.min_to_win if notice else None
-            self.bidder.lost(bid, None if price is None else from_nanos(price))
+    def lost(self, bid: Bid, loss_code: int | None = None, min_to_win_nanos: int | None = None) -> None:
+        if loss_code not in NOT_PRICE:
+            self.bidder.lost(bid, None if min_to_win_nanos is None else from_nanos(min_to_win_nanos))
             self.unsaved = True
 
-    def converted(self, revenue: int, won_at: float, now: float) -> None:
-        self.bidder.converted(None, from_nanos(revenue) / self.memory.billed_share, now, won_at=won_at)
-        self.unsaved = True
+    def converted(self, value: float, won_at: float, now: float) -> None:
+        """A bid from before this bidder began is none of its own."""
+        if won_at >= (self.bidder.terms.start or 0):
+            self.bidder.converted(None, value / self.memory.billed_share, now, won_at=won_at)
+            self.unsaved = True
+
+    def _max_bid(self, settings: CampaignSettings) -> float | None:
+        return settings.max_bid_cpm and settings.max_bid_cpm / 1000 * self.memory.largest_multiplier
 
 
 def rehearse(strategy: str) -> None:

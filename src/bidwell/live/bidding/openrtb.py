@@ -1,18 +1,20 @@
 """The parts of OpenRTB 2.5 and 2.6 that a bid depends on. Other fields are skipped unread."""
 
+import json
 import re
 from itertools import accumulate
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 MOST_IMPS = 100
 MOST_NESTING = 64
 FIRST_PRICE, SECOND_PRICE, FIXED_PRICE = 1, 2, 3
 
 Floor = Annotated[float, Meta(ge=-1e15, le=1e15)]
-Texts = list[str] | None
+Text = str | int  # Some exchanges send ids as numbers.
+Texts = list[Text] | None
 Codes = list[int] | None
 
 
@@ -28,6 +30,9 @@ class Size(Part):
 class Banner(Size):
     format: list[Size] | None = None
     battr: Codes = None
+    btype: Codes = None
+    mimes: Texts = None
+    api: Codes = None
 
 
 class DurationFloor(Part):
@@ -40,13 +45,16 @@ class DurationPriced(Part):
     mincpmpersec: Floor | None = None
     durfloors: list[DurationFloor] | None = None
 
-    def duration_floor(self, seconds: int) -> float:
+    def duration_floor(self, seconds: int) -> float | None:
+        """The floor for a video of this length, if there is one."""
         floors = [
             floor.bidfloor or 0.0
             for floor in self.durfloors or ()
             if (floor.mindur or 0) <= seconds <= (floor.maxdur or seconds)
         ]
-        return max([(self.mincpmpersec or 0.0) * seconds, *floors])
+        if self.mincpmpersec:
+            floors.append(self.mincpmpersec * seconds)
+        return max(floors, default=None)
 
 
 class Video(DurationPriced):
@@ -54,12 +62,15 @@ class Video(DurationPriced):
     minduration: int | None = None
     maxduration: int | None = None
     rqddurs: Codes = None
+    poddur: int | None = None
+    linearity: int | None = None
     protocols: Codes = None
+    api: Codes = None
     battr: Codes = None
 
 
 class Deal(DurationPriced, kw_only=True):
-    id: str
+    id: Text
     bidfloor: Floor | None = None
     bidfloorcur: str | None = None
     at: int | None = None
@@ -76,8 +87,16 @@ class Quantity(Part):
     multiplier: Annotated[float, Meta(ge=0, le=1e6)] = 1.0
 
 
+class ImpExtension(Part):
+    billing_id: list[int] | None = None  # Google's.
+
+
 class Imp(Part):
-    id: str
+    id: Text
+    tagid: Text | None = None
+    exp: float | None = None
+    instl: int | bool | None = None
+    ext: Raw = Raw()
     banner: Banner | None = None
     video: Video | None = None
     bidfloor: Floor | None = None
@@ -93,7 +112,7 @@ class Site(Part):
 
 
 class App(Part):
-    bundle: str | None = None
+    bundle: Text | None = None
 
 
 class Geo(Part):
@@ -105,11 +124,40 @@ class Device(Part):
     devicetype: int | None = None
 
 
+class DsaTerms(Part):
+    dsarequired: int | None = None
+    pubrender: int | None = None
+
+
+class RegulationsExtension(Part):
+    dsa: DsaTerms | None = None
+
+
+class Regulations(Part):
+    ext: RegulationsExtension | list[Any] | None = None  # PHP writes an empty object as a list.
+
+
+class FeedbackToken(Part):
+    payload: str = ""
+
+
+class BidFeedback(Part):
+    creative_status_code: int | None = None
+    minimum_bid_to_win: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    event_notification_token: FeedbackToken | None = None
+
+
+class RequestExtension(Part):
+    bid_feedback: list[BidFeedback] | None = None  # Google's.
+
+
 class BidRequest(Part):
-    id: str
+    id: Text
     imp: Annotated[list[Imp], Meta(min_length=1, max_length=MOST_IMPS)]
     site: Site | None = None
     app: App | None = None
+    dooh: Site | None = None
+    regs: Regulations | None = None
     device: Device | None = None
     at: int | None = None
     test: int | bool | None = None
@@ -122,22 +170,25 @@ class BidRequest(Part):
     bapp: Texts = None
     wseat: Texts = None
     bseat: Texts = None
+    wlang: Texts = None
+    wlangb: Texts = None
+    ext: Raw = Raw()  # Each exchange has its own, so it is read only where its shape is known.
 
 
 class Bid(Part):
     id: str
     impid: str
     price: float
-    adm: str
     crid: str
     cid: str
     mtype: int
     adomain: tuple[str, ...]
-    nurl: str
     burl: str
     lurl: str
-    exp: int
-    ext: dict[str, str]
+    ext: dict[str, Any]
+    adm: str = ""
+    nurl: str | None = None
+    exp: int = 0
     w: int | None = None
     h: int | None = None
     dur: int | None = None
@@ -146,6 +197,8 @@ class Bid(Part):
     cat: tuple[str, ...] = ()
     cattax: int = 1
     attr: tuple[int, ...] = ()
+    apis: tuple[int, ...] = ()
+    language: str | None = None
     dealid: str | None = None
 
 
@@ -162,26 +215,42 @@ class BidResponse(Part):
 
 # Not strict, since exchanges send numbers in quotes.
 _decode_request = msgspec.json.Decoder(BidRequest, strict=False).decode
+read_imp_extension = msgspec.json.Decoder(ImpExtension, strict=False).decode
+read_request_extension = msgspec.json.Decoder(RequestExtension, strict=False).decode
 _ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[^"\[\]{}]++')
 
 
 def read_request(body: bytes) -> BidRequest:
     """A request, or a ValueError that says what is wrong with it."""
+    too_deep = f"the request is nested more than {MOST_NESTING} deep"
     try:
-        request = _decode_request(body)
+        try:
+            request = _decode_request(body)
+        except msgspec.ValidationError:
+            raise
+        except ValueError:
+            request = _decode_request(_repaired(body))
     except RecursionError:
-        request = None
-    brackets = body.count(b"{") + body.count(b"[")
-    if request is None or (brackets > MOST_NESTING and _nesting(body) > MOST_NESTING):
-        raise ValueError(f"the request is nested more than {MOST_NESTING} deep")
-    if len(request.imp) > 1 and len({imp.id for imp in request.imp}) < len(request.imp):
+        raise ValueError(too_deep) from None
+    if body.count(b"{") + body.count(b"[") > MOST_NESTING and _nesting(body) > MOST_NESTING:
+        raise ValueError(too_deep)
+    if len(request.imp) > 1 and len({str(imp.id) for imp in request.imp}) < len(request.imp):
         raise ValueError("two imps have the same id")
     return request
 
 
 def read_whole(body: bytes) -> dict[str, Any]:
-    """Every field of a request, for a user's value function. Those skipped so far may hold a ValueError."""
-    return msgspec.json.decode(body, type=dict[str, Any])
+    """Every field of a request that `read_request` took, for a user's value function."""
+    try:
+        return msgspec.json.decode(body, type=dict[str, Any])
+    except ValueError:
+        return msgspec.json.decode(_repaired(body), type=dict[str, Any])
+
+
+def _repaired(body: bytes) -> bytes:
+    """Without a byte-order mark, and with bad text replaced: pages' titles and keywords often have some."""
+    document = json.loads(body.decode("utf-8-sig", "replace"), strict=False)
+    return json.dumps(document, ensure_ascii=False).encode(errors="replace")
 
 
 def _nesting(body: bytes) -> int:

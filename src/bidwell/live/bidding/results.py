@@ -1,106 +1,76 @@
 """What came of each offer, told to its learner and to the auction log."""
 
-import csv
-import io
-import logging
 from collections import OrderedDict
-from datetime import UTC, datetime
-from pathlib import Path
 
+from bidwell.live.bidding.auction_log import AuctionLog
 from bidwell.live.bidding.campaign import Offer
-from bidwell.live.ledger.money import from_nanos
+from bidwell.live.ledger.leases import Hold
 from bidwell.live.ledger.notices import Notice
 from bidwell.live.ledger.tickets import Kind
 
-COLUMNS = ("time", "campaign", "value", "bid", "won", "paid", "min_to_win", "floor", "segment", "auction")
 REMEMBERED = 100_000  # Offers taken for lost, in case they turn out to have won.
 
 
 class Results:
-    def __init__(self, worker: int) -> None:
-        self.folder: str | None = None
-        self._worker = worker
-        self._rows: list[tuple[object, ...]] = []
+    def __init__(self, log: AuctionLog) -> None:
+        self._log = log
         self._given_up: OrderedDict[int, Offer] = OrderedDict()
 
     def unsent(self, offer: Offer) -> None:
         """No bid, or one outbid by another of our campaigns."""
         offer.learner.lost(offer.bid)
-        self._log(offer, None if offer.price else 0)  # The market never saw an outbid offer.
+        self._log.add(offer, None if offer.price_nanos else 0)  # The market never saw an outbid offer.
 
     def unknown(self, offer: Offer | None) -> None:
-        """A bid in shadow mode, or one still open at shutdown."""
+        """A bid in shadow mode, one that could not be sent, or one still open at shutdown."""
         if offer:
-            self._log(offer, None)
+            self._log.add(offer, None)
 
-    def heard(self, notice: Notice, offer: Offer | None) -> None:
-        """A win, bill or loss; `offer` is None if its hold was gone."""
-        serial = notice.ticket.serial
-        if offer is None and (notice.kind == Kind.LOSS or not (offer := self._given_up.get(serial))):
+    def heard(self, notice: Notice, hold: Hold | None) -> None:
+        """A win, bill or loss; `hold` is None if it had ended."""
+        offer = hold and hold.offer
+        if not offer and notice.kind != Kind.LOSS:
+            offer = self._given_up.get(notice.ticket.serial)
+        if not offer:
             return
-        if notice.min_to_win is not None:
-            offer.min_to_win = notice.min_to_win
+        if notice.min_to_win_nanos is not None:
+            offer.min_to_win_nanos = notice.min_to_win_nanos
         if notice.kind == Kind.LOSS:
-            self._give_up(serial, offer, notice)
+            offer.loss_code = notice.loss_code
+            if hold and not hold.reported_lost:  # Or else a win may yet override it.
+                self._give_up(notice.ticket.serial, offer)
             return
+        paid_nanos = None if notice.doubt_nanos else notice.paid_nanos
         # A win is learned before its bill if it can be: losses come at once, and alone they raise bids.
-        priced = notice.kind == Kind.BILL or notice.paid is not None or offer.bid.first_price
-        if offer.bid.status != "won" and priced:
-            offer.counted = offer.learner.won(offer.bid, notice.paid, notice.quantity, offer.min_to_win)
+        priced = notice.kind == Kind.BILL or paid_nanos is not None or offer.bid.first_price
+        if offer.counted is None and priced:
+            offer.counted = offer.learner.won(offer.bid, paid_nanos, notice.share, offer.min_to_win_nanos)
             if offer.closed:
-                offer.learner.closed(offer.counted, billed=True)
+                offer.learner.closed(offer.counted, charged=True)
         if notice.kind == Kind.BILL and not offer.closed:
-            offer.learner.closed(offer.counted or 0.0, billed=True)
-            self._log(offer, 1, notice.paid)
+            offer.learner.closed(offer.counted or 0.0, charged=True)
+            self._log.add_win(offer, paid_nanos, notice.ticket.bid_id)
 
-    def expired(self, serial: int, offer: Offer) -> None:
-        if offer.counted is None:
-            self._give_up(serial, offer, None)
-        else:
-            offer.learner.closed(offer.counted, billed=False)
-            self._log(offer, 0)
+    def timed_out(self, hold: Hold) -> None:
+        if hold.offer:
+            self._give_up(hold.ticket.serial, hold.offer)
 
-    def take_rows(self) -> list[tuple[object, ...]]:
-        rows, self._rows = self._rows, []
-        return rows
-
-    def write(self, rows: list[tuple[object, ...]]) -> None:
-        """Append to this worker's file for today, in one write, so that a crash leaves whole rows."""
-        if not (rows and self.folder):
+    def overdue(self, hold: Hold, kept: bool) -> None:
+        """A win got no bill. If its money is `kept`, it is taken to have been shown."""
+        if not (offer := hold.offer):
             return
-        path = Path(self.folder, f"{datetime.now(UTC):%Y-%m-%d}-{self._worker:x}.csv")
-        text = io.StringIO()
-        try:
-            csv.writer(text).writerows(rows if path.exists() else [COLUMNS, *rows])
-            with path.open("ab", buffering=0) as file:
-                file.write(text.getvalue().encode(errors="replace"))
-        except OSError as error:
-            logging.getLogger("bidwell").error("Cannot write the auction log %s: %s", path, error.strerror)
+        if offer.counted is None:
+            offer.counted = offer.learner.won(offer.bid, None, 1.0, offer.min_to_win_nanos)
+        offer.learner.closed(offer.counted, charged=kept)
+        if kept:
+            self._log.add_win(offer, None, hold.ticket.bid_id)
+        else:
+            self._log.add(offer, 0)
 
-    def _give_up(self, serial: int, offer: Offer, notice: Notice | None) -> None:
-        offer.learner.lost(offer.bid, notice)
+    def _give_up(self, serial: int, offer: Offer) -> None:
+        offer.learner.lost(offer.bid, offer.loss_code, offer.min_to_win_nanos)
         offer.closed = True
         self._given_up[serial] = offer
         if len(self._given_up) > REMEMBERED:
             self._given_up.popitem(last=False)
-        self._log(offer, 0)
-
-    def _log(self, offer: Offer, won: int | None, paid: int | None = None) -> None:
-        if self.folder:
-            bid, price = offer.bid, offer.min_to_win
-            amounts = [None if nanos is None else from_nanos(nanos) for nanos in (offer.cost, paid, price)]
-            segment = offer.segment if offer.segment.isprintable() else ascii(offer.segment)[1:-1]
-            auction = "first" if bid.first_price else "second"
-            self._rows.append(
-                (
-                    bid.time,
-                    offer.lease.campaign,
-                    bid.value,
-                    amounts[0],
-                    won,
-                    *amounts[1:],
-                    bid.floor,
-                    segment,
-                    auction,
-                )
-            )
+        self._log.add(offer, 0)

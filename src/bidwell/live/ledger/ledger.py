@@ -4,151 +4,172 @@ It reads no clock and touches no store. Every turn it writes a `Report` and take
 lost turn is harmless: a lease grows only after the store has agreed, and shrinks before it is told.
 """
 
-import math
-from collections import OrderedDict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
-
-from bidwell.live.ledger.messages import Claim, Reply, Report
+from bidwell.live.alerts import Alerts
+from bidwell.live.ledger.leases import Hold, Lease
+from bidwell.live.ledger.messages import LEASE_SECONDS, Feedback, Forgotten, Overdue, Reply, Report
 from bidwell.live.ledger.money import deficit
-from bidwell.live.ledger.notices import Notice
+from bidwell.live.ledger.notices import WON, Notice, for_whole_imp
+from bidwell.live.ledger.silence import Silence
 from bidwell.live.ledger.tickets import Kind, Ticket
 from bidwell.live.settings import Exchange
 
-LEASE_SECONDS = 5.0  # How long a worker may bid without reaching the store.
-TRAFFIC_SECONDS = 30.0
 CLAIMS_PER_ROUND = 64
-MOST_OPEN = 1_000_000
-
-
-@dataclass(slots=True, eq=False)
-class Lease:
-    """A slice of one account's budget and ROI slack. What is free is `money − held` and `slack − deficit`."""
-
-    campaign: str
-    period: str
-    hurdle: float
-    wanted: bool = True
-    money: int = 0
-    held: int = 0
-    slack: int = 0
-    deficit: int = 0
-    low: int = 0  # With less than this free, ask for more at once.
-    used: int = 0  # Reserved since the last claim.
-    largest: int = 0
-    traffic: float = 0.0
-    claimed_at: float = 0.0
-    unspent: int = 0  # Of the account, at the last grant.
-    share: float = 1.0
-
-    def cap(self, value: int) -> int:
-        """The most that a bid worth `value` may cost: the guard's two caps, within this lease."""
-        free = self.money - self.held
-        if self.hurdle:
-            spare = self.slack - self.deficit
-            by_roi = int((value + spare if spare > 0 else value) / self.hurdle)
-            if by_roi < free:
-                return by_roi
-        return free if free > 0 else 0
-
-
-class Hold(Struct, gc=False):
-    ticket: Ticket
-    lease: Lease
-    auction: Any  # The caller's own record of the bid.
 
 
 class Ledger:
-    def __init__(self, worker: int, exchange: Exchange) -> None:
-        self.worker, self.exchange = worker, exchange
+    def __init__(self, worker: int, exchanges: Sequence[Exchange]) -> None:
+        self.worker = worker
+        self.exchanges = {exchange.name: exchange for exchange in exchanges}
+        self.keep_events_seconds = float("inf")
+        self.alerts = Alerts()
+        self.silences = {each.name: Silence(each.name, each.bill_seconds, self.alerts) for each in exchanges}
         self.leases: OrderedDict[tuple[str, str], Lease] = OrderedDict()
-        self.hungry: set[Lease] = set()
-        # Holds by serial number, oldest first.
-        self.open: OrderedDict[int, Hold] = OrderedDict()
-        self.won: OrderedDict[int, Hold] = OrderedDict()
-        self.bids_until = self.refused_at = 0.0
-        self.serial = self.read_through = 0
+        self.to_claim: set[Lease] = set()
+        self.feedback_to_forward: list[Feedback] = []
+        # Holds by serial number. Open ones queue by exchange and `win_seconds`, so each queue ends in order.
+        self._open: dict[tuple[str, float], OrderedDict[int, Hold]] = defaultdict(OrderedDict)
+        self._won: dict[int, Hold] = {}
+        self.hold_count = 0
+        self.bids_from = self.bids_until = 0.0
+        self.longest_win_seconds = 0.0  # That the store allows for, should this worker die.
+        self.refusals = 0
+        self._serial = 0
+        self._read_through = 0
 
     def lease(self, campaign: str, period: str, hurdle: float) -> Lease:
         """The lease on an account, to be claimed in the next turn."""
         lease = self.leases.setdefault((campaign, period), Lease(campaign, period, hurdle))
-        lease.hurdle, lease.wanted = hurdle, True
-        self.hungry.add(lease)
+        lease.hurdle = hurdle
+        lease.wanted = True
+        self.to_claim.add(lease)
         return lease
 
     def give_up(self, lease: Lease) -> None:
         lease.wanted = False
-        self.hungry.add(lease)
+        self.to_claim.add(lease)
 
-    def reserve(self, lease: Lease, ticket: Ticket, auction: Any = None) -> None:
+    def holds(self) -> Iterator[Hold]:
+        for queue in (*self._open.values(), self._won):
+            yield from queue.values()
+
+    def reserve(self, lease: Lease, ticket: Ticket, offer: object = None) -> None:
         """Number a bid and hold its money. Its cost must be within the lease's cap."""
-        cost = ticket.cost
-        assert cost <= lease.money - lease.held
-        self.serial = ticket.serial = self.serial + 1
-        self.open[self.serial] = Hold(ticket, lease, auction)
-        lease.held += cost
-        lease.deficit += ticket.deficit
-        lease.used += cost
-        if cost > lease.largest:
-            lease.largest = cost
-        if lease.money - lease.held < lease.low:
-            self.hungry.add(lease)
+        cost = ticket.cost_nanos
+        assert cost <= lease.money_nanos - lease.held_nanos
+        self._serial = ticket.serial = self._serial + 1
+        self._open[ticket.features.exchange, ticket.win_seconds][ticket.serial] = Hold(ticket, lease, offer)
+        self.hold_count += 1
+        lease.held_nanos += cost
+        lease.deficit_nanos += ticket.deficit_nanos
+        lease.reserved_nanos += cost
+        if cost > lease.largest_bid_nanos:
+            lease.largest_bid_nanos = cost
+        running_low = lease.money_nanos - lease.held_nanos < lease.refill_below_nanos
+        if running_low or ticket.win_seconds > self.longest_win_seconds:
+            self.to_claim.add(lease)
+
+    def withdraw(self, ticket: Ticket) -> Hold | None:
+        """Release the hold of a bid that cannot win."""
+        if hold := self._take_open(ticket):
+            hold.release()
+        return hold
 
     def hear(self, notice: Notice) -> Hold | None:
-        """Apply a notice from the inbox. Returns the bid's hold, if it still had one."""
+        """Apply a win, bill or loss from the inbox. Returns the bid's hold, if it still had one."""
         ticket = notice.ticket
-        hold = self.open.pop(ticket.serial, None)
-        if notice.kind == Kind.LOSS:  # A win overrides a loss, whichever comes first.
-            return hold and _release(hold)
+        if notice.kind == Kind.LOSS:
+            return self._hear_loss(ticket)
         lease = self.leases.get((ticket.campaign, ticket.period))
         if lease is None:
             lease = self.lease(ticket.campaign, ticket.period, 0.0)
             lease.wanted = False
+        if hold := self._take_open(ticket):
+            self.silences[ticket.features.exchange].own_wins += 1
         if notice.kind == Kind.WIN:
-            self.won[ticket.serial] = hold or Hold(ticket, lease, None)
-            if hold is None:
-                lease.held += ticket.cost
-                lease.deficit += ticket.deficit
-                self.hungry.add(lease)
+            self._won[ticket.serial] = hold or Hold(ticket, lease)
+            self.hold_count += 1
+            if hold is None:  # A win overrides a loss or a timeout.
+                lease.held_nanos += ticket.cost_nanos
+                lease.deficit_nanos += ticket.deficit_nanos
+                self.to_claim.add(lease)
             return hold
-        lease.money -= notice.cost
-        lease.slack -= deficit(notice.cost, notice.value, lease.hurdle)
-        hold = hold or self.won.pop(ticket.serial, None)
-        return hold and _release(hold)
+        cost = notice.cost_nanos + notice.doubt_nanos
+        lease.money_nanos -= cost
+        lease.slack_nanos -= deficit(cost, notice.value_nanos, lease.hurdle)
+        if hold := hold or self._take_won(ticket.serial):
+            hold.release()
+        return hold
+
+    def hear_overdue(self, overdue: Overdue) -> Hold | None:
+        if hold := self._take_won(overdue.serial):
+            hold.release()
+            if overdue.kept:
+                hold.lease.money_nanos -= hold.ticket.cost_nanos
+                hold.lease.slack_nanos -= hold.ticket.deficit_nanos
+        return hold
+
+    def notice_of(self, feedback: Feedback) -> Notice | None:
+        """None if the bid is no longer open."""
+        for queue in self._open.values():
+            if hold := queue.get(feedback.serial):
+                return Notice(
+                    Kind.WIN if feedback.loss_code == WON else Kind.LOSS,
+                    hold.ticket,
+                    min_to_win_nanos=for_whole_imp(feedback.min_to_win_cpm, hold.ticket),
+                    loss_code=feedback.loss_code,
+                )
+        return None
 
     def expire(self, horizon: float) -> Iterator[Hold]:
-        """Release the holds whose notices were due before `horizon`. Hear the whole inbox first."""
-        for holds, deadline in ((self.open, "win_by"), (self.won, "bill_by")):
-            while holds and getattr(next(iter(holds.values())).ticket, deadline) < horizon:
-                yield _release(holds.popitem(last=False)[1])
+        """End the open holds whose notices were due before `horizon`. Hear the whole inbox first."""
+        for (exchange, win_seconds), queue in list(self._open.items()):
+            silence = self.silences[exchange]
+            placed_before = horizon - win_seconds * silence.conduct.win_time_factor
+            while queue and next(iter(queue.values())).ticket.placed_at < placed_before:
+                _, hold = queue.popitem(last=False)
+                self.hold_count -= 1
+                if hold.reported_lost:
+                    hold.release()
+                else:
+                    silence.timed_out(hold, horizon)
+                yield hold
+            silence.raise_alert()
 
-    def report(self, now: float, notices: list[Notice], *, full_round: bool, last: bool = False) -> Report:
+    def report(
+        self, now: float, calendar_time: float, notices: list[Notice], *, full_round: bool, last: bool = False
+    ) -> Report:
         """Claim the leases that are running low and, in a full round, those that have waited longest."""
-        leases, self.hungry = self.hungry, set()
+        leases, self.to_claim = self.to_claim, set()
+        feedback, self.feedback_to_forward = self.feedback_to_forward, []
         for _ in range(min(CLAIMS_PER_ROUND, len(self.leases)) if full_round else 0):
             key, lease = next(iter(self.leases.items()))
             self.leases.move_to_end(key)
             leases.add(lease)
-        bids_until = now if last else now + LEASE_SECONDS
+        stated = [exchange.win_seconds for exchange in self.exchanges.values()]
+        in_use = [win_seconds for (_, win_seconds), queue in self._open.items() if queue]
         return Report(
             worker=self.worker,
             now=now,
-            bids_until=bids_until,
-            holds_until=bids_until + self.exchange.win_seconds,
-            retry_seconds=self.exchange.retry_seconds,
-            refused_at=self.refused_at,
-            read_through=self.read_through,
-            claims=[_claim(lease, now) for lease in leases],
+            calendar_time=calendar_time,
+            last=last,
+            longest_win_seconds=max(stated + in_use),
+            refusals=self.refusals,
+            read_through=self._read_through,
+            exchanges=self.exchanges,
+            keep_events_seconds=self.keep_events_seconds,
+            claims=[lease.claim(now) for lease in leases],
             notices=notices,
-            tidy=full_round,
+            feedback=feedback,
+            alerts=self.alerts.take(),
+            full_round=full_round,
         )
 
     def failed(self) -> None:
         """The turn may be in the store, and its lost reply may have said `lapsed`: claim every lease."""
-        self.hungry.update(self.leases.values())
+        self.to_claim.update(self.leases.values())
 
     def accept(self, report: Report, reply: Reply) -> None:
         """Take in a reply's grants. Hear its inbox before the next report."""
@@ -156,32 +177,51 @@ class Ledger:
         for claim, grant in zip(report.claims, reply.grants, strict=True):
             lease = self.leases[claim.campaign, claim.period]
             claimed.add(lease)
-            lease.money += grant.money
-            lease.slack += grant.slack
-            lease.low, lease.unspent, lease.share = grant.free // 2, grant.unspent, grant.share
-            if claim.need is None and not (lease.wanted or claim.held or lease.held):
+            lease.accept(grant)
+            if claim.need_nanos is None and not (lease.wanted or claim.held_nanos or lease.held_nanos):
                 del self.leases[claim.campaign, claim.period]
-                self.hungry.discard(lease)
+                self.to_claim.discard(lease)
         if reply.lapsed:
             for lease in set(self.leases.values()) - claimed:
-                lease.money = lease.slack = 0
-                self.hungry.add(lease)
-        self.bids_until, self.read_through = report.bids_until, reply.turn
+                lease.money_nanos = lease.slack_nanos = 0
+                self.to_claim.add(lease)
+        if reply.inbox and isinstance(reply.inbox[0], Forgotten):
+            self._forget_holds()
+        for name, silence in self.silences.items():
+            silence.follow(reply.conduct[name], reply.horizon)
+        self.refusals -= report.refusals
+        self.bids_from = reply.reported_at
+        self.bids_until = reply.reported_at + (0.0 if report.last else LEASE_SECONDS)
+        self.longest_win_seconds = report.longest_win_seconds
+        self._read_through = reply.turn
 
+    def _hear_loss(self, ticket: Ticket) -> Hold | None:
+        """A win overrides a loss, whichever comes first, so only an open hold is touched."""
+        name = ticket.features.exchange
+        if name not in self.silences or self.silences[name].conduct.final_losses:
+            return self.withdraw(ticket)
+        if hold := self._open[name, ticket.win_seconds].get(ticket.serial):
+            hold.reported_lost = True
+        return hold
 
-def _release(hold: Hold) -> Hold:
-    hold.lease.held -= hold.ticket.cost
-    hold.lease.deficit -= hold.ticket.deficit
-    return hold
+    def _forget_holds(self) -> None:
+        """The store has settled them. The money of those that won is no longer this worker's to reuse."""
+        for hold in self.holds():
+            hold.release()
+            hold.lease.money_nanos -= hold.ticket.cost_nanos
+            hold.lease.slack_nanos -= hold.ticket.deficit_nanos
+            self.to_claim.add(hold.lease)
+        self._open.clear()
+        self._won.clear()
+        self.hold_count = 0
 
+    def _take_open(self, ticket: Ticket) -> Hold | None:
+        queue = self._open.get((ticket.features.exchange, ticket.win_seconds))
+        hold = queue.pop(ticket.serial, None) if queue else None
+        self.hold_count -= hold is not None
+        return hold
 
-def _claim(lease: Lease, now: float) -> Claim:
-    need = 4 * max(lease.used, lease.largest) if lease.wanted else None
-    if not lease.wanted:
-        lease.money, lease.slack = min(lease.money, lease.held), min(lease.slack, lease.deficit)
-    lease.traffic *= math.exp(min(lease.claimed_at - now, 0.0) / TRAFFIC_SECONDS)
-    lease.used, lease.claimed_at = 0, now
-    return Claim(
-        lease.campaign, lease.period, lease.money, lease.held, lease.slack, lease.deficit,
-        lease.hurdle, lease.traffic, need,
-    )  # fmt: skip
+    def _take_won(self, serial: int) -> Hold | None:
+        hold = self._won.pop(serial, None)
+        self.hold_count -= hold is not None
+        return hold

@@ -1,50 +1,97 @@
-"""What a worker and the store say to each other in one turn. Money is in nanos, times in seconds."""
+"""What a worker and the store say to each other in one turn. Times are in ledger time unless named."""
+
+from collections.abc import Mapping
 
 from msgspec import Struct
 
+from bidwell.live.alerts import Alert
 from bidwell.live.ledger.notices import Notice
+from bidwell.live.settings import Exchange
+
+LEASE_SECONDS = 5.0  # How long a worker may bid without reaching the store.
 
 
 class Claim(Struct, gc=False):
-    """A lease as its worker has it. `money` and `slack` include what open bids hold of them."""
+    """A lease as its worker has it. Its money and slack include what bids hold of them."""
 
     campaign: str
     period: str
-    money: int
-    held: int
-    slack: int
-    deficit: int
     hurdle: float
+    money_nanos: int
+    held_nanos: int
+    silent_nanos: int  # The part of what is held that is for bids which timed out.
+    slack_nanos: int
+    deficit_nanos: int
     traffic: float  # Recent auctions, which decide the worker's share.
-    need: int | None  # The least free money that would last until the next turn; None to give it all up.
+    need_nanos: int | None  # The least free money that lasts until the next turn; None to give it all up.
 
 
 class Grant(Struct, gc=False):
-    """The answer to a claim. `money` and `slack` are changes, and may be negative."""
+    """The answer to a claim. The changes may be negative."""
 
-    money: int
-    slack: int
-    free: int
-    unspent: int
+    money_change_nanos: int
+    slack_change_nanos: int
+    free_nanos: int
+    unspent_nanos: int
     share: float
+
+
+class Overdue(Struct, array_like=True, tag=True, gc=False):
+    """A win that got no bill in time."""
+
+    serial: int
+    kept: bool  # The account now holds its money, since it may be owed. If not, the money is free again.
+
+
+class Feedback(Struct, array_like=True, tag=True, gc=False):
+    """A result that came without the bid's ticket. The worker that holds the ticket makes a notice of it."""
+
+    worker: int
+    serial: int
+    loss_code: int
+    min_to_win_cpm: float | None
+
+
+class Forgotten(Struct, array_like=True, tag=True):
+    """The first letter to a worker that the store does not know: any bids of its own are long settled."""
+
+
+Mail = Notice | Overdue | Feedback | Forgotten
+
+
+class Conduct(Struct, frozen=True):
+    """How an exchange has shown itself to behave, as far as holds depend on it."""
+
+    wins: int = 0
+    latest_win_placed_at: float = float("-inf")
+    win_time_factor: float = 1.0  # An open bid is held for this many times its `win_seconds`.
+    final_losses: bool = True
 
 
 class Report(Struct, kw_only=True):
     worker: int
     now: float  # Every notice that the worker accepted before this time is here, or in an earlier report.
-    bids_until: float
-    holds_until: float  # The last time at which one of its bids could be reported won.
-    retry_seconds: float
-    refused_at: float
+    calendar_time: float
+    last: bool  # The worker places no more bids.
+    longest_win_seconds: float  # Of the bids that it has open or may place.
+    refusals: int  # Of notices, since its previous turn.
     read_through: int  # The last turn whose inbox the claims take into account.
+    exchanges: Mapping[str, Exchange]
+    keep_events_seconds: float
     claims: list[Claim]
     notices: list[Notice]
-    tidy: bool
+    feedback: list[Feedback]
+    alerts: list[Alert]
+    full_round: bool
 
 
 class Reply(Struct, kw_only=True):
     turn: int
+    reported_at: float  # What the store took the report's `now` to be.
+    now: float
     horizon: float  # Every notice that was due before this time is in the store.
     lapsed: bool  # The worker was taken for dead, so its leases may have gone to others.
     grants: list[Grant]
-    inbox: list[Notice]
+    inbox: list[Mail]
+    conduct: dict[str, Conduct]
+    alerts: list[Alert]  # Those that this turn raised, with their totals.

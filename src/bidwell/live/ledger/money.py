@@ -11,7 +11,7 @@ LARGEST_BUDGET = 4e9  # In nanos, twice this fits the store's 64-bit integers.
 LARGEST_TOTAL = 2**63 - 1
 LARGEST_CPM = 1e9
 # Floats such as 2.09 × 10⁶ fall just beside the whole number that they mean.
-HAIR = 1e-4
+TOLERANCE_NANOS = 1e-4
 
 
 def to_nanos(amount: float) -> int:
@@ -24,15 +24,15 @@ def from_nanos(nanos: int) -> float:
 
 def round_down(nanos: float) -> int:
     """For bids, which must stay under their caps."""
-    return int(nanos + HAIR)
+    return int(nanos + TOLERANCE_NANOS)
 
 
 def round_up(nanos: float) -> int:
     """For floors, and for the value that spend must earn."""
-    return math.ceil(nanos - HAIR)
+    return math.ceil(nanos - TOLERANCE_NANOS)
 
 
-def deficit(cost: int, value: int, hurdle: float) -> int:
+def deficit(cost_nanos: int, value_nanos: int, hurdle: float) -> int:
     """The ROI slack that a win uses up: max(k·b − v, 0)."""
-    short = round_up(hurdle * cost) - value
-    return short if short > 0 else 0
+    shortfall = round_up(hurdle * cost_nanos) - value_nanos
+    return shortfall if shortfall > 0 else 0

@@ -1,75 +1,70 @@
-"""A bid's ticket: all that a worker needs to book its notices, signed and carried in their URLs."""
+"""A bid's ticket: all that any worker needs to book its notices and record them, carried in their URLs."""
 
-import hashlib
-import hmac
 from enum import IntEnum
 
-import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
-
-TAG = 32  # Hex digits of signature for each kind of notice.
-LOW_64_BITS = 2**64 - 1
 
 
 class Kind(IntEnum):
+    """The kinds of notice. Stores and URLs hold these numbers."""
+
     WIN = 0
     BILL = 1
     LOSS = 2
     CONVERSION = 3
+    CLICK = 4
 
 
-class Ticket(Struct, array_like=True, gc=False):
-    """Worker, campaign and period name the lease that holds the bid's money."""
+class Features(Struct, array_like=True, frozen=True, gc=False):
+    """What the bidder is told of an imp. An empty text is unknown."""
 
-    worker: int
-    serial: int  # Counts a worker's bids from 1. A test bid has 0.
+    exchange: str
+    placement: str = ""
+    size: str = ""
+    domain: str = ""
+    app: str = ""
+    device: str = ""
+    country: str = ""
+
+
+class Ticket(Struct, array_like=True, kw_only=True, gc=False):
+    """Tickets outlive the server that wrote them, so a new field goes last and has a default."""
+
+    worker: int  # Worker, campaign and period name the lease that holds the bid's money.
+    serial: int = 0  # Counts a worker's bids from 1. A test bid has 0.
     campaign: str
-    period: str
-    time: float
-    win_by: float
-    bill_by: float
-    price: int  # Nanos for one impression, in the bid's currency.
-    multiplier: float
-    rate: float  # The campaign's currency per unit of the bid's.
-    cost: int  # The most that a bill can book. This and what follows are in the campaign's currency.
-    value: int
-    deficit: int
+    period: str = ""
+    features: Features
+    placed_at: float = 0.0  # In ledger time.
+    win_seconds: float = 0.0  # From then until its first notice is due.
+    bill_seconds: float = 0.0
+    auction_time: float = 0.0  # In calendar time.
 
+    # For one impression, in the bid's currency.
+    price_nanos: int
+    least_price_nanos: int = 0  # That the auction's rule can charge: the floor, or the whole bid.
+    currency: str = ""
+    multiplier: float = 1.0
+    rate: float = 1.0  # The campaign's currency per unit of the bid's.
 
-class Signer:
-    """Writes tickets as letters and digits, which every client leaves alone."""
+    # For the whole imp, in the campaign's currency.
+    cost_nanos: int = 0  # The most that a bill can book.
+    value_nanos: int = 0
+    deficit_nanos: int = 0
 
-    def __init__(self, secret: bytes) -> None:
-        self._signature = hashlib.blake2b(key=secret, person=b"signature")
-        self._mask = hashlib.blake2b(key=secret, person=b"mask", digest_size=16)
-        self._encode, self._decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Ticket).decode
+    request: str = ""
+    imp: str = ""
+    creative: str = ""
+    deal: str = ""
 
-    def write(self, ticket: Ticket) -> tuple[str, str, str, str]:
-        """A token for each `Kind`, so that one notice's URL cannot be turned into another's."""
-        packed = self._encode(self._toggle_mask(ticket))
-        text, tags = packed.hex(), self._tags(packed)
-        return text + tags[:TAG], text + tags[TAG:64], text + tags[64:96], text + tags[96:]
+    @property
+    def bid_id(self) -> str:
+        return f"{self.worker:x}-{self.serial or self.imp}"
 
-    def read(self, kind: Kind, token: str) -> Ticket | None:
-        """The ticket in a token; None if it is forged or altered."""
-        try:
-            packed = bytes.fromhex(token[:-TAG])
-        except ValueError:
-            return None
-        expected = packed.hex() + self._tags(packed)[kind * TAG : (kind + 1) * TAG]
-        if not (token.isascii() and hmac.compare_digest(token, expected)):
-            return None
-        return self._toggle_mask(self._decode(packed))
+    @property
+    def win_by(self) -> float:
+        return self.placed_at + self.win_seconds
 
-    def _tags(self, packed: bytes) -> str:
-        signature = self._signature.copy()
-        signature.update(packed)
-        return signature.hexdigest()
-
-    def _toggle_mask(self, ticket: Ticket) -> Ticket:
-        """Hide, or show again, what a bid is worth: a seller who knew could set floors to match."""
-        mask = self._mask.copy()
-        mask.update(b"%d %d" % (ticket.worker, ticket.serial))
-        pad = int.from_bytes(mask.digest())
-        return replace(ticket, value=ticket.value ^ (pad >> 64), deficit=ticket.deficit ^ (pad & LOW_64_BITS))
+    @property
+    def bill_by(self) -> float:
+        return self.placed_at + self.bill_seconds

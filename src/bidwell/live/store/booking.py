@@ -1,37 +1,30 @@
 """Booking a batch of notices, each one once, and passing them on to the workers that bid."""
 
-import zlib
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from typing import Any
+from collections import Counter
+from typing import NamedTuple
 
-import msgspec
-from sqlalchemy import Connection, and_, bindparam, case
+from sqlalchemy import and_, bindparam, case
 
-from bidwell.live.ledger.messages import Report
 from bidwell.live.ledger.money import LARGEST_TOTAL
 from bidwell.live.ledger.notices import Notice
 from bidwell.live.ledger.tickets import Kind
+from bidwell.live.store import events
+from bidwell.live.store.accounts import Account, read_accounts
 from bidwell.live.store.database import put
-from bidwell.live.store.schema import TOTALS, accounts, inbox, leases, marks, wins
+from bidwell.live.store.evidence import LONGEST_HOLD_IN_BILL_TIMES
+from bidwell.live.store.marks import BILLED, KEPT, LOST, UNFILLED, WON, Marks
+from bidwell.live.store.schema import accounts, leases, wins
+from bidwell.live.store.turn import Turn
 
-BLOCK = 4096  # Bids in one row of marks. Each has a byte, with a bit for each kind of notice seen.
-WON, BILLED, LOST = 1 << Kind.WIN, 1 << Kind.BILL, 1 << Kind.LOSS
-# Marks are kept this long after a bill was due. An older notice cannot be told from a repeat.
-MEMORY_SECONDS = 35 * 86_400.0
+OUTCOMES = (Kind.CONVERSION, Kind.CLICK)
+WINS_BEFORE_NO_BILLS_ALERT = 10
 
-_READ_MARKS = marks.select().where(
-    marks.c.worker == bindparam("worker"), marks.c.block.in_(bindparam("blocks", expanding=True))
-)
-_READ_ACCOUNTS = accounts.select().where(
-    accounts.c.period == bindparam("period"), accounts.c.campaign.in_(bindparam("campaigns", expanding=True))
-)
-_DROP_WIN = wins.delete().where(wins.c.worker == bindparam("owner"), wins.c.serial == bindparam("bid"))
+DROP_WIN = wins.delete().where(wins.c.worker == bindparam("owner"), wins.c.serial == bindparam("bid"))
 _freed = bindparam("freed", type_=leases.c.held.type)
 ONE_LEASE = and_(
-    leases.c.campaign == bindparam("name"),
-    leases.c.period == bindparam("day"),
-    leases.c.worker == bindparam("owner"),
+    leases.c.campaign == bindparam("of_campaign"),
+    leases.c.period == bindparam("of_period"),
+    leases.c.worker == bindparam("of_worker"),
 )
 _SHOW_RELEASE = (
     leases.update()
@@ -40,100 +33,165 @@ _SHOW_RELEASE = (
 )
 
 
-def book(db: Connection, report: Report, turn: int, known_workers: set[int]) -> list[Notice]:
-    """Returns what it has put in the reporting worker's own inbox."""
-    fresh = _mark(db, report.notices)
-    _add_to_accounts(db, fresh, report.now)
-    _track_holds(db, fresh)
-    mail = defaultdict(list)
+class Fresh(NamedTuple):
+    """A notice that is not a repeat, with the marks that its bid had before."""
+
+    notice: Notice
+    seen: int
+
+
+def book(turn: Turn) -> None:
+    fresh = _without_repeats(turn)
     for notice, seen in fresh:
-        if notice.kind == Kind.CONVERSION:  # Its bidder may be long gone, and any other can learn from it.
-            mail[report.worker].append(notice)
-        elif notice.ticket.worker in known_workers and not seen & BILLED:
-            mail[notice.ticket.worker].append(notice)
-    encode = msgspec.msgpack.encode
-    put(db, inbox, [{"worker": to, "turn": turn, "notices": encode(batch)} for to, batch in mail.items()])
-    return mail[report.worker]
+        owner = notice.ticket.worker
+        if notice.kind in OUTCOMES:  # Its bidder may be long gone, and any other can learn from it.
+            turn.send(owner if owner in turn.live_workers else turn.report.worker, notice)
+        elif not seen & BILLED:
+            turn.send(owner, notice)
+            _weigh(turn, notice, seen)
+    _add_to_accounts(turn, fresh)
+    _track_wins(turn, fresh)
+    _show_releases(turn, fresh)
+    events.record(turn, [notice for notice, _ in fresh])
 
 
-def read_accounts(db: Connection, keys: set[tuple[str, str]]) -> dict[tuple[str, str], dict[str, Any]]:
-    """Accounts by campaign and period. One with no bills yet is all zeros."""
-    found = {key: {"campaign": key[0], "period": key[1]} | dict.fromkeys(TOTALS, 0) for key in keys}
-    for period, campaigns in grouped((period, campaign) for campaign, period in keys).items():
-        for row in db.execute(_READ_ACCOUNTS, {"period": period, "campaigns": campaigns}):
-            found[row.campaign, period] = row._asdict()
-    return found
-
-
-def _mark(db: Connection, notices: list[Notice]) -> list[tuple[Notice, int]]:
-    """The notices that are not repeats, each with the kinds that its bid had before."""
-    keys = {(notice.ticket.worker, notice.ticket.serial // BLOCK) for notice in notices}
-    blocks, due = {key: bytearray(BLOCK) for key in keys}, dict.fromkeys(keys, 0.0)
-    for worker, numbers in grouped(keys).items():
-        for row in db.execute(_READ_MARKS, {"worker": worker, "blocks": numbers}):
-            blocks[worker, row.block][:], due[worker, row.block] = zlib.decompress(row.kinds), row.bill_by
+def _without_repeats(turn: Turn) -> list[Fresh]:
+    notices = turn.report.notices
+    marks = Marks(turn.db, ((notice.ticket.worker, notice.ticket.serial) for notice in notices))
+    orders = events.known_orders(turn.db, notices)
     fresh = []
     for notice in notices:
-        number, place = divmod(notice.ticket.serial, BLOCK)
-        key, bit = (notice.ticket.worker, number), 1 << notice.kind
-        if not (seen := blocks[key][place]) & bit:
-            blocks[key][place] |= bit
-            due[key] = max(due[key], notice.ticket.bill_by)
-            fresh.append((notice, seen))
-    rows = [
-        {"worker": key[0], "block": key[1], "bill_by": due[key], "kinds": zlib.compress(kinds, 1)}
-        for key, kinds in blocks.items()
-    ]
-    put(db, marks, rows)
+        ticket = notice.ticket
+        seen = marks.of(ticket.worker, ticket.serial)
+        if notice.kind == Kind.CONVERSION and notice.reference:  # One click may lead to several orders.
+            if (key := events.outcome_key(notice)) not in orders:
+                orders.add(key)
+                fresh.append(Fresh(notice, seen))
+        elif not seen & (1 << notice.kind) and _is_credible(notice, seen):
+            bits = (1 << notice.kind) | (UNFILLED if notice.unfilled else 0)
+            marks.add(ticket.worker, ticket.serial, bits, ticket.bill_by)
+            fresh.append(Fresh(notice, seen))
+    marks.save()
     return fresh
 
 
-def _add_to_accounts(db: Connection, fresh: list[tuple[Notice, int]], now: float) -> None:
-    booked = [(notice, seen) for notice, seen in fresh if notice.kind in (Kind.BILL, Kind.CONVERSION)]
-    totals = read_accounts(db, {(notice.ticket.campaign, notice.ticket.period) for notice, _ in booked})
+def _is_credible(notice: Notice, seen: int) -> bool:
+    """Scanners call the URLs in markup that was never shown."""
+    if notice.kind in OUTCOMES:
+        return bool(seen & BILLED or (seen & WON and not seen & UNFILLED))
+    return not (notice.unfilled and seen & LOST)
+
+
+def _weigh(turn: Turn, notice: Notice, seen: int) -> None:
+    """Add what a notice shows to the evidence on its exchange."""
+    ticket = notice.ticket
+    exchange = ticket.features.exchange
+    if notice.alert:
+        turn.alerts.add(notice.alert, exchange, notice.detail)
+    if notice.kind == Kind.LOSS or notice.unfilled:
+        return
+    evidence = turn.dossier.on(exchange)
+    if seen & WON and not seen & UNFILLED:
+        delays, allowed_seconds, alert = evidence.bill_delays, ticket.bill_seconds, "late_bills"
+    else:
+        delays, allowed_seconds, alert = evidence.win_delays, ticket.win_seconds, "late_wins"
+        evidence.wins += 1
+        evidence.latest_win_placed_at = max(evidence.latest_win_placed_at or 0.0, ticket.placed_at)
+        settings = turn.report.exchanges.get(exchange)
+        if seen & LOST and settings and settings.final_losses:
+            evidence.overridden_losses += 1
+            turn.alerts.add("won_after_loss", exchange)
+
+    if ticket.placed_at >= turn.troubled_at:  # Or else the delay may be our own doing.
+        delay_seconds = turn.now - ticket.placed_at
+        delays.add(min(delay_seconds, LONGEST_HOLD_IN_BILL_TIMES * ticket.bill_seconds) / allowed_seconds)
+        if delay_seconds > allowed_seconds:
+            turn.alerts.add(alert, exchange, f"{delay_seconds:,.1f} s against {allowed_seconds:,g}")
+
+    if notice.kind == Kind.BILL:
+        if not evidence.bills:
+            turn.alerts.end("no_bills", exchange)
+        evidence.bills += 1
+        evidence.recent_bills.add(turn.now, ticket.bill_seconds)
+    elif not evidence.bills and evidence.wins >= WINS_BEFORE_NO_BILLS_ALERT:
+        first = evidence.wins == WINS_BEFORE_NO_BILLS_ALERT
+        turn.alerts.add("no_bills", exchange, count=evidence.wins if first else 1)
+
+
+def _add_to_accounts(turn: Turn, fresh: list[Fresh]) -> None:
+    booked = [each for each in fresh if each.notice.kind not in (Kind.WIN, Kind.LOSS)]
+    totals = read_accounts(turn.db, ((notice.ticket.campaign, notice.ticket.period) for notice, _ in booked))
     for notice, seen in booked:
-        ticket = notice.ticket
-        account = totals[ticket.campaign, ticket.period]
-        if notice.kind == Kind.CONVERSION:
+        account = totals[notice.ticket.campaign, notice.ticket.period]
+        if notice.kind == Kind.BILL:
+            _add_bill(account, notice, seen, turn.now)
+        elif notice.kind == Kind.CLICK:
+            account["clicks"] += 1
+        else:
             account["conversions"] += 1
-            account["revenue"] = min(account["revenue"] + (notice.revenue or 0), LARGEST_TOTAL)
-            continue
-        account["impressions"] += 1
-        account["spend"] += notice.cost
-        account["value"] = min(account["value"] + notice.value, LARGEST_TOTAL)
-        account["estimated"] += notice.paid is None
-        if now > ticket.bill_by or (not seen & WON and (seen & LOST or now > ticket.win_by)):
-            account["late"] += notice.cost
-    put(db, accounts, list(totals.values()))
+            account["revenue"] = min(account["revenue"] + notice.revenue_nanos, LARGEST_TOTAL)
+    put(turn.db, accounts, list(totals.values()))
 
 
-def _track_holds(db: Connection, fresh: list[tuple[Notice, int]]) -> None:
-    """List the wins that await a bill, should their worker die; and keep the holds on show current."""
-    waiting, billed, freed = {}, [], Counter[tuple[str, str, int]]()
+def _add_bill(account: Account, bill: Notice, seen: int, now: float) -> None:
+    ticket = bill.ticket
+    cost = bill.cost_nanos
+    assert 0 <= cost <= cost + bill.doubt_nanos <= ticket.cost_nanos
+    account["impressions"] += 1
+    account["spend"] += cost
+    account["in_doubt"] += bill.doubt_nanos
+    account["value"] = min(account["value"] + bill.value_nanos, LARGEST_TOTAL)
+    account["estimated"] += bill.paid_nanos is None
+    if seen & KEPT:
+        account["unbilled"] -= ticket.cost_nanos
+        account["unbilled_deficit"] -= ticket.deficit_nanos
+        assert account["unbilled"] >= 0
+    if now > ticket.bill_by or (not seen & WON and (seen & LOST or now > ticket.win_by)):
+        account["late"] += cost
+
+
+def _track_wins(turn: Turn, fresh: list[Fresh]) -> None:
+    """List the wins that await a bill."""
+    waiting = {}
+    billed = []
     for notice, seen in fresh:
         ticket = notice.ticket
         key = ticket.worker, ticket.serial
         if notice.kind == Kind.WIN and not seen & BILLED:
-            waiting[key] = {name: getattr(ticket, name) for name in wins.c.keys()}  # noqa: SIM118
-        elif notice.kind == Kind.BILL:
-            if seen & WON and not waiting.pop(key, None):
-                billed.append({"owner": ticket.worker, "bid": ticket.serial})
-            if seen & WON or not seen & LOST:
-                freed[ticket.campaign, ticket.period, ticket.worker] += ticket.cost
-        elif notice.kind == Kind.LOSS and not seen & (WON | BILLED):
-            freed[ticket.campaign, ticket.period, ticket.worker] += ticket.cost
-    put(db, wins, list(waiting.values()))
+            waiting[key] = {
+                "worker": ticket.worker,
+                "serial": ticket.serial,
+                "campaign": ticket.campaign,
+                "period": ticket.period,
+                "cost": ticket.cost_nanos,
+                "deficit": ticket.deficit_nanos,
+                "bill_by": ticket.bill_by,
+                "exchange": ticket.features.exchange,
+                "bill_seconds": ticket.bill_seconds,
+            }
+        elif notice.kind == Kind.BILL and seen & WON and not waiting.pop(key, None):
+            billed.append({"owner": ticket.worker, "bid": ticket.serial})
+    put(turn.db, wins, list(waiting.values()))
     if billed:
-        db.execute(_DROP_WIN, billed)
-    if freed:
-        rows = [
-            {"name": key[0], "day": key[1], "owner": key[2], "freed": cost} for key, cost in freed.items()
-        ]
-        db.execute(_SHOW_RELEASE, rows)
+        turn.db.execute(DROP_WIN, billed)
 
 
-def grouped(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
-    groups = defaultdict(list)
-    for key, member in pairs:
-        groups[key].append(member)
-    return groups
+def _show_releases(turn: Turn, fresh: list[Fresh]) -> None:
+    """Keep the holds that `status` shows current, until their owners report them again."""
+    freed = Counter[tuple[str, str, int]]()
+    for notice, seen in fresh:
+        ends_a_win = notice.kind == Kind.BILL and seen & WON and not seen & KEPT
+        ends_an_open_bid = notice.kind in (Kind.BILL, Kind.LOSS) and not seen & (WON | BILLED | LOST)
+        if ends_a_win or ends_an_open_bid:
+            ticket = notice.ticket
+            freed[ticket.campaign, ticket.period, ticket.worker] += ticket.cost_nanos
+    show_releases(turn, freed)
+
+
+def show_releases(turn: Turn, freed: Counter[tuple[str, str, int]]) -> None:
+    rows = [
+        {"of_campaign": campaign, "of_period": period, "of_worker": worker, "freed": nanos}
+        for (campaign, period, worker), nanos in freed.items()
+    ]
+    if rows:
+        turn.db.execute(_SHOW_RELEASE, rows)

@@ -1,76 +1,75 @@
-"""The store's tables, and the steps that bring an older store up to them. Money is in nanos."""
+"""The store's tables as they are today. Every amount is in nanos. A change here needs a migration."""
 
-import secrets
-from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Connection, Double, LargeBinary, MetaData, Table, Text, inspect
-
-from bidwell.problem.errors import InputError
+from sqlalchemy import BigInteger, Column, Double, Index, LargeBinary, MetaData, Table, Text
 
 TABLES = MetaData()
 
 
-def _table(name: str, key: dict[str, Any], **columns: Any) -> Table:
+def define(tables: MetaData, name: str, key: dict[str, Any], /, **columns: Any) -> Table:
     return Table(
         f"bidwell_{name}",
-        TABLES,
+        tables,
         *(Column(column, kind, primary_key=True, autoincrement=False) for column, kind in key.items()),
         *(Column(column, kind, nullable=False) for column, kind in columns.items()),
     )
 
 
 ACCOUNT_KEY = {"campaign": Text, "period": Text}
-TOTALS = ("spend", "value", "impressions", "estimated", "late", "conversions", "revenue")
+TOTALS = (
+    "spend", "value", "impressions", "estimated", "late", "conversions", "revenue", "clicks",
+    "unbilled", "unbilled_deficit", "in_doubt",
+)  # fmt: skip
+# What the event record says of the bid, for a bill and an outcome alike.
+EVENT_TEXTS = (
+    "campaign", "period", "exchange", "request", "imp", "bid", "creative", "deal",
+    "placement", "size", "domain", "app", "device", "country",
+)  # fmt: skip
+_EVENT = {"booked_at": Double, "time": Double, "auction_time": Double} | dict.fromkeys(EVENT_TEXTS, Text)
 
-ledger = _table(
-    "ledger", {"version": BigInteger},
+# Times are in ledger time, but for `calendar_time`, and an event's `time` and `auction_time`.
+ledger = define(
+    TABLES, "ledger", {"version": BigInteger},
     secret=LargeBinary, token=Text, turn=BigInteger, horizon=Double, paused_until=Double,
+    ledger_time=Double, calendar_time=Double,
 )  # fmt: skip
-campaigns = _table("campaigns", {"id": Text}, budget=BigInteger, basis=Text)
-accounts = _table("accounts", ACCOUNT_KEY, **dict.fromkeys(TOTALS, BigInteger))
-workers = _table(
-    "workers",
-    {"id": BigInteger},
-    heard_through=Double,
-    bids_until=Double,
-    holds_until=Double,
-    dead=BigInteger,
+campaigns = define(TABLES, "campaigns", {"id": Text}, budget=BigInteger, basis=Text)
+accounts = define(TABLES, "accounts", ACCOUNT_KEY, **dict.fromkeys(TOTALS, BigInteger))
+workers = define(
+    TABLES, "workers", {"id": BigInteger},
+    heard_through=Double, bids_until=Double, holds_until=Double, dead=BigInteger,
+)  # fmt: skip
+leases = define(
+    TABLES, "leases", ACCOUNT_KEY | {"worker": BigInteger},
+    money=BigInteger, held=BigInteger, slack=BigInteger, traffic=Double, silent=BigInteger,
+)  # fmt: skip
+marks = define(
+    TABLES, "marks", {"worker": BigInteger, "block": BigInteger}, bill_by=Double, kinds=LargeBinary
 )
-leases = _table(
-    "leases", ACCOUNT_KEY | {"worker": BigInteger},
-    money=BigInteger, held=BigInteger, slack=BigInteger, traffic=Double,
+wins = define(
+    TABLES, "wins", {"worker": BigInteger, "serial": BigInteger},
+    **ACCOUNT_KEY, cost=BigInteger, deficit=BigInteger, bill_by=Double, exchange=Text, bill_seconds=Double,
 )  # fmt: skip
-marks = _table("marks", {"worker": BigInteger, "block": BigInteger}, bill_by=Double, kinds=LargeBinary)
-wins = _table(
-    "wins", {"worker": BigInteger, "serial": BigInteger},
-    **ACCOUNT_KEY, cost=BigInteger, deficit=BigInteger, bill_by=Double,
+inbox = define(TABLES, "inbox", {"worker": BigInteger, "turn": BigInteger}, notices=LargeBinary)
+learners = define(
+    TABLES, "learners", {"campaign": Text}, strategy=Text, auctions=BigInteger, state=LargeBinary
+)
+pacers = define(TABLES, "pacers", {"name": Text}, state=LargeBinary, callers=Text)
+exchanges = define(TABLES, "exchanges", {"name": Text}, evidence=Text)
+alerts = define(
+    TABLES, "alerts", {"kind": Text, "subject": Text},
+    count=BigInteger, detail=Text, seen_at=Double, calendar_time=Double,
 )  # fmt: skip
-inbox = _table("inbox", {"worker": BigInteger, "turn": BigInteger}, notices=LargeBinary)
-learners = _table("learners", {"campaign": Text}, strategy=Text, auctions=BigInteger, state=LargeBinary)
-pacers = _table("pacers", {"name": Text}, steps=BigInteger, state=LargeBinary, answer=LargeBinary)
-
-
-def _create(db: Connection) -> None:
-    TABLES.create_all(db)
-    first = {"secret": secrets.token_bytes(32), "token": secrets.token_hex(24)}
-    db.execute(ledger.insert().values(version=1, turn=0, horizon=0.0, paused_until=0.0, **first))
-
-
-# Step n takes a store from version n to n + 1. An empty database has version 0.
-MIGRATIONS: list[Callable[[Connection], None]] = [_create]
-
-
-def stored_version(db: Connection) -> int:
-    if not inspect(db).has_table(ledger.name):
-        return 0
-    version: int = db.execute(ledger.select().with_only_columns(ledger.c.version)).scalar_one()
-    if version > len(MIGRATIONS):
-        raise InputError(f"the store has format {version}, from a later Bidwell: upgrade this one")
-    return version
-
-
-def migrate(db: Connection) -> None:
-    for version in range(stored_version(db), len(MIGRATIONS)):
-        MIGRATIONS[version](db)
-        db.execute(ledger.update().values(version=version + 1))
+bills = define(
+    TABLES, "bills", {"turn": BigInteger, "place": BigInteger},
+    **_EVENT, cost=BigInteger, value=BigInteger, estimated=BigInteger, billed=BigInteger,
+    billed_currency=Text,
+)  # fmt: skip
+outcomes = define(
+    TABLES, "outcomes", {"key": Text},
+    **_EVENT, turn=BigInteger, kind=Text, reference=Text, revenue=BigInteger, ticket=LargeBinary,
+)  # fmt: skip
+Index("bidwell_wins_due", wins.c.bill_by)
+Index("bidwell_outcomes_turn", outcomes.c.turn)
+Index("bidwell_outcomes_bid", outcomes.c.bid)

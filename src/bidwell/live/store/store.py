@@ -1,17 +1,28 @@
-"""`Store`: everything that the server and the commands ask of the database."""
+"""`Store`: what the server and the commands ask of the database."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import and_, func, select
 
+from bidwell.live.alerts import Alert
 from bidwell.live.ledger.messages import Reply, Report
 from bidwell.live.ledger.money import to_nanos
 from bidwell.live.settings import CampaignSettings
 from bidwell.live.store.database import Database, put
-from bidwell.live.store.schema import TOTALS, accounts, campaigns, learners, leases, ledger, migrate
-from bidwell.live.store.turns import take_turn
+from bidwell.live.store.migrations import migrate
+from bidwell.live.store.schema import TOTALS, accounts, alerts, campaigns, learners, leases, ledger, workers
+from bidwell.live.store.taking_turns import take_turn
 from bidwell.problem.errors import InputError
+
+LEASE_TOTALS = {"held": leases.c.held, "silent": leases.c.silent, "leased": leases.c.money}
+
+
+class SavedLearner(NamedTuple):
+    campaign: str
+    strategy: str
+    auctions: int
+    state: bytes
 
 
 class Store(Database):
@@ -23,15 +34,17 @@ class Store(Database):
 
     def publish(self, settings: Sequence[CampaignSettings]) -> None:
         """Put budgets in force for every worker on every machine."""
-        rows = [{"id": each.id, "budget": to_nanos(each.amount), "basis": _basis(each)} for each in settings]
         with self.writing() as db:
             before = {row.id: row.basis for row in db.execute(campaigns.select())}
-            for row in rows:
-                if (basis := before.get(str(row["id"]), row["basis"])) != row["basis"]:
+            for each in settings:
+                if before.get(each.id, _basis(each)) != _basis(each):
                     raise InputError(
-                        f"campaign {row['id']!r} is in the ledger as {basis}, and cannot become "
-                        f"{row['basis']}: give it a new id"
+                        f"campaign {each.id!r} is in the ledger as {before[each.id]}, and cannot become "
+                        f"{_basis(each)}: give it a new id"
                     )
+            rows = [
+                {"id": each.id, "budget": to_nanos(each.amount), "basis": _basis(each)} for each in settings
+            ]
             put(db, campaigns, rows)
 
     def turn(self, report: Report) -> Reply:
@@ -45,12 +58,8 @@ class Store(Database):
             for period in periods:
                 own = and_(leases.c.campaign == campaigns.c.id, leases.c.period == period)
                 account = and_(accounts.c.campaign == campaigns.c.id, accounts.c.period == period)
-                columns: list[Any] = [
-                    campaigns.c.id,
-                    campaigns.c.budget,
-                    *(accounts.c[name] for name in TOTALS),
-                ]
-                for name, column in (("held", leases.c.held), ("leased", leases.c.money)):
+                columns: list[Any] = [campaigns.c.id, campaigns.c.budget, *accounts.c[TOTALS]]
+                for name, column in LEASE_TOTALS.items():
                     columns.append(select(func.sum(column)).where(own).scalar_subquery().label(name))
                 # One statement, so that spend and holds are those of one moment.
                 for row in db.execute(select(*columns).outerjoin_from(campaigns, accounts, account)):
@@ -58,25 +67,40 @@ class Store(Database):
                     found[row.id, period] = amounts
         return found
 
-    def save_learner(self, campaign: str, strategy: str, auctions: int, state: bytes) -> None:
-        """Keep what a worker has learned, unless another has learned from more auctions."""
-        better = select(learners.c.campaign).where(
-            learners.c.campaign == campaign, learners.c.strategy == strategy, learners.c.auctions > auctions
-        )
-        row = {"campaign": campaign, "strategy": strategy, "auctions": auctions, "state": state}
-        with self.writing() as db:
-            if not db.execute(better).first():
-                put(db, learners, [row])
-
-    def load_learners(self, names: Sequence[str]) -> dict[str, Any]:
+    def alerts(self) -> list[tuple[Alert, float]]:
+        """Each with the calendar time at which it was last seen, the latest first."""
         with self.reading() as db:
-            return {
-                row.campaign: row
-                for row in db.execute(learners.select().where(learners.c.campaign.in_(names)))
-            }
+            rows = db.execute(alerts.select().order_by(alerts.c.seen_at.desc())).mappings()
+            return [
+                (Alert(row["kind"], row["subject"], row["count"], row["detail"]), row["calendar_time"])
+                for row in rows
+            ]
+
+    def save_learners(self, saved: Sequence[SavedLearner]) -> None:
+        """Keep what a worker has learned, unless another has learned from more auctions."""
+        summary = select(learners.c.campaign, learners.c.strategy, learners.c.auctions)
+        with self.writing() as db:
+            rows = db.execute(summary.where(learners.c.campaign.in_([each.campaign for each in saved])))
+            auctions = {(row.campaign, row.strategy): row.auctions for row in rows}
+            better = [
+                each for each in saved if each.auctions >= auctions.get((each.campaign, each.strategy), 0)
+            ]
+            put(db, learners, [each._asdict() for each in better])
+
+    def load_learners(self, names: Sequence[str]) -> dict[str, SavedLearner]:
+        with self.reading() as db:
+            rows = db.execute(learners.select().where(learners.c.campaign.in_(names)))
+            return {row.campaign: SavedLearner(**row._asdict()) for row in rows}
+
+    def last_turn(self) -> Any:
+        """Its number, its calendar time, and whether any worker was `bidding`."""
+        bidding = select(workers.c.id).where(workers.c.bids_until > ledger.c.ledger_time).exists()
+        with self.reading() as db:
+            return db.execute(select(ledger.c.turn, ledger.c.calendar_time, bidding.label("bidding"))).one()
 
 
 def _basis(campaign: CampaignSettings) -> str:
-    """What gives a campaign's stored spend its meaning."""
+    """What gives a campaign's stored spend and value their meaning."""
     period = "the flight" if campaign.daily_budget is None else f"each day in {campaign.timezone}"
-    return f"{campaign.currency} for {period}"
+    goal = "" if campaign.goal == "revenue" else f", counting {campaign.goal}"
+    return f"{campaign.currency} for {period}{goal}"

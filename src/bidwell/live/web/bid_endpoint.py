@@ -1,15 +1,14 @@
-"""`POST /openrtb`."""
+"""One exchange's path for bid requests."""
 
 import gzip
-import time
 from urllib.parse import urlsplit
 
-import msgspec
-
-from bidwell.live.bidding.answer import Call
-from bidwell.live.bidding.markup import Placed
+from bidwell.live.bidding.bidding import Bidding, Call
+from bidwell.live.bidding.google import feedback_in
+from bidwell.live.bidding.markup import Markup, Placed
 from bidwell.live.bidding.openrtb import read_request
-from bidwell.live.settings import is_loopback
+from bidwell.live.clock import uptime
+from bidwell.live.settings import Exchange, is_loopback
 from bidwell.live.web.messages import JSON, LARGEST_BODY, NEEDS_TOKEN, Request, Response, only
 from bidwell.live.worker import Worker
 
@@ -19,23 +18,33 @@ PREFLIGHT = (
     b"access-control-allow-methods: POST\r\naccess-control-max-age: 7200\r\n"
     b"access-control-allow-headers: authorization, content-encoding, content-type, x-openrtb-version\r\n"
 )
-GZIP_FROM = 4096  # Bytes. A smaller answer is sent sooner than it is compressed.
 HURRY_FROM = 8  # Requests that are waiting together.
-_encode = msgspec.json.Encoder().encode
 
 
 class BidEndpoint:
-    def __init__(self, worker: Worker) -> None:
-        self._worker, self._metrics = worker, worker.metrics
+    def __init__(self, exchange: Exchange, worker: Worker) -> None:
+        settings = worker.settings
+        self._exchange = exchange
+        self._worker = worker
+        self._metrics = worker.metrics
+        self._bidding = Bidding(
+            exchange, settings, worker.roster, worker.ledger, worker.clock, worker.results, worker.metrics
+        )
+        self._markup = Markup(exchange, settings.public_url, worker.tokens)
+        self._is_google = exchange.is_google
+        self._always_needs_token = bool(worker.exposed or exchange.token)
+        own_token = worker.tokens.bidding_token(exchange.name)
+        self._tokens = [exchange.token] if exchange.token else [own_token, worker.token]
 
     def answer(self, requests: list[Request]) -> None:
         """Each stage runs over the whole batch, which keeps its code in the processor's caches."""
         calls = [(request, call) for request in requests if (call := self._read(request))]
-        bids = [self._bid(call, len(calls) >= HURRY_FROM) for _, call in calls]
+        hurried = len(calls) >= HURRY_FROM
+        bids = [self._bid(call, hurried) for _, call in calls]
         responses = [self._write(*pair, placed) for pair, placed in zip(calls, bids, strict=True)]
         for (request, _), response in zip(calls, responses, strict=True):
             request.respond(response)
-            self._metrics.time(time.time() - request.time)
+            self._metrics.time(uptime() - request.arrival_uptime)
 
     def _read(self, request: Request) -> Call | None:
         """The call to bid on; None for a request that this has answered."""
@@ -43,14 +52,13 @@ class BidEndpoint:
             response = Response(204, b"", self._headers(request) + PREFLIGHT)
         elif request.method != b"POST":
             response = only(b"POST")
-        elif (self._worker.exposed or self._is_stranger(request)) and not request.has_token(
-            self._worker.token
+        elif (self._always_needs_token or self._is_stranger(request)) and not request.has_token(
+            *self._tokens
         ):
             response = NEEDS_TOKEN
         else:
             try:
-                body = request.inflated(LARGEST_BODY)
-                return self._worker.bidding.match(read_request(body), body, request.time)
+                return self._match(request)
             except ValueError as error:
                 self._metrics.count("requests", "invalid")
                 # The specification asks for an empty 400, so the cause goes in a header.
@@ -59,23 +67,44 @@ class BidEndpoint:
         request.respond(response)
         return None
 
+    def _match(self, request: Request) -> Call:
+        body = request.inflated(LARGEST_BODY)
+        bid_request = read_request(body)
+        if self._is_google:
+            for feedback in feedback_in(bid_request, self._worker.tokens):
+                self._worker.take_feedback(feedback)
+        return self._bidding.match(bid_request, body, request.arrival_uptime)
+
     def _bid(self, call: Call, hurried: bool) -> list[Placed]:
         try:
-            return self._worker.bidding.bid(call, hurried)
+            return self._bidding.bid(call, hurried)
         except Exception:
             self._metrics.fault()
             self._metrics.count("no_bids", "error")
             return []
 
     def _write(self, request: Request, call: Call, placed: list[Placed]) -> Response:
-        self._metrics.count("requests", "bid" if placed else "no_bid")
         headers = self._headers(request)
+        body = self._body(call, placed)
+        self._metrics.count("requests", "bid" if placed else "no_bid")
         if not placed:
             return Response(204, b"", headers)
-        body = _encode(self._worker.markup.response(call.request.id, placed))
-        if len(body) >= GZIP_FROM and b"gzip" in request.headers.get(b"accept-encoding", b""):
+        self._metrics.count("bids", number=len(placed))
+        if len(body) >= self._exchange.gzip_from_bytes and request.accepts_gzip():
             return Response(200, gzip.compress(body, 1), headers + JSON + b"content-encoding: gzip\r\n")
         return Response(200, body, headers + JSON)
+
+    def _body(self, call: Call, placed: list[Placed]) -> bytes:
+        """The bids that do not fit the exchange's largest response are taken out of `placed`."""
+        largest = self._exchange.largest_response_bytes
+        while placed:
+            body = self._markup.response(str(call.request.id), placed)
+            if not largest or len(body) <= largest:
+                return body
+            kept = min(len(placed) * largest // len(body), len(placed) - 1)
+            while len(placed) > kept:
+                self._bidding.withdraw(placed.pop(), "too_large")
+        return b""
 
     def _headers(self, request: Request) -> bytes:
         origin = request.headers.get(b"origin")
@@ -83,14 +112,16 @@ class BidEndpoint:
 
     def _is_stranger(self, request: Request) -> bool:
         """Whether it comes from a web page that the settings do not allow."""
-        origin, allowed = request.headers.get(b"origin", b"").decode("latin-1"), self._worker.settings.origins
-        if not origin or allowed is not None:
-            return bool(origin and origin not in (allowed or ()))
+        if not request.headers.get(b"origin"):
+            return False
+        origin = request.headers[b"origin"].decode("latin-1")
+        if (allowed := self._worker.settings.origins) is not None:
+            return origin not in allowed
         # Loopback needs no token, so a site open in the operator's browser must not reach it. Browsers mark
         # such a request, unless the site has pointed a name of its own at this machine.
         host = request.headers.get(b"host", b"localhost").decode("latin-1")
         from_browser = b"sec-fetch-site" in request.headers or not _is_local(host)
-        return from_browser and not self._worker.exposed and not _is_local(origin)
+        return from_browser and not self._always_needs_token and not _is_local(origin)
 
 
 def _is_local(address: str) -> bool:

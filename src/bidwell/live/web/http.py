@@ -5,22 +5,26 @@ requests that arrive together go to the app as one batch.
 """
 
 import asyncio
-import time
+import re
 from collections import deque
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import Protocol, cast
 
 import httptools
 
+from bidwell.live.clock import uptime
 from bidwell.live.web.messages import LARGEST_BODY, Request, Response, text
 
 LARGEST_HEAD = 64 * 1024
 REQUEST_SECONDS = 10.0
-IDLE_SECONDS = 120.0
+IDLE_SECONDS = 650.0  # Google Cloud's load balancer needs over 600, the most of any client known.
+LINGER_SECONDS = 2.0
 LARGEST_BATCH = 32
 _STATUS_LINES = {
     status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus
 }
+_ORIGIN = re.compile(rb"(?i)^https?://[^/?]*")
 
 
 class App(Protocol):
@@ -36,8 +40,10 @@ class _Refusal(Exception):  # noqa: N818
 class Listener:
     """All of one worker's connections."""
 
-    def __init__(self, app: App) -> None:
+    def __init__(self, app: App, most_connections: int, refused: Callable[[], None]) -> None:
         self.app = app
+        self.most_connections = most_connections
+        self.refused = refused
         self.connections: set[Connection] = set()
         self._ready: list[Request] = []
         self._loop = asyncio.get_running_loop()
@@ -47,12 +53,23 @@ class Listener:
             self._loop.call_soon(self._flush)
         self._ready.append(request)
 
-    def sweep(self, stopping: bool = False) -> bool:
-        """Close connections that are out of time or, when stopping, idle. Says whether any are left."""
-        now = time.time()
+    async def keep_sweeping(self) -> None:
+        while True:
+            self._sweep(stopping=False)
+            await asyncio.sleep(1)
+
+    async def drain(self, seconds: float) -> None:
+        """Wait this long, at most, for the requests under way."""
+        deadline = uptime() + seconds
+        while self.connections and uptime() < deadline:
+            self._sweep(stopping=True)
+            await asyncio.sleep(0.01)
+
+    def _sweep(self, stopping: bool) -> None:
+        """Close connections that are out of time or, when stopping, idle."""
+        now = uptime()
         for connection in list(self.connections):
             connection.close_if(now, stopping)
-        return bool(self.connections)
 
     def _flush(self) -> None:
         ready, self._ready = self._ready, []
@@ -67,11 +84,18 @@ class Connection(asyncio.Protocol):
         # The first is being answered, and any others wait their turn. A refusal ends the queue.
         self._queue: deque[Request | Response] = deque()
         self._congested = self._ending = self._in_request = self._waiting = False
-        self._head_size, self._expires = 0, time.time() + IDLE_SECONDS
+        self._head_size = 0
+        self._expires = uptime() + IDLE_SECONDS
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._listener.connections.add(self)
+        if len(self._listener.connections) < self._listener.most_connections:
+            self._listener.connections.add(self)
+            return
+        self._listener.refused()
+        self._ending = True
+        self._transport.write(_STATUS_LINES[503] + b"content-length: 0\r\nconnection: close\r\n\r\n")
+        self._transport.close()
 
     def connection_lost(self, error: Exception | None) -> None:
         self._listener.connections.discard(self)
@@ -80,7 +104,7 @@ class Connection(asyncio.Protocol):
 
     def eof_received(self) -> bool:
         """A client may stop sending and still await its answers."""
-        self._expires = min(self._expires, time.time() + REQUEST_SECONDS)
+        self._expires = min(self._expires, uptime() + REQUEST_SECONDS)
         return bool(self._queue)
 
     def data_received(self, data: bytes) -> None:
@@ -93,15 +117,17 @@ class Connection(asyncio.Protocol):
             if self._head_size > LARGEST_HEAD:
                 raise _Refusal(431, "the headers are too large")
         except (_Refusal, httptools.HttpParserError) as error:
-            cause, self._ending = error if isinstance(error, _Refusal) else error.__context__, True
+            cause = error if isinstance(error, _Refusal) else error.__context__
+            self._ending = True
             self._enqueue(text(*cause.args) if isinstance(cause, _Refusal) else text(400, "bad HTTP"))
 
     def on_message_begin(self) -> None:
-        self._url, self._size, self._limit = b"", 0, 0
+        self._url = b""
+        self._size = self._limit = 0
         self._in_request = True
         self._headers: dict[bytes, bytes] = {}
         self._parts: list[bytes] = []
-        self._began = time.time()
+        self._began = uptime()
         self._expires = self._began + REQUEST_SECONDS
 
     def on_url(self, part: bytes) -> None:
@@ -121,14 +147,17 @@ class Connection(asyncio.Protocol):
 
     def on_body(self, part: bytes) -> None:
         self._parts.append(part)
-        self._head_size, self._size = 0, self._size + len(part)
+        self._head_size = 0
+        self._size += len(part)
         if self._size > LARGEST_BODY:
             self._check_size(self._size)
 
     def on_message_complete(self) -> None:
         if self._parser.should_upgrade():
             return
-        self._in_request, self._head_size, self._expires = False, 0, self._began + IDLE_SECONDS
+        self._in_request = False
+        self._head_size = 0
+        self._expires = self._began + IDLE_SECONDS
         self._enqueue(self._request())
         self._parts.clear()
 
@@ -165,12 +194,12 @@ class Connection(asyncio.Protocol):
 
     def _request(self) -> Request:
         path, _, query = self._url.partition(b"?")
-        method, keep, body = (
-            self._parser.get_method(),
-            self._parser.should_keep_alive(),
-            b"".join(self._parts),
-        )
-        return Request(method, path, query, self._headers, body, self._began, keep, self._respond)
+        if path[:1] != b"/":  # A request may name its target in full, as it would to a proxy.
+            path = _ORIGIN.sub(b"", path) or b"/"
+        method = self._parser.get_method()
+        keep_alive = self._parser.should_keep_alive()
+        body = b"".join(self._parts)
+        return Request(method, path, query, self._headers, body, self._began, keep_alive, self._respond)
 
     def _check_size(self, size: int) -> None:
         self._limit = self._limit or self._listener.app.largest_body(self._request())
@@ -185,8 +214,12 @@ class Connection(asyncio.Protocol):
 
     def _start_next(self) -> None:
         if self._queue and not (self._waiting or self._congested):
-            self._waiting, item = True, self._queue[0]
-            self._listener.submit(item) if type(item) is Request else self._respond(cast(Response, item))
+            self._waiting = True
+            item = self._queue[0]
+            if isinstance(item, Request):
+                self._listener.submit(item)
+            else:
+                self._respond(item)
 
     def _respond(self, response: Response) -> None:
         if self._transport.is_closing():
@@ -206,7 +239,8 @@ class Connection(asyncio.Protocol):
         self._waiting = False
         if not keep:
             # Closing at once could reset a client that is still sending, before it reads the answer.
-            self._ending, self._expires = True, time.time() + 2
+            self._ending = True
+            self._expires = uptime() + LINGER_SECONDS
             self._queue.clear()
             self._transport.write_eof()
         elif self._queue:

@@ -1,6 +1,7 @@
 """HTTP requests and responses, as the routes see them."""
 
 import hmac
+import re
 import zlib
 from collections.abc import Callable
 from urllib.parse import parse_qsl
@@ -9,6 +10,8 @@ from msgspec import Struct
 
 LARGEST_BODY = 1024 * 1024
 JSON = b"content-type: application/json\r\n"
+NO_CACHE = b"cache-control: no-store\r\n"
+_CODING = re.compile(rb"([\w*-]+)\s*(?:;\s*q=([\d.]+))?")
 
 
 class TooLargeError(ValueError):
@@ -27,16 +30,24 @@ class Request(Struct, gc=False):
     query: bytes
     headers: dict[bytes, bytes]  # Names are in lower case.
     body: bytes
-    time: float
+    arrival_uptime: float
     keep_alive: bool
     respond: Callable[[Response], None]  # To be called once, now or later.
 
     def parameters(self) -> dict[str, str]:
-        return dict(parse_qsl(self.query.decode("latin-1"), keep_blank_values=True))
+        return parse_query(self.query)
 
-    def has_token(self, token: str) -> bool:
-        bearer = self.headers.get(b"authorization", b"")[len("Bearer ") :]
-        return hmac.compare_digest(bearer or self.parameters().get("token", "").encode(), token.encode())
+    def bearer(self) -> str:
+        return self.headers.get(b"authorization", b"")[len("Bearer ") :].decode(errors="replace")
+
+    def has_token(self, *tokens: str) -> bool:
+        given = self.bearer() or self.parameters().get("token", "")
+        return any(is_secret(given, token) for token in tokens)
+
+    def accepts_gzip(self) -> bool:
+        weights = dict(_CODING.findall(self.headers.get(b"accept-encoding", b"").lower()))
+        weight = weights.get(b"gzip", weights.get(b"*", b"0"))
+        return not weight or bool(weight.strip(b"0."))
 
     def inflated(self, limit: int) -> bytes:
         """The body. Gzip is known by its first bytes, since Prebid.js sends no Content-Encoding."""
@@ -51,6 +62,14 @@ class Request(Struct, gc=False):
         return body
 
 
+def parse_query(query: bytes) -> dict[str, str]:
+    return dict(parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
+
+
+def is_secret(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(), secret.encode())
+
+
 def text(status: int, message: str, headers: bytes = b"") -> Response:
     kind = b"content-type: text/plain; charset=utf-8\r\nx-content-type-options: nosniff\r\n"
     return Response(status, message.encode() + b"\n", kind + headers)
@@ -60,4 +79,6 @@ def only(methods: bytes) -> Response:
     return text(405, f"use {methods.decode()}", b"allow: %b\r\n" % methods)
 
 
+ACKNOWLEDGED = Response(204, headers=NO_CACHE)
+STORE_DOWN = text(503, "the store is down: try again", b"retry-after: 1\r\n")
 NEEDS_TOKEN = text(401, "this needs the token: see bidwell status --token", b"www-authenticate: Bearer\r\n")

@@ -2,118 +2,97 @@
 
 import asyncio
 import re
-import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import TypeAlias
 
 import msgspec
 
-from bidwell.live.ledger.money import LARGEST_BUDGET, to_nanos
-from bidwell.live.ledger.notices import PATHS, Notice, read_notice
-from bidwell.live.ledger.tickets import Kind, Ticket
-from bidwell.live.status import Standing, read_status
-from bidwell.live.store.booking import MEMORY_SECONDS
+from bidwell.live.pacers import api
+from bidwell.live.status import ShownAlert, Standing, read_alerts, read_status
 from bidwell.live.store.database import StoreError
-from bidwell.live.web import pacers
 from bidwell.live.web.bid_endpoint import BidEndpoint
-from bidwell.live.web.messages import JSON, LARGEST_BODY, NEEDS_TOKEN, Request, Response, only, text
+from bidwell.live.web.messages import (
+    JSON,
+    LARGEST_BODY,
+    NEEDS_TOKEN,
+    NO_CACHE,
+    STORE_DOWN,
+    Request,
+    Response,
+    only,
+    text,
+)
+from bidwell.live.web.notice_endpoint import PATHS, NoticeEndpoint
+from bidwell.live.web.postback import PostbackEndpoint
 from bidwell.live.worker import Worker
-from bidwell.problem.errors import check_number
 
-# Draws the dashboard from the campaigns' standings and the counts of no-bids by reason.
-Dashboard: TypeAlias = Callable[[Sequence[Standing], Mapping[str, int]], str]
+# Draws the dashboard from the campaigns' standings, the alerts, and the counts of no-bids by reason.
+Dashboard: TypeAlias = Callable[[Sequence[Standing], Sequence[ShownAlert], Mapping[str, int]], str]
 
 LARGEST_RESULTS = 16 * LARGEST_BODY  # Of a pacer's results.
-NO_CACHE = b"cache-control: no-store\r\n"
 PAGE = NO_CACHE + (
     b"content-type: text/html; charset=utf-8\r\nrefresh: 5\r\nreferrer-policy: no-referrer\r\n"
     b"content-security-policy: default-src 'none'; style-src 'unsafe-inline'; img-src data:\r\n"
 )
-ACKNOWLEDGED = Response(204, headers=NO_CACHE)
-NOT_FOUND = text(404, "there is nothing here; bid requests go to POST /openrtb")
-STORE_DOWN = text(503, "the store is down: try again", b"retry-after: 1\r\n")
-PACER_CALLS = {
-    (b"PUT", None): pacers.set_terms,
-    (b"DELETE", None): pacers.delete,
-    (b"POST", b"/step"): pacers.step,
-}
+NOT_FOUND = text(
+    404, "there is nothing here; bid requests go to their exchange's path, such as POST /openrtb"
+)
+HEALTHY = {b"/healthz": text(200, "ok"), b"/ready": Response(200, b"1")}  # Xandr looks for the 1.
+PACER_CALLS = {(b"PUT", None): api.set_terms, (b"DELETE", None): api.delete, (b"POST", b"/step"): api.step}
 _PACER_PATH = re.compile(rb"/pacers/([\w.-]{1,64})(/step)?")
 
 
 class Routes:
     def __init__(self, worker: Worker, dashboard: Dashboard) -> None:
-        self._worker, self._metrics, self._dashboard = worker, worker.metrics, dashboard
-        self._bid_endpoint = BidEndpoint(worker)
+        self._worker = worker
+        self._metrics = worker.metrics
+        self._dashboard = dashboard
+        self._notices = NoticeEndpoint(worker)
+        self.configure()
+
+    def configure(self) -> None:
+        """Follow the worker's settings."""
+        exchanges = self._worker.settings.exchanges
+        self._bid_endpoints = {each.path.encode(): BidEndpoint(each, self._worker) for each in exchanges}
+        self._postback = PostbackEndpoint(self._worker, self._notices)
 
     def answer(self, requests: list[Request]) -> None:
-        self._bid_endpoint.answer([request for request in requests if request.path == b"/openrtb"])
+        by_endpoint = defaultdict(list)
         for request in requests:
-            if request.path != b"/openrtb" and (response := self._route(request)):
+            by_endpoint[self._bid_endpoints.get(request.path)].append(request)
+        others = by_endpoint.pop(None, ())
+        for endpoint, bid_requests in by_endpoint.items():
+            assert endpoint
+            endpoint.answer(bid_requests)
+        for request in others:
+            if response := self._route(request):
                 request.respond(response)
+
+    def largest_body(self, request: Request) -> int:
+        is_results = request.path.startswith(b"/pacers/") and request.has_token(self._worker.token)
+        return LARGEST_RESULTS if is_results else LARGEST_BODY
 
     def _route(self, request: Request) -> Response | None:
         """None if the response comes later."""
         folder, _, rest = request.path[1:].decode("latin-1").partition("/")
         if folder in PATHS:
-            return self._notice(request, folder, rest)
+            return self._notices.answer(request, PATHS[folder], rest)
+        if request.path == b"/postback":
+            return self._postback.answer(request)
         if folder == "pacers":
             return self._pacer(request)
-        if request.path not in (b"/", b"/healthz", b"/metrics"):
+        if request.path not in (b"/", b"/metrics", *HEALTHY):
             return NOT_FOUND
         if request.method not in (b"GET", b"HEAD"):
             return only(b"GET, HEAD")
-        if folder == "healthz":
-            return text(200, "ok") if request.time < self._worker.ledger.bids_until else STORE_DOWN
+        if request.path in HEALTHY:
+            return HEALTHY[request.path] if self._worker.can_bid else STORE_DOWN
         if self._worker.exposed and not request.has_token(self._worker.token):
             return NEEDS_TOKEN
         self._in_thread(request, self._prometheus if folder else self._page)
         return None
-
-    def largest_body(self, request: Request) -> int:
-        return (
-            LARGEST_RESULTS
-            if request.path.startswith(b"/pacers/") and request.has_token(self._worker.token)
-            else LARGEST_BODY
-        )
-
-    def _notice(self, request: Request, name: str, token: str) -> Response | None:
-        if request.method not in (b"GET", b"POST"):
-            return only(b"GET, POST")
-        kind, query = PATHS[name], request.parameters()
-        if (ticket := self._worker.signer.read(kind, token)) is None:
-            self._metrics.count("notices_refused", "forged")
-            return text(403, "this URL was not signed by this server")
-        if not ticket.serial:
-            return ACKNOWLEDGED
-        if request.time > ticket.bill_by + MEMORY_SECONDS:
-            self._metrics.count("notices_refused", "too_old")
-            return text(410, "this notice is too old to be told from a repeat")
-        notice = (
-            self._conversion(request, ticket, query)
-            if kind == Kind.CONVERSION
-            else read_notice(kind, ticket, query)
-        )
-        if not isinstance(notice, Notice):
-            return notice or ACKNOWLEDGED
-
-        def reply(stored: bool) -> None:
-            self._metrics.count(*(("notices", name) if stored else ("notices_refused", "store_down")))
-            request.respond(ACKNOWLEDGED if stored else STORE_DOWN)
-
-        self._worker.record(notice, reply)
-        return None
-
-    def _conversion(self, request: Request, ticket: Ticket, query: Mapping[str, str]) -> Notice | Response:
-        campaign = self._worker.campaigns.get(ticket.campaign)
-        value = campaign.settings.conversion_value if campaign else None
-        if "value" in query:
-            if not request.has_token(self._worker.token):
-                return NEEDS_TOKEN
-            try:
-                value = check_number("value", float(query["value"]), high=LARGEST_BUDGET)
-            except ValueError:
-                return text(400, f"value must be a number from 0 to {LARGEST_BUDGET:,.0f}")
-        return Notice(Kind.CONVERSION, ticket, revenue=to_nanos(value or 0))
 
     def _pacer(self, request: Request) -> Response | None:
         if not request.has_token(self._worker.token):
@@ -124,7 +103,8 @@ class Routes:
 
         def work() -> Response:
             try:
-                answer = call(self._worker.store, path[1].decode(), request.inflated(LARGEST_RESULTS))
+                body = request.inflated(LARGEST_RESULTS)
+                answer = call(self._worker.store, path[1].decode(), body, self._worker.clock.calendar_time())
             except StoreError:
                 raise
             except (ValueError, RecursionError) as error:
@@ -138,20 +118,22 @@ class Routes:
         return None
 
     def _page(self) -> Response:
-        page = self._dashboard(self._standings(), self._metrics.totals("no_bids"))
+        page = self._dashboard(
+            self._standings(), read_alerts(self._worker.store), self._metrics.totals("no_bids")
+        )
         return Response(200, page.encode(), PAGE)
 
     def _prometheus(self) -> Response:
-        try:
-            standings = self._standings() if self._worker.store_up else None
-        except StoreError:
-            standings = None
-        return Response(
-            200, self._metrics.exposition(standings), b"content-type: text/plain; version=0.0.4\r\n"
-        )
+        standings, alerts = None, []
+        if self._worker.store_up:
+            with suppress(StoreError):
+                alerts = read_alerts(self._worker.store)
+                standings = self._standings()
+        exposition = self._metrics.exposition(standings, alerts)
+        return Response(200, exposition, b"content-type: text/plain; version=0.0.4\r\n")
 
     def _standings(self) -> list[Standing]:
-        return read_status(self._worker.settings, self._worker.store, time.time())
+        return read_status(self._worker.settings, self._worker.store, self._worker.clock.calendar_time())
 
     def _in_thread(self, request: Request, work: Callable[[], Response]) -> None:
         def guarded() -> Response:

@@ -1,0 +1,91 @@
+"""What a request says of an imp's setting, in the plain words that are matched, learned and recorded."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+import pycountry
+
+from bidwell.live.bidding.openrtb import BidRequest, Imp
+from bidwell.live.ledger.tickets import Features
+
+LONGEST_TEXT = 100
+LONGEST_ADDRESS = 300
+_HOST = re.compile(r"(?:[a-z]+://)?([^/:?#]*)")
+# Sellers write these texts, and they end up in spreadsheets, where other signs could start a formula.
+_UNSAFE = re.compile(r"^-|[^\w./:|~-]")
+_THREE_LETTERS = {country.alpha_2: country.alpha_3 for country in pycountry.countries}
+
+
+class Place(NamedTuple):
+    """What all of a request's imps share. An empty text is unknown."""
+
+    domain: str
+    app: str
+    device_type: int | None
+    country: str
+
+
+class Context(NamedTuple):
+    features: Features
+    known: dict[str, str]  # The same, for `Bidder.bid`.
+    segment: str
+
+
+def place_of(request: BidRequest) -> Place:
+    site = request.site or request.dooh
+    device = request.device
+    return _place(
+        (site.domain or site.page or "")[:LONGEST_ADDRESS] if site else "",
+        str(request.app.bundle or "")[:LONGEST_ADDRESS] if request.app else "",
+        device.devicetype if device else None,
+        (device.geo.country or "")[:8] if device and device.geo else "",
+    )
+
+
+def context_of(exchange: str, place: Place, imp: Imp) -> Context:
+    slot = imp.banner
+    if slot and not slot.w and slot.format:
+        slot = slot.format[0]  # type: ignore[assignment]
+    size = (slot.w, slot.h) if slot else None
+    return _context(exchange, place, str(imp.tagid or "")[:LONGEST_TEXT], size)
+
+
+def host_of(address: str | int) -> str:
+    """example.com, from any of the ways in which exchanges write https://WWW.Example.com/page."""
+    return _host_of(str(address)[:LONGEST_ADDRESS])
+
+
+def plain_text(text: str) -> str:
+    return _UNSAFE.sub("_", text[:LONGEST_TEXT])
+
+
+@lru_cache(20_000)
+def _place(address: str, app: str, device_type: int | None, country: str) -> Place:
+    country = country.upper()
+    return Place(_host_of(address), app, device_type, _THREE_LETTERS.get(country, country))
+
+
+@lru_cache(20_000)
+def _context(
+    exchange: str, place: Place, placement: str, size: tuple[int | None, int | None] | None
+) -> Context:
+    features = Features(
+        exchange=exchange,
+        placement=plain_text(placement),
+        size=plain_text(f"{size[0]}x{size[1]}") if size else "video",
+        domain=plain_text(place.domain),
+        app=plain_text(place.app),
+        device=plain_text(str(place.device_type or "")),
+        country=plain_text(place.country),
+    )
+    known = {name: text for name, text in msgspec.structs.asdict(features).items() if text}
+    segment = f"app:{features.app}" if features.app else features.domain and f"site:{features.domain}"
+    return Context(features, known, segment)
+
+
+@lru_cache(10_000)
+def _host_of(address: str) -> str:
+    match = _HOST.match(address.strip().lower())
+    return match[1].removeprefix("www.").rstrip(".") if match else ""

@@ -1,0 +1,111 @@
+"""Bids that time out with no notice at all.
+
+Most have simply lost. But if the exchange cannot reach us, calls no URL that we gave it, or is slower
+than the settings say, they may all have won. So once a run of them is too long to be chance, their
+money stays held until the exchange reports a win, and their own notices have had time to follow.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from bidwell.live.alerts import Alerts
+from bidwell.live.ledger.leases import Hold, Lease
+from bidwell.live.ledger.messages import Conduct
+
+# A run of this many times the usual bids per win happens by chance once in e²⁰.
+LONGEST_RUN_IN_WINS = 20
+# Bids may just be too low, and need money to find that out. Each probe frees half as much as the one
+# before, so all of them together stay under twice this share.
+FIRST_PROBE_SHARE = 0.01
+ALERT_FROM_BIDS = 20
+
+
+@dataclass
+class Run:
+    """The timeouts of bids placed after the last one known to have won, and what they still hold."""
+
+    timeouts: int = 0
+    kept: int = 0
+    kept_since: float = 0.0
+    reported: int = 0
+    probes: int = 0
+    latest_placed_at: float = 0.0
+    longest_win_seconds: float = 0.0
+    money_nanos: Counter[Lease] = field(default_factory=Counter)
+    deficit_nanos: Counter[Lease] = field(default_factory=Counter)
+
+    def keep(self, hold: Hold, horizon: float) -> None:
+        ticket = hold.ticket
+        if not self.kept:
+            self.kept_since = horizon
+        self.kept += 1
+        if ticket.placed_at > self.latest_placed_at:
+            self.latest_placed_at = ticket.placed_at
+        if ticket.win_seconds > self.longest_win_seconds:
+            self.longest_win_seconds = ticket.win_seconds
+        self.money_nanos[hold.lease] += ticket.cost_nanos
+        self.deficit_nanos[hold.lease] += ticket.deficit_nanos
+        hold.lease.silent_nanos += ticket.cost_nanos
+
+    def free(self, share: float = 1) -> None:
+        for lease in self.money_nanos:
+            money = int(share * self.money_nanos[lease])
+            deficit = int(share * self.deficit_nanos[lease])
+            self.money_nanos[lease] -= money
+            self.deficit_nanos[lease] -= deficit
+            lease.held_nanos -= money
+            lease.silent_nanos -= money
+            lease.deficit_nanos -= deficit
+
+
+class Silence:
+    """One exchange's, at one worker."""
+
+    def __init__(self, exchange: str, probe_seconds: float, alerts: Alerts) -> None:
+        self._exchange = exchange
+        self._probe_seconds = probe_seconds
+        self._alerts = alerts
+        self.conduct = Conduct()
+        self.own_wins = 0
+        self._usual_timeouts = 0
+        self.run = Run()
+        self._ended: list[Run] = []
+
+    def follow(self, conduct: Conduct, horizon: float) -> None:
+        run = self.run
+        if conduct.wins > self.conduct.wins:
+            if run.kept >= ALERT_FROM_BIDS or not self.conduct.wins:
+                self._alerts.end("silent", self._exchange)
+            if run.kept:
+                self._ended.append(run)
+            self._usual_timeouts += run.timeouts
+            self.run = Run()
+        elif run.kept and horizon > run.kept_since + self._probe_seconds * 2**run.probes:
+            run.free(FIRST_PROBE_SHARE / 2**run.probes)
+            run.probes += 1
+        self.conduct = conduct
+        for ended in list(self._ended):
+            if ended.latest_placed_at + ended.longest_win_seconds * conduct.win_time_factor < horizon:
+                ended.free()
+                self._ended.remove(ended)
+
+    def timed_out(self, hold: Hold, horizon: float) -> None:
+        """Release a hold, or keep its money."""
+        if hold.ticket.placed_at <= self.conduct.latest_win_placed_at:
+            self._usual_timeouts += 1
+            hold.release()
+            return
+        run = self.run
+        run.timeouts += 1
+        bids_per_win = 1 + self._usual_timeouts / (self.own_wins + 1)
+        if self.conduct.wins and run.timeouts <= LONGEST_RUN_IN_WINS * bids_per_win:
+            hold.release()
+            return
+        run.keep(hold, horizon)
+
+    def raise_alert(self) -> None:
+        """Report the timeouts that are new since the last call, once enough are kept."""
+        run = self.run
+        if run.kept >= ALERT_FROM_BIDS and run.timeouts > run.reported:
+            self._alerts.add("silent", self._exchange, count=run.timeouts - run.reported)
+            run.reported = run.timeouts

@@ -1,0 +1,1 @@
+"""A stand-in for an ad exchange, to try a running server with."""

@@ -1,0 +1,1 @@
+"""`Pacer` as a JSON API, for any number of callers."""

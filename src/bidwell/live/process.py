@@ -1,0 +1,127 @@
+"""One process of the server: a worker, its chores and its connections, from start to a clean stop."""
+
+import asyncio
+import gc
+import logging
+import os
+import resource
+import signal
+import socket
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import closing, suppress
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+import uvloop
+
+from bidwell.live.bidding.learner import rehearse
+from bidwell.live.chores import MACHINE, Chores
+from bidwell.live.metrics import Metrics
+from bidwell.live.settings import Settings
+from bidwell.live.web import http
+from bidwell.live.web.routes import Dashboard, Routes
+from bidwell.live.worker import Worker
+from bidwell.problem.errors import InputError
+
+DRAIN_SECONDS = 5.0
+MOST_FILES = 1 << 20
+FILES_IN_RESERVE = 64  # For the store and the auction log, whatever clients do.
+
+log = logging.getLogger("bidwell")
+# Gives new settings, or None for "stop".
+NextOrder = Callable[[], Awaitable[Settings | None]]
+
+
+class Shared(NamedTuple):
+    """What all of a server's processes use."""
+
+    listening: socket.socket
+    dashboard: Dashboard
+    counters: Any
+
+
+async def work(settings: Settings, next_order: NextOrder, shared: Shared, number: int) -> None:
+    worker = Worker(settings, Metrics(shared.counters, number))
+    await worker.start(settings)
+    routes = Routes(worker, shared.dashboard)
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    listener = http.Listener(
+        routes,
+        most_connections=most_files - FILES_IN_RESERVE,
+        refused=lambda: worker.ledger.alerts.add("open_files", MACHINE, f"{most_files:,}"),
+    )
+    chores = Chores(worker, writes_outcomes=number == 0)
+    gc.freeze()
+    server = await asyncio.get_running_loop().create_server(
+        lambda: http.Connection(listener), sock=shared.listening, backlog=4096
+    )
+    for exchange in settings.exchanges if number == 0 else ():
+        doing = "Logging bids, in shadow mode," if settings.shadow else "Bidding"
+        log.warning("%s at %s%s", doing, settings.own_url, exchange.path)
+
+    with closing(worker.store):
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(worker.run())
+            tasks.create_task(chores.run())
+            sweeping = tasks.create_task(listener.keep_sweeping())
+            while order := await next_order():
+                try:
+                    await worker.configure(order)
+                    routes.configure()
+                    log.warning("Worker %d has the new settings.", number)
+                except InputError as error:
+                    log.error("Worker %d keeps the old settings: %s", number, error)
+            server.close()
+            sweeping.cancel()
+            await listener.drain(DRAIN_SECONDS)
+            worker.stop()
+        await chores.finish()
+
+
+def work_for_supervisor(pipe: Connection, shared: Shared, number: int) -> None:
+    """It takes orders from the supervisor alone, and stops when their pipe closes, however that comes."""
+    set_up_process()
+    for ignored in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ignored, signal.SIG_IGN)
+
+    async def next_order() -> Settings | None:
+        loop = asyncio.get_running_loop()
+        readable = asyncio.Event()
+        loop.add_reader(pipe.fileno(), readable.set)
+        await readable.wait()
+        loop.remove_reader(pipe.fileno())
+        os.set_blocking(pipe.fileno(), True)
+        try:
+            settings: Settings = await asyncio.to_thread(pipe.recv)
+        except (EOFError, OSError):
+            return None
+        await asyncio.to_thread(rehearse_all, settings)
+        return settings
+
+    async def main() -> None:
+        if settings := await next_order():
+            await work(settings, next_order, shared, number)
+
+    try:
+        uvloop.run(main())
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+
+
+def rehearse_all(settings: Settings) -> None:
+    for strategy in {campaign.strategy for campaign in settings.campaigns}:
+        rehearse(strategy)
+
+
+def set_up_process() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    # Exchanges keep thousands of connections open, and a shell's usual limit is 1,024 files.
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MOST_FILES if hard_limit == resource.RLIM_INFINITY else min(hard_limit, MOST_FILES)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard_limit))
+    # A bid must not wait long for the store's thread, nor for a collection that walks every open bid.
+    sys.setswitchinterval(0.0005)
+    gc.set_threshold(700, 10, 100_000)

@@ -1,0 +1,1 @@
+"""Totals from the event record, and how an invoice differs from them."""

@@ -1,0 +1,133 @@
+"""What each exchange has shown of itself: whether it bills, and how late its notices come.
+
+Where that contradicts the settings, the ledger believes the exchange.
+"""
+
+import math
+from collections.abc import Mapping
+
+import msgspec
+from msgspec import Struct, field
+from sqlalchemy import Connection
+
+from bidwell.live.ledger.messages import Conduct
+from bidwell.live.settings import Exchange
+from bidwell.live.store.database import put
+from bidwell.live.store.schema import exchanges
+
+UNCOVERED_SHARE = 0.005  # Of wins: so many may come after their holds end, lest one stray lengthen them all.
+MARGIN = 1.5  # Holds outlast the delays seen by this factor.
+LONGEST_HOLD_IN_BILL_TIMES = 4
+REMEMBERED_NOTICES = 4000
+STEPS_PER_DOUBLING = 4
+FEWEST_OVERRIDDEN_LOSSES = 5
+FEWEST_RECENT_BILLS = 32
+
+
+class Delays(Struct):
+    """A histogram of notices' delays, each as a multiple of the time that its bid allowed."""
+
+    count: float = 0.0
+    by_step: dict[int, float] = {}  # Only the delays that could lengthen a hold.
+
+    def add(self, multiple: float) -> None:
+        self.count += 1
+        if multiple * MARGIN > 1:
+            step = math.ceil(STEPS_PER_DOUBLING * math.log2(multiple))
+            self.by_step[step] = self.by_step.get(step, 0.0) + 1
+        if self.count > REMEMBERED_NOTICES:
+            self.count /= 2
+            self.by_step = {step: count / 2 for step, count in self.by_step.items() if count > 0.1}
+
+    def hold_factor(self) -> float:
+        later = 0.0
+        for step in sorted(self.by_step, reverse=True):
+            later += self.by_step[step]
+            if later > UNCOVERED_SHARE * self.count:
+                return MARGIN * math.exp2(step / STEPS_PER_DOUBLING)
+        return 1.0
+
+
+class RecentBills(Struct):
+    """Bills vouch for the unbilled wins of about the same time, and then lapse.
+
+    They are counted in two windows, each at least as long as a bill may take.
+    """
+
+    window_ends: float = 0.0
+    in_window: int = 0
+    unused: float = 0.0
+    unused_before: float = 0.0
+
+    def add(self, now: float, window_seconds: float) -> None:
+        if not self.window_ends or (now > self.window_ends and self.in_window >= FEWEST_RECENT_BILLS):
+            self.unused_before = self.unused
+            self.unused = 0.0
+            self.in_window = 0
+            self.window_ends = now + window_seconds
+        self.in_window += 1
+        self.unused += 1
+
+    def vouch(self, least_billed_share: float) -> bool:
+        """Use up the bills that show one unbilled win not to be owed, if there are enough."""
+        needed = least_billed_share / (1 - least_billed_share) if least_billed_share < 1 else math.inf
+        if self.unused_before + self.unused < needed:
+            return False
+        older = min(self.unused_before, needed)
+        self.unused_before -= older
+        self.unused -= needed - older
+        return True
+
+
+class Evidence(Struct):
+    stated_seconds: tuple[float, float] = (0.0, 0.0)  # The settings under which the delays were measured.
+    wins: int = 0  # By either notice.
+    bills: int = 0
+    latest_win_placed_at: float | None = None
+    overridden_losses: int = 0
+    win_delays: Delays = field(default_factory=Delays)
+    bill_delays: Delays = field(default_factory=Delays)
+    recent_bills: RecentBills = field(default_factory=RecentBills)
+
+    def conduct(self, exchange: Exchange) -> Conduct:
+        often_overridden = self.overridden_losses >= max(
+            FEWEST_OVERRIDDEN_LOSSES, UNCOVERED_SHARE * self.wins
+        )
+        return Conduct(
+            wins=self.wins,
+            latest_win_placed_at=-math.inf
+            if self.latest_win_placed_at is None
+            else self.latest_win_placed_at,
+            win_time_factor=self.win_delays.hold_factor(),
+            final_losses=exchange.final_losses and not often_overridden,
+        )
+
+
+class Dossier:
+    """The evidence on every exchange, for the length of one turn."""
+
+    def __init__(self, db: Connection, settings: Mapping[str, Exchange]) -> None:
+        self._db = db
+        self._stored = {row.name: row.evidence for row in db.execute(exchanges.select())}
+        self.evidence = {name: _decode(text) for name, text in self._stored.items()}
+        for name, exchange in settings.items():
+            evidence = self.on(name)
+            if evidence.stated_seconds != (stated := (exchange.win_seconds, exchange.bill_seconds)):
+                evidence.stated_seconds = stated
+                evidence.win_delays = Delays()
+                evidence.bill_delays = Delays()
+
+    def on(self, exchange: str) -> Evidence:
+        if exchange not in self.evidence:
+            self.evidence[exchange] = Evidence()
+        return self.evidence[exchange]
+
+    def save(self) -> None:
+        texts = {name: msgspec.json.encode(evidence).decode() for name, evidence in self.evidence.items()}
+        changed = [
+            {"name": name, "evidence": text} for name, text in texts.items() if text != self._stored.get(name)
+        ]
+        put(self._db, exchanges, changed)
+
+
+_decode = msgspec.json.Decoder(Evidence).decode

@@ -1,0 +1,128 @@
+"""The steps that bring a store up to today's tables.
+
+Each spells out the tables of its own day, and never changes once released. A fresh store takes every
+step, so old and new stores end alike.
+"""
+
+import json
+import secrets
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import BigInteger, Column, Connection, Double, LargeBinary, MetaData, Text, inspect, text
+
+from bidwell.live.ledger.messages import LEASE_SECONDS
+from bidwell.live.store.schema import define
+from bidwell.problem.errors import InputError
+
+if TYPE_CHECKING:
+    from alembic.operations import Operations
+
+
+def _to_version_1(db: Connection, _: "Operations") -> None:
+    tables = MetaData()
+    account = {"campaign": Text, "period": Text}
+    totals = ("spend", "value", "impressions", "estimated", "late", "conversions", "revenue")
+    ledger = define(
+        tables, "ledger", {"version": BigInteger},
+        secret=LargeBinary, token=Text, turn=BigInteger, horizon=Double, paused_until=Double,
+    )  # fmt: skip
+    define(tables, "campaigns", {"id": Text}, budget=BigInteger, basis=Text)
+    define(tables, "accounts", account, **dict.fromkeys(totals, BigInteger))
+    define(
+        tables, "workers", {"id": BigInteger},
+        heard_through=Double, bids_until=Double, holds_until=Double, dead=BigInteger,
+    )  # fmt: skip
+    define(
+        tables, "leases", account | {"worker": BigInteger},
+        money=BigInteger, held=BigInteger, slack=BigInteger, traffic=Double,
+    )  # fmt: skip
+    define(tables, "marks", {"worker": BigInteger, "block": BigInteger}, bill_by=Double, kinds=LargeBinary)
+    define(
+        tables, "wins", {"worker": BigInteger, "serial": BigInteger},
+        **account, cost=BigInteger, deficit=BigInteger, bill_by=Double,
+    )  # fmt: skip
+    define(tables, "inbox", {"worker": BigInteger, "turn": BigInteger}, notices=LargeBinary)
+    define(tables, "learners", {"campaign": Text}, strategy=Text, auctions=BigInteger, state=LargeBinary)
+    define(tables, "pacers", {"name": Text}, steps=BigInteger, state=LargeBinary, answer=LargeBinary)
+    tables.create_all(db)
+    keys = {"secret": secrets.token_bytes(32), "token": secrets.token_hex(24)}
+    db.execute(ledger.insert().values(version=1, turn=0, horizon=0.0, paused_until=0.0, **keys))
+
+
+def _to_version_2(db: Connection, alter: "Operations") -> None:
+    """Ledger time, what each exchange has shown, alerts, pacers' callers, and the event record."""
+    live = text("SELECT 1 FROM bidwell_workers WHERE bids_until BETWEEN :now AND :soon")
+    if db.execute(live, {"now": time.time(), "soon": time.time() + 2 * LEASE_SECONDS}).first():
+        raise InputError("an older Bidwell is bidding on this store: stop it, and try again in 5 seconds")
+    added: list[tuple[str, str, Any, str]] = [
+        ("ledger", "ledger_time", Double, "0"),
+        ("ledger", "calendar_time", Double, "0"),
+        ("accounts", "clicks", BigInteger, "0"),
+        ("accounts", "unbilled", BigInteger, "0"),
+        ("accounts", "unbilled_deficit", BigInteger, "0"),
+        ("accounts", "in_doubt", BigInteger, "0"),
+        ("leases", "silent", BigInteger, "0"),
+        ("wins", "exchange", Text, "default"),
+        ("wins", "bill_seconds", Double, "0"),
+        ("pacers", "callers", Text, ""),
+    ]
+    for table, column, kind, default in added:
+        alter.add_column(f"bidwell_{table}", Column(column, kind, nullable=False, server_default=default))
+    # Tickets of version 1 hold calendar times, so ledger time goes on from the last of those.
+    latest = "coalesce((SELECT max(heard_through) FROM bidwell_workers), horizon)"
+    alter.execute(f"UPDATE bidwell_ledger SET ledger_time = {latest}")
+    for name, steps, answer in db.execute(text("SELECT name, steps, answer FROM bidwell_pacers")).all():
+        callers = json.dumps({"by_name": {"": {"steps": steps, "answer": bytes(answer).decode()}}})
+        update = text("UPDATE bidwell_pacers SET callers = :callers WHERE name = :name")
+        db.execute(update, {"callers": callers, "name": name})
+    alter.drop_column("bidwell_pacers", "steps")
+    alter.drop_column("bidwell_pacers", "answer")
+    alter.execute("DELETE FROM bidwell_inbox")  # It is all booked, and its readers have stopped.
+
+    tables = MetaData()
+    texts = (
+        "campaign", "period", "exchange", "request", "imp", "bid", "creative", "deal",
+        "placement", "size", "domain", "app", "device", "country",
+    )  # fmt: skip
+    event = {"booked_at": Double, "time": Double, "auction_time": Double} | dict.fromkeys(texts, Text)
+    define(tables, "exchanges", {"name": Text}, evidence=Text)
+    define(
+        tables, "alerts", {"kind": Text, "subject": Text},
+        count=BigInteger, detail=Text, seen_at=Double, calendar_time=Double,
+    )  # fmt: skip
+    define(
+        tables, "bills", {"turn": BigInteger, "place": BigInteger},
+        **event, cost=BigInteger, value=BigInteger, estimated=BigInteger, billed=BigInteger,
+        billed_currency=Text,
+    )  # fmt: skip
+    define(
+        tables, "outcomes", {"key": Text},
+        **event, turn=BigInteger, kind=Text, reference=Text, revenue=BigInteger, ticket=LargeBinary,
+    )  # fmt: skip
+    tables.create_all(db)
+    alter.create_index("bidwell_wins_due", "bidwell_wins", ["bill_by"])
+    alter.create_index("bidwell_outcomes_turn", "bidwell_outcomes", ["turn"])
+    alter.create_index("bidwell_outcomes_bid", "bidwell_outcomes", ["bid"])
+
+
+# Step n takes a store from version n to n + 1. An empty database has version 0.
+MIGRATIONS: list[Callable[[Connection, "Operations"], None]] = [_to_version_1, _to_version_2]
+
+
+def migrate(db: Connection) -> None:
+    version = 0
+    if inspect(db).has_table("bidwell_ledger"):
+        version = db.execute(text("SELECT version FROM bidwell_ledger")).scalar_one()
+    if version > len(MIGRATIONS):
+        raise InputError(f"the store has format {version}, from a later Bidwell: upgrade this one")
+    if version == len(MIGRATIONS):
+        return
+    from alembic.migration import MigrationContext  # Slow to import, and seldom needed.
+    from alembic.operations import Operations
+
+    alter = Operations(MigrationContext.configure(db))
+    for step in MIGRATIONS[version:]:
+        step(db, alter)
+    db.execute(text("UPDATE bidwell_ledger SET version = :version"), {"version": len(MIGRATIONS)})

@@ -1,0 +1,69 @@
+"""Wins whose bills never came.
+
+If the exchange is seen to bill, such a win was never shown, and its money is freed. If not, it may
+be owed all the same, and its account keeps the money.
+"""
+
+from collections import Counter
+
+from sqlalchemy import bindparam
+
+from bidwell.live.ledger.messages import Overdue
+from bidwell.live.settings import Exchange
+from bidwell.live.store.accounts import read_accounts
+from bidwell.live.store.booking import DROP_WIN, show_releases
+from bidwell.live.store.database import put
+from bidwell.live.store.marks import KEPT, Marks
+from bidwell.live.store.schema import accounts, wins
+from bidwell.live.store.turn import Turn
+
+MOST_PER_TURN = 5000
+
+_horizon = bindparam("horizon", type_=wins.c.bill_by.type)
+_ANY_DUE = wins.select().with_only_columns(wins.c.exchange).where(wins.c.bill_by < _horizon).distinct()
+_READ_DUE = (
+    wins.select()
+    .where(
+        wins.c.exchange == bindparam("name"),
+        wins.c.bill_by < _horizon,
+        wins.c.bill_by + wins.c.bill_seconds * bindparam("extension", type_=wins.c.bill_by.type) < _horizon,
+    )
+    .limit(MOST_PER_TURN)
+)
+
+
+def settle_overdue(turn: Turn) -> None:
+    for name in turn.db.execute(_ANY_DUE, {"horizon": turn.horizon}).scalars().all():
+        _settle(turn, name)
+
+
+def _settle(turn: Turn, exchange: str) -> None:
+    evidence = turn.dossier.on(exchange)
+    least_billed_share = (turn.report.exchanges.get(exchange) or Exchange()).least_billed_share
+    extension = evidence.bill_delays.hold_factor() - 1
+    due = turn.db.execute(
+        _READ_DUE, {"name": exchange, "horizon": turn.horizon, "extension": extension}
+    ).all()
+    if not due:
+        return
+    kept = []
+    released = Counter[tuple[str, str, int]]()
+    for win in due:
+        may_be_owed = not evidence.recent_bills.vouch(least_billed_share)
+        turn.send(win.worker, Overdue(win.serial, kept=may_be_owed))
+        released[win.campaign, win.period, win.worker] += win.cost
+        if may_be_owed:
+            kept.append(win)
+    turn.db.execute(DROP_WIN, [{"owner": win.worker, "bid": win.serial} for win in due])
+    show_releases(turn, released)
+
+    marks = Marks(turn.db, ((win.worker, win.serial) for win in kept))
+    totals = read_accounts(turn.db, ((win.campaign, win.period) for win in kept))
+    for win in kept:
+        marks.add(win.worker, win.serial, KEPT, win.bill_by)
+        totals[win.campaign, win.period]["unbilled"] += win.cost
+        totals[win.campaign, win.period]["unbilled_deficit"] += win.deficit
+    marks.save()
+    put(turn.db, accounts, list(totals.values()))
+    if kept:
+        turn.alerts.add("unbilled", exchange, count=len(kept))

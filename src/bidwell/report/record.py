@@ -1,0 +1,81 @@
+"""The event record for people and programs: the output of `bidwell report`."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from bidwell.live.reconciling.invoice import Comparison
+from bidwell.report.sheets import as_csv
+from bidwell.report.text import Grid, amount, counted, print_parts
+
+Row = dict[str, Any]
+ROWS_AT_ONCE = 50_000
+
+
+def print_totals(by: Sequence[str], rows: list[Row], unrecorded: Mapping[str, float], form: str) -> None:
+    notes = [
+        f"{campaign} also spent {amount(spend)} before the oldest event that is kept."
+        for campaign, spend in unrecorded.items()
+    ]
+    if form == "json":
+        print(json.dumps({"by": list(by), "rows": rows, "spend_before_record": unrecorded}, indent=2))
+    elif form == "csv":
+        _print_csv(rows)
+        for note in notes:
+            print(note, file=sys.stderr)
+    else:
+        shown = [{name: cell for name, cell in row.items() if name != "spend_nanos"} for row in rows]
+        print_parts(_grid(shown) if rows else "The record has no such events.", *notes)
+
+
+def print_comparison(comparison: Comparison, form: str) -> None:
+    differences = comparison.differences
+    if form == "json":
+        print(json.dumps({"lines": comparison.lines, "differences": differences}, indent=2))
+    elif form == "csv":
+        _print_csv(differences)
+    elif differences:
+        print_parts(
+            _grid(differences), f"Differences: {len(differences):,} of {counted(comparison.lines, 'line')}."
+        )
+    else:
+        print_parts(f"The invoice agrees with the record, on {counted(comparison.lines, 'line')}.")
+
+
+def print_events(events: Iterator[Row], form: str) -> None:
+    """There may be more than fit in memory, or in a table."""
+    if form != "json":
+        _print_csv(events)
+        return
+    print('{"events": [', end="")
+    for number, event in enumerate(events):
+        print(",\n" if number else "\n", json.dumps(event), end="")
+    print("\n]}")
+
+
+def _print_csv(rows: Iterable[Row]) -> None:
+    remaining = iter(rows)
+    first = True
+    while batch := list(islice(remaining, ROWS_AT_ONCE)):
+        text = as_csv(pl.DataFrame(batch))
+        sys.stdout.buffer.write(text if first else text.partition(b"\n")[2])
+        first = False
+
+
+def _grid(rows: list[Row]) -> Grid:
+    headers = [name.replace("_", " ").capitalize() for name in rows[0]]
+    words = [position for position, cell in enumerate(rows[0].values()) if isinstance(cell, str)]
+    return Grid(headers, [[_cell(cell) for cell in row.values()] for row in rows], left=words)
+
+
+def _cell(cell: str | float | None) -> str:
+    """Money keeps its cents, however large it is."""
+    if isinstance(cell, str):
+        return cell or "–"
+    if isinstance(cell, int):
+        return f"{cell:,}"
+    return f"{cell:,.2f}" if cell is not None and abs(cell) >= 10 else amount(cell)

@@ -1,0 +1,86 @@
+"""Real workers' ledgers on a real store, without HTTP or learners, stepped by hand."""
+
+import msgspec
+from sqlalchemy import func, select
+
+from benchmarks.served import campaign
+from bidwell.live.ledger.ledger import Ledger
+from bidwell.live.ledger.messages import Overdue
+from bidwell.live.ledger.money import deficit
+from bidwell.live.ledger.notices import Notice
+from bidwell.live.ledger.tickets import Features, Kind, Ticket
+from bidwell.live.settings import CampaignSettings, Exchange
+
+EXCHANGE = Exchange(win_seconds=4.0, bill_seconds=12.0, retry_seconds=3.0)
+WIN, BILL, LOSS = Kind.WIN, Kind.BILL, Kind.LOSS
+
+
+def publish(store, nanos, name="c", **settings):
+    store.publish([msgspec.convert(campaign(name, budget=nanos / 1e9) | settings, CampaignSettings)])
+
+
+def balance(store, name="c"):
+    return store.balances([""])[name, ""]
+
+
+def rows(store, table):
+    with store.reading() as db:
+        return db.execute(select(func.count()).select_from(table)).scalar_one()
+
+
+class Bidding:
+    """A worker. It is given the times of its own clock, which follows the store's as a real one does."""
+
+    def __init__(self, store, number, hurdle=0.0, name="c", exchange=EXCHANGE):
+        self.store = store
+        self.exchange = exchange
+        self.ledger = Ledger(number, [exchange])
+        self.lease = self.ledger.lease(name, "", hurdle)
+        self.waiting = []
+        self.offset = 0.0
+
+    def can_bid(self, now):
+        return self.ledger.bids_from <= now + self.offset < self.ledger.bids_until
+
+    def bid(self, now, cost, value=0):
+        self.lease.largest_bid_nanos = max(self.lease.largest_bid_nanos, cost)
+        cost = min(cost, self.lease.cap_nanos(value))
+        if not cost or not self.can_bid(now):
+            return None
+        ticket = Ticket(
+            worker=self.ledger.worker,
+            campaign=self.lease.campaign,
+            features=Features(self.exchange.name),
+            placed_at=now + self.offset,
+            win_seconds=self.exchange.win_seconds,
+            bill_seconds=self.exchange.bill_seconds,
+            price_nanos=cost,
+            cost_nanos=cost,
+            value_nanos=value,
+            deficit_nanos=deficit(cost, value, self.lease.hurdle),
+        )
+        self.ledger.reserve(self.lease, ticket)
+        return ticket
+
+    def report(self, now, notices=(), full_round=True):
+        return self.ledger.report(now + self.offset, 0.0, list(notices), full_round=full_round)
+
+    def turn(self, now, *notices):
+        report = self.report(now, notices)
+        self.take_in(now, report, self.store.turn(report))
+
+    def idle(self, start, end):
+        """Take a turn each second after `start`, and one at `end`."""
+        for now in [*range(int(start) + 1, int(end) + 1), end]:
+            self.turn(now)
+
+    def take_in(self, now, report, reply):
+        self.offset += reply.reported_at - report.now
+        self.offset += max(reply.now - (now + self.offset), 0)
+        self.ledger.accept(report, reply)
+        for letter in reply.inbox:
+            if isinstance(letter, Notice):
+                self.ledger.hear(letter)
+            elif isinstance(letter, Overdue):
+                self.ledger.hear_overdue(letter)
+        list(self.ledger.expire(reply.horizon))
