@@ -44,7 +44,7 @@ class Bidding:
 
     def bid(self, now, cost, value=0):
         self.lease.largest_bid_nanos = max(self.lease.largest_bid_nanos, cost)
-        cost = min(cost, self.lease.cap_nanos(value))
+        cost = self.lease.cap_nanos(value, cost)
         if not cost or not self.can_bid(now):
             return None
         ticket = Ticket(
@@ -83,4 +83,4 @@ class Bidding:
                 self.ledger.hear(letter)
             elif isinstance(letter, Overdue):
                 self.ledger.hear_overdue(letter)
-        list(self.ledger.expire(reply.horizon))
+        self.ledger.expire(reply.horizon, most=10**6)

@@ -62,7 +62,7 @@ def test_it_places_the_bids_of_a_bidder_and_a_backtest(strategy, auction):
 def test_no_bid_passes_the_value_however_rich_the_budget():
     running = Campaign(settings_of(budget=1e6, end=1e4))
     lease = Lease("c", "", 0.0, money_nanos=10**15, unspent_nanos=10**15)
-    rules = Rules(running.settings.creatives[0], None, "second", 0, 1.0, "USD", 1.0, 1)
+    rules = Rules(running.settings.creatives[0], None, "second", 0, 1.0, "USD", 1.0, 1, "second")
     prices = []
     for time in range(3000):
         offer = running.offer(lease, 6.0, rules, NOWHERE, float(time))

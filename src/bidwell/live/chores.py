@@ -91,10 +91,11 @@ class Chores:
         if not (self._writes_outcomes and worker.auction_log.folder):
             return
         since = worker.clock.ledger_time() - OUTCOME_PATIENCE_SECONDS
+        latest_turn = worker.store.last_turn().turn
         with worker.store.reading() as db:
             totals = outcomes_since(db, self._outcomes_through_turn, since)
+        self._outcomes_through_turn = latest_turn
         for row in totals:
-            self._outcomes_through_turn = max(self._outcomes_through_turn, row.turn)
             campaign = worker.campaigns.get(row.campaign)
             if campaign and (
                 value := campaign.settings.outcome_value(row.kind, row.number, float(row.revenue))

@@ -73,9 +73,10 @@ class Metrics:
         if self._own[_PLACES["errors", ""]] <= LOGGED_FAULTS:
             logging.getLogger("bidwell").exception("A fault, counted in bidwell_errors_total:")
 
-    def time(self, seconds: float) -> None:
-        self._own[_FIRST_BUCKET + bisect_left(BUCKETS, seconds)] += 1
-        self._own[_WIDTH - 1] += seconds
+    def time(self, waits_seconds: list[float]) -> None:
+        for seconds in waits_seconds:
+            self._own[_FIRST_BUCKET + bisect_left(BUCKETS, seconds)] += 1
+        self._own[_WIDTH - 1] += sum(waits_seconds)
 
     def totals(self, name: str) -> dict[str, int]:
         return {label: int(self._total(_PLACES[name, label])) for label in COUNTERS[name][2]}

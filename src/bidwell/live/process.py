@@ -124,4 +124,4 @@ def set_up_process() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard_limit))
     # A bid must not wait long for the store's thread, nor for a collection that walks every open bid.
     sys.setswitchinterval(0.0005)
-    gc.set_threshold(700, 10, 100_000)
+    gc.set_threshold(2000, 5, 100_000)

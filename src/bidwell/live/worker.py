@@ -14,7 +14,6 @@ from bidwell.live.bidding.results import Results
 from bidwell.live.bidding.roster import Roster
 from bidwell.live.clock import LARGEST_SKEW_SECONDS, Clock, uptime
 from bidwell.live.learners import restore
-from bidwell.live.ledger.leases import Hold
 from bidwell.live.ledger.ledger import Ledger
 from bidwell.live.ledger.messages import Claim, Feedback, Mail, Overdue, Reply, Report
 from bidwell.live.ledger.money import from_nanos
@@ -192,7 +191,11 @@ class Worker:
         self.ledger.accept(report, reply)
         self._log_alerts(reply.alerts)
         await _in_chunks(self._hear, reply.inbox)
-        await _in_chunks(self._time_out, self.ledger.expire(reply.horizon))
+        while expired := self.ledger.expire(reply.horizon, CHUNK):
+            self.metrics.count("holds_expired", number=len(expired))
+            for hold in expired:
+                self._teach(self.results.timed_out, hold)
+            await asyncio.sleep(0)
         await _in_chunks(self._repace, report.claims)
 
     def _hear(self, letter: Mail) -> None:
@@ -215,10 +218,6 @@ class Worker:
             )
             if value:
                 campaign.learner.converted(value, notice.ticket.auction_time, self.clock.calendar_time())
-
-    def _time_out(self, hold: Hold) -> None:
-        self.metrics.count("holds_expired")
-        self._teach(self.results.timed_out, hold)
 
     def _repace(self, claim: Claim) -> None:
         campaign = self.campaigns.get(claim.campaign)

@@ -38,7 +38,7 @@ class Offer(Struct, gc=False):
     counted: float | None = None  # The spend that the learner has counted.
     min_to_win_nanos: int | None = None
     loss_code: int | None = None
-    closed: bool = False
+    given_up_as: int = 0  # The bid's serial, once it is taken for lost.
 
 
 class Campaign:
@@ -101,32 +101,33 @@ class Campaign:
             learner.follow(self.settings, lease)
         value = min(value_cpm / 1000 * rules.multiplier, LARGEST_VALUE)
         scale = rules.multiplier * rules.rate  # From a price to a cost.
-        expected_nanos = round_down(value * learner.calibration * NANOS)
-        cap_nanos = self._cap_nanos(lease, expected_nanos, rules)
-        floor = rules.floor_nanos * scale / NANOS
-        auction = "second" if rules.auction in ("second", "fixed") else "first"
-        bid = learner.bid(value, now, floor, context, auction, cap_nanos / NANOS)
-        credited_nanos = round_down(min(bid.credited, LARGEST_VALUE) * NANOS)
-        if credited_nanos != expected_nanos:
-            cap_nanos = self._cap_nanos(lease, credited_nanos, rules)
+        expected = value * learner.calibration
+        value_nanos, highest_nanos = self._limits(expected, rules.multiplier, scale)
+        cap_nanos = lease.cap_nanos(value_nanos, highest_nanos)
+        bid = learner.bid(
+            value, now, rules.floor_nanos * scale / NANOS, context, rules.bid_as, cap_nanos / NANOS
+        )
+        if bid.credited != expected:
+            value_nanos, highest_nanos = self._limits(bid.credited, rules.multiplier, scale)
+            cap_nanos = lease.cap_nanos(value_nanos, highest_nanos)
         lease.traffic += 1
+        if value_nanos * self._worth_per_value > lease.largest_bid_nanos:  # So that claims ask for enough.
+            lease.largest_bid_nanos = int(value_nanos * self._worth_per_value)
 
-        price_nanos = min(round_down(bid.price * NANOS / scale), int(cap_nanos / scale))
-        price_nanos -= price_nanos % rules.price_step_nanos
-        if rules.auction == "fixed" and price_nanos >= rules.floor_nanos:
-            price_nanos = rules.floor_nanos
-        cost_nanos = min(round_up(price_nanos * scale), cap_nanos)
+        allowed_nanos = bid.price * NANOS if bid.price * NANOS < cap_nanos else cap_nanos
+        if scale == rules.price_step_nanos == 1 and rules.auction != "fixed":
+            price_nanos = cost_nanos = round_down(allowed_nanos)
+        else:
+            price_nanos = rules.price_within(allowed_nanos)
+            cost_nanos = min(round_up(price_nanos * scale), cap_nanos)
         if cost_nanos > 0 and price_nanos >= rules.floor_nanos:
-            return Offer(lease, learner, rules, context, bid, credited_nanos, price_nanos, cost_nanos)
+            return Offer(lease, learner, rules, context, bid, value_nanos, price_nanos, cost_nanos)
+
         reason = NO_BID.get(bid.reason, "floor" if rules.floor_nanos else "pacing")
         least_cost_nanos = max(rules.floor_nanos, rules.price_step_nanos) * scale
-        if (
-            lease.money_nanos - lease.held_nanos
-            < least_cost_nanos
-            <= self._highest_nanos(credited_nanos, rules)
-        ):
+        if lease.money_nanos - lease.held_nanos < least_cost_nanos <= highest_nanos:
             reason = "budget"
-        return Offer(lease, learner, rules, context, bid, credited_nanos, reason=reason)
+        return Offer(lease, learner, rules, context, bid, value_nanos, reason=reason)
 
     def test_price_nanos(self, value_cpm: float, rules: Rules) -> int:
         """A bid for a test request, which must leave no trace: the value, as far as the limits allow."""
@@ -141,20 +142,14 @@ class Campaign:
             return 0
         return rules.floor_nanos if rules.auction == "fixed" else price_nanos
 
-    def _cap_nanos(self, lease: Lease, value_nanos: int, rules: Rules) -> int:
-        highest_nanos = self._highest_nanos(value_nanos, rules)
-        worth_nanos = min(highest_nanos, int(value_nanos * self._worth_per_value))
-        if worth_nanos > lease.largest_bid_nanos:  # So that the next claim asks for enough.
-            lease.largest_bid_nanos = worth_nanos
-        return min(lease.cap_nanos(value_nanos), highest_nanos)
-
-    def _highest_nanos(self, value_nanos: int, rules: Rules) -> int:
-        """The most that a bid may cost: `max_bid_cpm`, or else what the imp is worth in money."""
-        if self._max_bid_nanos:
-            highest = self._max_bid_nanos * rules.multiplier
-        else:
-            highest = value_nanos * self._worth_per_value
-        return round_down(min(highest, LARGEST_PRICE_NANOS * rules.multiplier * rules.rate))
+    def _limits(self, value: float, multiplier: float, scale: float) -> tuple[int, int]:
+        """The value in nanos, and the most that a bid may cost: `max_bid_cpm`, or else its worth in money."""
+        value_nanos = round_down((value if value < LARGEST_VALUE else LARGEST_VALUE) * NANOS)
+        highest = (
+            self._max_bid_nanos * multiplier if self._max_bid_nanos else value_nanos * self._worth_per_value
+        )
+        largest = LARGEST_PRICE_NANOS * scale
+        return value_nanos, round_down(highest if highest < largest else largest)
 
 
 def method_of(settings: CampaignSettings) -> str:

@@ -1,24 +1,28 @@
-"""Tickets and creatives, written out as one exchange's OpenRTB response."""
+"""Tickets and creatives, written out as one exchange's OpenRTB response.
+
+Most of a bid is the same each time. So it is written once for each creative, as JSON with named
+slots, and each bid only fills those in.
+"""
 
 import re
-from functools import lru_cache
+import secrets
 from typing import Any
 from xml.sax.saxutils import escape
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
-from bidwell.live.bidding import openrtb
 from bidwell.live.bidding.rules import Rules
 from bidwell.live.ledger.money import NANOS_PER_CPM
 from bidwell.live.ledger.notices import LOSS_MACRO, QUANTITY_MACRO, query_of
 from bidwell.live.ledger.tickets import Ticket
 from bidwell.live.ledger.tokens import Tokens
-from bidwell.live.settings import Exchange
+from bidwell.live.settings import Creative, Exchange
 
 MARKUP_TYPES = {"banner": 1, "video": 2}
 _OUR_MACRO = re.compile(r"\$\{BIDWELL_(\w+)_URL\}")
 _CDATA = re.compile(r"(<!\[CDATA\[.*?\]\]>)", re.DOTALL)
+_MARK = secrets.token_hex(8)  # Around a slot's name. No setting can hold it.
 _encode = msgspec.json.Encoder().encode
 
 
@@ -38,101 +42,129 @@ class Markup:
         self._exchange = exchange
         self._public_url = public_url
         self._tokens = tokens
-        self._seat = exchange.seat_id
         self._is_google = exchange.is_google
-        prices = {"price": exchange.price_macro, "min": exchange.min_to_win_macro}
-        self._price_query = query_of(**prices)
-        self._quantity_query = query_of(**prices, quantity=exchange.price_macro and QUANTITY_MACRO)
-        self._loss_query = query_of(code=LOSS_MACRO, min=exchange.min_to_win_macro)
+        self._templates: dict[tuple[object, ...], bytes] = {}
+        seat = _without_blanks({"bid": [_json_slot("bids")], "seat": exchange.seat_id})
+        response = {"id": _json_slot("request"), "cur": _json_slot("currency"), "seatbid": [seat]}
+        self._envelope = _template(response | exchange.response_fields)
 
     def response(self, request_id: str, placed: list[Placed]) -> bytes:
-        seat = openrtb.SeatBid([self._bid(each) for each in placed], self._seat)
-        response = openrtb.BidResponse(request_id, placed[0].rules.currency, [seat])
-        if self._exchange.bid_fields or self._exchange.response_fields:
-            return _encode(self._with_extra_fields(msgspec.to_builtins(response)))
-        return _encode(response)
+        return self._envelope % {
+            b"request": _encode(request_id),
+            b"currency": _encode(placed[0].rules.currency),
+            b"bids": b",".join(map(self._bid, placed)),
+        }
 
-    def _bid(self, placed: Placed) -> openrtb.Bid:
-        exchange = self._exchange
-        base = self._public_url
+    def _bid(self, placed: Placed) -> bytes:
         ticket = placed.ticket
-        creative = placed.rules.creative
-        win, bill, loss, conversion, click = self._tokens.write(ticket)
-        query = self._price_query if ticket.multiplier == 1 else self._quantity_query
-        bill_url = f"{base}/bill/{bill}{query}"
-        win_url: str | None = bill_url if exchange.book_on == "win" else f"{base}/win/{win}{query}"
-        extension: dict[str, Any] = {"conversion_url": f"{base}/conversion/{conversion}"}
-
-        adm = creative.adm if exchange.markup else ""
-        is_video = creative.type == "video"
-        if "${BIDWELL_" in adm:
-            urls = {
-                "BILL": bill_url,
-                "CONVERSION": extension["conversion_url"],
-                "CLICK": f"{base}/click/{click}",
-            }
-            adm = _filled(adm, urls, is_video)
-        if is_video and exchange.video_notice == "vast":
-            # A player would fetch `nurl` in place of the VAST, and fills in no auction macros.
-            impression = f"<Impression><![CDATA[{base}/bill/{bill}]]></Impression>"
-            adm = adm.replace("<Creatives", f"{impression}<Creatives")
-            win_url = None
-
-        bid_id = ticket.bid_id
-        if placed.with_dsa and creative.dsa:
-            extension["dsa"] = creative.dsa
-        if self._is_google:
-            extension["event_notification_token"] = {"payload": self._tokens.feedback_token(bid_id)}
-            if placed.billing_id:
-                extension["billing_id"] = placed.billing_id
-        return openrtb.Bid(
-            id=bid_id,
-            impid=placed.imp,
-            price=ticket.price_nanos / NANOS_PER_CPM,
-            adm=adm,
-            crid=creative.crids.get(exchange.name, creative.id),
-            cid=ticket.campaign,
-            mtype=MARKUP_TYPES[creative.type],
-            adomain=creative.adomain,
-            nurl=win_url,
-            burl=bill_url,
-            lurl=f"{base}/loss/{loss}{self._loss_query}",
-            exp=placed.expiry_seconds,
-            ext=extension,
-            w=creative.w,
-            h=creative.h,
-            dur=creative.duration,
-            protocol=creative.protocol,
-            bundle=creative.bundle,
-            cat=creative.cat,
-            cattax=creative.cattax,
-            attr=creative.attr,
-            apis=creative.apis,
-            language=creative.language,
-            dealid=placed.rules.deal,
+        deal = placed.rules.deal
+        shape = (
+            ticket.campaign,
+            ticket.creative,
+            ticket.multiplier != 1,
+            deal is None,
+            placed.expiry_seconds > 0,
+            placed.billing_id > 0,
+            placed.with_dsa,
         )
+        if (template := self._templates.get(shape)) is None:
+            template = self._templates[shape] = _template(self._bid_with_slots(placed))
+        slots = self._tokens.write(ticket)
+        slots[b"id"] = _encode(bid_id := ticket.bid_id)
+        slots[b"imp"] = _encode(placed.imp)
+        slots[b"price"] = _encode(ticket.price_nanos / NANOS_PER_CPM)
+        slots[b"expiry"] = _encode(placed.expiry_seconds)
+        if deal is not None:
+            slots[b"deal"] = _encode(deal)
+        if self._is_google:
+            slots[b"feedback"] = _encode(self._tokens.feedback_token(bid_id))
+            slots[b"billing_id"] = _encode(placed.billing_id)
+        return template % slots
 
-    def _with_extra_fields(self, response: dict[str, Any]) -> dict[str, Any]:
-        extra = self._exchange.bid_fields
-        for bid in response["seatbid"][0]["bid"]:
-            bid |= extra | {"ext": extra.get("ext", {}) | bid["ext"]}
-        return response | self._exchange.response_fields
+    def _bid_with_slots(self, placed: Placed) -> dict[str, Any]:
+        exchange = self._exchange
+        creative = placed.rules.creative
+        with_quantity = exchange.price_macro and placed.ticket.multiplier != 1
+        prices = query_of(
+            price=exchange.price_macro,
+            min=exchange.min_to_win_macro,
+            quantity=QUANTITY_MACRO if with_quantity else "",
+        )
+        in_vast = creative.type == "video" and exchange.video_notice == "vast"
+        extension = {
+            "conversion_url": self._url("conversion"),
+            "dsa": creative.dsa if placed.with_dsa else None,
+            "event_notification_token": {"payload": _json_slot("feedback")} if self._is_google else None,
+            "billing_id": _json_slot("billing_id") if placed.billing_id else None,
+        }
+        bid = {
+            "id": _json_slot("id"),
+            "impid": _json_slot("imp"),
+            "price": _json_slot("price"),
+            "dealid": None if placed.rules.deal is None else _json_slot("deal"),
+            "exp": _json_slot("expiry") if placed.expiry_seconds else None,
+            "adm": self._adm(creative, prices, in_vast) if exchange.markup else None,
+            # A player would fetch `nurl` in place of the VAST.
+            "nurl": None if in_vast else self._url("bill" if exchange.book_on == "win" else "win") + prices,
+            "burl": self._url("bill") + prices,
+            "lurl": self._url("loss") + query_of(code=LOSS_MACRO, min=exchange.min_to_win_macro),
+            "crid": creative.crids.get(exchange.name, creative.id),
+            "cid": placed.ticket.campaign,
+            "mtype": MARKUP_TYPES[creative.type],
+            "adomain": creative.adomain,
+            "w": creative.w,
+            "h": creative.h,
+            "dur": creative.duration,
+            "protocol": creative.protocol,
+            "bundle": creative.bundle,
+            "cat": creative.cat,
+            "cattax": creative.cattax if creative.cat else None,
+            "attr": creative.attr,
+            "apis": creative.apis,
+            "language": creative.language,
+        }
+        extra = exchange.bid_fields
+        return _without_blanks(bid) | extra | {"ext": extra.get("ext", {}) | _without_blanks(extension)}
+
+    def _adm(self, creative: Creative, prices: str, with_impression: bool) -> str:
+        urls = {
+            "BILL": self._url("bill") + prices,
+            "CONVERSION": self._url("conversion"),
+            "CLICK": self._url("click"),
+        }
+        escaped = {name: escape(url) for name, url in urls.items()}
+        sections = []
+        for section in _CDATA.split(creative.adm):
+            is_xml = creative.type == "video" and not section.startswith("<![CDATA[")
+            sections.append(_with_urls(section, escaped if is_xml else urls))
+        adm = "".join(sections)
+        if with_impression:  # A player fills in no auction macros.
+            return adm.replace(
+                "<Creatives", f"<Impression><![CDATA[{self._url('bill')}]]></Impression><Creatives"
+            )
+        return adm
+
+    def _url(self, kind: str) -> str:
+        return f"{self._public_url}/{kind}/{_slot('ticket')}{_slot(kind)}"
 
 
-def _filled(adm: str, urls: dict[str, str], is_xml: bool) -> str:
-    parts = []
-    for text, macro, escaped in _template(adm, is_xml):
-        url = urls.get(macro, "")
-        parts += [text, escape(url) if escaped else url]
-    return "".join(parts)
+def _with_urls(text: str, urls: dict[str, str]) -> str:
+    return _OUR_MACRO.sub(lambda macro: urls[macro[1]], text)
 
 
-@lru_cache(10_000)
-def _template(adm: str, is_xml: bool) -> list[tuple[str, str, bool]]:
-    """Pieces of text, each with the macro that follows it and whether that needs XML's escapes."""
-    pieces = []
-    for section in _CDATA.split(adm):
-        parts = [*_OUR_MACRO.split(section), ""]
-        escaped = is_xml and not section.startswith("<![CDATA[")
-        pieces += [(text, macro, escaped) for text, macro in zip(parts[::2], parts[1::2], strict=True)]
-    return pieces
+def _slot(name: str) -> str:
+    """For part of a text, which needs no escapes."""
+    return f"{_MARK}{name}{_MARK}"
+
+
+def _json_slot(name: str) -> Raw:
+    """For a whole value."""
+    return Raw(_slot(name).encode())
+
+
+def _template(document: dict[str, Any]) -> bytes:
+    return re.sub(rf"{_MARK}(\w+?){_MARK}".encode(), rb"%(\1)b", _encode(document).replace(b"%", b"%%"))
+
+
+def _without_blanks(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None and value != ()}

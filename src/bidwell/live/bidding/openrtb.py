@@ -1,4 +1,4 @@
-"""The parts of OpenRTB 2.5 and 2.6 that a bid depends on. Other fields are skipped unread."""
+"""The parts of an OpenRTB 2.5 or 2.6 request that a bid depends on. Other fields are skipped unread."""
 
 import json
 import re
@@ -18,7 +18,7 @@ Texts = list[Text] | None
 Codes = list[int] | None
 
 
-class Part(Struct, gc=False, omit_defaults=True):
+class Part(Struct, gc=False):
     pass
 
 
@@ -173,44 +173,6 @@ class BidRequest(Part):
     wlang: Texts = None
     wlangb: Texts = None
     ext: Raw = Raw()  # Each exchange has its own, so it is read only where its shape is known.
-
-
-class Bid(Part):
-    id: str
-    impid: str
-    price: float
-    crid: str
-    cid: str
-    mtype: int
-    adomain: tuple[str, ...]
-    burl: str
-    lurl: str
-    ext: dict[str, Any]
-    adm: str = ""
-    nurl: str | None = None
-    exp: int = 0
-    w: int | None = None
-    h: int | None = None
-    dur: int | None = None
-    protocol: int | None = None
-    bundle: str | None = None
-    cat: tuple[str, ...] = ()
-    cattax: int = 1
-    attr: tuple[int, ...] = ()
-    apis: tuple[int, ...] = ()
-    language: str | None = None
-    dealid: str | None = None
-
-
-class SeatBid(Part):
-    bid: list[Bid]
-    seat: str | None = None
-
-
-class BidResponse(Part):
-    id: str
-    cur: str
-    seatbid: list[SeatBid]
 
 
 # Not strict, since exchanges send numbers in quotes.

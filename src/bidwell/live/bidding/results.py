@@ -1,20 +1,18 @@
 """What came of each offer, told to its learner and to the auction log."""
 
-from collections import OrderedDict
-
 from bidwell.live.bidding.auction_log import AuctionLog
 from bidwell.live.bidding.campaign import Offer
 from bidwell.live.ledger.leases import Hold
 from bidwell.live.ledger.notices import Notice
 from bidwell.live.ledger.tickets import Kind
 
-REMEMBERED = 100_000  # Offers taken for lost, in case they turn out to have won.
+REMEMBERED = 100_000  # The latest bids, of which those taken for lost may turn out to have won.
 
 
 class Results:
     def __init__(self, log: AuctionLog) -> None:
         self._log = log
-        self._given_up: OrderedDict[int, Offer] = OrderedDict()
+        self._given_up: list[Offer | None] = [None] * REMEMBERED
 
     def unsent(self, offer: Offer) -> None:
         """No bid, or one outbid by another of our campaigns."""
@@ -30,7 +28,8 @@ class Results:
         """A win, bill or loss; `hold` is None if it had ended."""
         offer = hold and hold.offer
         if not offer and notice.kind != Kind.LOSS:
-            offer = self._given_up.get(notice.ticket.serial)
+            offer = self._given_up[notice.ticket.serial % REMEMBERED]
+            offer = offer if offer and offer.given_up_as == notice.ticket.serial else None
         if not offer:
             return
         if notice.min_to_win_nanos is not None:
@@ -45,9 +44,9 @@ class Results:
         priced = notice.kind == Kind.BILL or paid_nanos is not None or offer.bid.first_price
         if offer.counted is None and priced:
             offer.counted = offer.learner.won(offer.bid, paid_nanos, notice.share, offer.min_to_win_nanos)
-            if offer.closed:
+            if offer.given_up_as:
                 offer.learner.closed(offer.counted, charged=True)
-        if notice.kind == Kind.BILL and not offer.closed:
+        if notice.kind == Kind.BILL and not offer.given_up_as:
             offer.learner.closed(offer.counted or 0.0, charged=True)
             self._log.add_win(offer, paid_nanos, notice.ticket.bid_id)
 
@@ -69,8 +68,6 @@ class Results:
 
     def _give_up(self, serial: int, offer: Offer) -> None:
         offer.learner.lost(offer.bid, offer.loss_code, offer.min_to_win_nanos)
-        offer.closed = True
-        self._given_up[serial] = offer
-        if len(self._given_up) > REMEMBERED:
-            self._given_up.popitem(last=False)
+        offer.given_up_as = serial
+        self._given_up[serial % REMEMBERED] = offer
         self._log.add(offer, 0)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from bidwell.live.bidding import openrtb
 from bidwell.live.bidding.openrtb import BidRequest, Deal, Imp
-from bidwell.live.ledger.money import NANOS_PER_CPM, round_up
+from bidwell.live.ledger.money import NANOS_PER_CPM, round_down, round_up
 from bidwell.live.settings import Creative, Exchange
 
 LEAST_MULTIPLIER = 1e-6
@@ -27,6 +27,13 @@ class Rules(Struct, gc=False):
     currency: str
     rate: float  # The campaign's currency per unit of the bid's.
     price_step_nanos: int
+    bid_as: str  # The rule that the bidder is told: "first" or "second".
+
+    def price_within(self, cost_nanos: float) -> int:
+        """The highest price that may be bid for at most this cost."""
+        price_nanos = round_down(cost_nanos / (self.multiplier * self.rate))
+        price_nanos -= price_nanos % self.price_step_nanos
+        return min(price_nanos, self.floor_nanos) if self.auction == "fixed" else price_nanos
 
 
 class Waits(Struct, frozen=True, gc=False):
@@ -62,7 +69,10 @@ class Rulebook:
         if currency != own_currency and not (rate := self._rates.get((currency, own_currency), 0.0)):
             return "currency"
 
-        floor_cpm, floor_currency = _floor(imp, deal, creative)
+        if deal or imp.video:
+            floor_cpm, floor_currency = _most_specific_floor(imp, deal, creative)
+        else:
+            floor_cpm, floor_currency = imp.bidfloor or 0.0, imp.bidfloorcur or "USD"
         if floor_cpm > 0 and floor_currency != currency:
             floor_currency = floor_currency.upper()
             floor_rate = (
@@ -81,9 +91,18 @@ class Rulebook:
         auction = AUCTIONS.get(at, "own") if at else self._exchange.auction
         if deal and deal.at == openrtb.FIXED_PRICE:
             auction = "fixed"
+        bid_as = "first" if auction in ("first", "own") else "second"
         deal_id = str(deal.id) if deal else None
         return Rules(
-            creative, deal_id, auction, floor_nanos, multiplier, currency, rate, self._price_step_nanos
+            creative,
+            deal_id,
+            auction,
+            floor_nanos,
+            multiplier,
+            currency,
+            rate,
+            self._price_step_nanos,
+            bid_as,
         )
 
     def waits(self, imp: Imp) -> Waits | None:
@@ -110,8 +129,8 @@ class Rulebook:
         return next((other for other in allowed if (other, own_currency) in self._rates), "")
 
 
-def _floor(imp: Imp, deal: Deal | None, creative: Creative) -> tuple[float, str]:
-    """The most specific floor that is stated: a deal's before the imp's, and by duration before flat."""
+def _most_specific_floor(imp: Imp, deal: Deal | None, creative: Creative) -> tuple[float, str]:
+    """A deal's comes before the imp's, and by duration before flat."""
     seconds = creative.duration if creative.type == "video" else None
     if deal:
         floor_cpm = deal.duration_floor(seconds) if seconds else None

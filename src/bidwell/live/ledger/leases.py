@@ -34,9 +34,11 @@ class Lease:
     unspent_nanos: int = 0  # Of the account, at the last grant.
     share: float = 1.0  # Of the account's traffic.
 
-    def cap_nanos(self, value_nanos: int) -> int:
-        """The most that a bid of this value may cost: the guard's two caps, within this lease."""
+    def cap_nanos(self, value_nanos: int, highest_nanos: int) -> int:
+        """The most that a bid of this value may cost: the guard's two caps within this lease, and its own."""
         free = self.money_nanos - self.held_nanos
+        if highest_nanos < free:
+            free = highest_nanos
         if self.hurdle:
             spare = self.slack_nanos - self.deficit_nanos
             by_roi = int((value_nanos + spare if spare > 0 else value_nanos) / self.hurdle)

@@ -6,6 +6,7 @@ lost turn is harmless: a lease grows only after the store has agreed, and shrink
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
 
 from bidwell.live.alerts import Alerts
 from bidwell.live.ledger.leases import Hold, Lease
@@ -123,20 +124,20 @@ class Ledger:
                 )
         return None
 
-    def expire(self, horizon: float) -> Iterator[Hold]:
-        """End the open holds whose notices were due before `horizon`. Hear the whole inbox first."""
-        for (exchange, win_seconds), queue in list(self._open.items()):
+    def expire(self, horizon: float, most: int) -> list[Hold]:
+        """End up to `most` open holds whose notices were due before `horizon`. Hear the inbox first."""
+        ended: list[Hold] = []
+        for (exchange, win_seconds), queue in self._open.items():
             silence = self.silences[exchange]
             placed_before = horizon - win_seconds * silence.conduct.win_time_factor
-            while queue and next(iter(queue.values())).ticket.placed_at < placed_before:
-                _, hold = queue.popitem(last=False)
-                self.hold_count -= 1
-                if hold.reported_lost:
-                    hold.release()
-                else:
-                    silence.timed_out(hold, horizon)
-                yield hold
-            silence.raise_alert()
+            oldest = islice(queue.values(), most - len(ended))
+            due = list(takewhile(lambda hold: hold.ticket.placed_at < placed_before, oldest))  # noqa: B023
+            for hold in due:
+                del queue[hold.ticket.serial]
+            silence.timed_out(due, horizon)
+            ended += due
+        self.hold_count -= len(ended)
+        return ended
 
     def report(
         self, now: float, calendar_time: float, notices: list[Notice], *, full_round: bool, last: bool = False

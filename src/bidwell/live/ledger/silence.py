@@ -34,18 +34,18 @@ class Run:
     money_nanos: Counter[Lease] = field(default_factory=Counter)
     deficit_nanos: Counter[Lease] = field(default_factory=Counter)
 
-    def keep(self, hold: Hold, horizon: float) -> None:
-        ticket = hold.ticket
+    def keep(self, holds: list[Hold], horizon: float) -> None:
+        """They are from one queue, oldest first."""
         if not self.kept:
             self.kept_since = horizon
-        self.kept += 1
-        if ticket.placed_at > self.latest_placed_at:
-            self.latest_placed_at = ticket.placed_at
-        if ticket.win_seconds > self.longest_win_seconds:
-            self.longest_win_seconds = ticket.win_seconds
-        self.money_nanos[hold.lease] += ticket.cost_nanos
-        self.deficit_nanos[hold.lease] += ticket.deficit_nanos
-        hold.lease.silent_nanos += ticket.cost_nanos
+        self.kept += len(holds)
+        self.latest_placed_at = max(self.latest_placed_at, holds[-1].ticket.placed_at)
+        self.longest_win_seconds = max(self.longest_win_seconds, holds[-1].ticket.win_seconds)
+        for hold in holds:
+            self.money_nanos[hold.lease] += hold.ticket.cost_nanos
+            hold.lease.silent_nanos += hold.ticket.cost_nanos
+            if hold.ticket.deficit_nanos:
+                self.deficit_nanos[hold.lease] += hold.ticket.deficit_nanos
 
     def free(self, share: float = 1) -> None:
         for lease in self.money_nanos:
@@ -89,23 +89,26 @@ class Silence:
                 ended.free()
                 self._ended.remove(ended)
 
-    def timed_out(self, hold: Hold, horizon: float) -> None:
-        """Release a hold, or keep its money."""
-        if hold.ticket.placed_at <= self.conduct.latest_win_placed_at:
-            self._usual_timeouts += 1
-            hold.release()
-            return
+    def timed_out(self, holds: list[Hold], horizon: float) -> None:
+        """Release each hold, or keep its money."""
         run = self.run
-        run.timeouts += 1
         bids_per_win = 1 + self._usual_timeouts / (self.own_wins + 1)
-        if self.conduct.wins and run.timeouts <= LONGEST_RUN_IN_WINS * bids_per_win:
-            hold.release()
-            return
-        run.keep(hold, horizon)
-
-    def raise_alert(self) -> None:
-        """Report the timeouts that are new since the last call, once enough are kept."""
-        run = self.run
+        longest_run = LONGEST_RUN_IN_WINS * bids_per_win if self.conduct.wins else 0
+        kept = []
+        for hold in holds:
+            if hold.reported_lost:
+                hold.release()
+            elif hold.ticket.placed_at <= self.conduct.latest_win_placed_at:
+                self._usual_timeouts += 1
+                hold.release()
+            else:
+                run.timeouts += 1
+                if run.timeouts > longest_run:
+                    kept.append(hold)
+                else:
+                    hold.release()
+        if kept:
+            run.keep(kept, horizon)
         if run.kept >= ALERT_FROM_BIDS and run.timeouts > run.reported:
             self._alerts.add("silent", self._exchange, count=run.timeouts - run.reported)
             run.reported = run.timeouts

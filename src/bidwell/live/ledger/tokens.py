@@ -10,6 +10,7 @@ import hashlib
 import hmac
 import itertools
 import secrets
+from binascii import b2a_base64, hexlify
 
 import msgspec
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -21,6 +22,7 @@ VERSION = "2"
 NONCE_BYTES = 12
 TAG_DIGITS = 24
 _VERSION_BYTE = VERSION.encode()
+_WEB_SAFE = bytes.maketrans(b"+/", b"-_")
 
 
 class Tokens:
@@ -34,20 +36,20 @@ class Tokens:
         self._decode = msgspec.msgpack.Decoder(Ticket).decode
         self._first_version = FirstTokens(secret)
 
-    def write(self, ticket: Ticket) -> tuple[str, str, str, str, str]:
-        """A token for each `Kind`."""
+    def write(self, ticket: Ticket) -> dict[bytes, bytes]:
+        """A kind of notice's token is the part named `ticket`, and then the part named for that kind."""
         nonce = next(self._nonces).to_bytes(NONCE_BYTES)
         sealed = nonce + self._cipher.encrypt(nonce, self._encode(ticket), _VERSION_BYTE)
-        body = _VERSION_BYTE + base64.urlsafe_b64encode(sealed).rstrip(b"=")
-        text = body.decode()
+        body = _VERSION_BYTE + b2a_base64(sealed).translate(_WEB_SAFE, b"=\n")
         tags = self._tags_of(body)
-        return (
-            text + tags[:24],
-            text + tags[24:48],
-            text + tags[48:72],
-            text + tags[72:96],
-            text + tags[96:120],
-        )
+        return {
+            b"ticket": body,
+            b"win": tags[:24],
+            b"bill": tags[24:48],
+            b"loss": tags[48:72],
+            b"conversion": tags[72:96],
+            b"click": tags[96:120],
+        }
 
     def read(self, kind: Kind, token: str) -> Ticket | None:
         """The ticket in a token; None if it is forged or altered."""
@@ -57,7 +59,7 @@ class Tokens:
             return self._first_version.read(kind, token)
         body = token[:-TAG_DIGITS].encode()
         expected = self._tags_of(body)[kind * TAG_DIGITS : (kind + 1) * TAG_DIGITS]
-        if not hmac.compare_digest(token[-TAG_DIGITS:], expected):
+        if not hmac.compare_digest(token[-TAG_DIGITS:].encode(), expected):
             return None
         sealed = base64.urlsafe_b64decode(body[1:] + b"==")
         return self._decode(self._cipher.decrypt(sealed[:NONCE_BYTES], sealed[NONCE_BYTES:], _VERSION_BYTE))
@@ -86,10 +88,10 @@ class Tokens:
         """It can report one shop's orders, and nothing else."""
         return self._digest("postback", shop, 24).hex()
 
-    def _tags_of(self, body: bytes) -> str:
+    def _tags_of(self, body: bytes) -> bytes:
         tags = self._tags.copy()
         tags.update(body)
-        return tags.hexdigest()
+        return hexlify(tags.digest())
 
     def _digest(self, purpose: str, text: str, size: int) -> bytes:
         keyed = hashlib.blake2b(text.encode(), key=self._secret, person=purpose.encode(), digest_size=size)

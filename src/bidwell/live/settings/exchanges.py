@@ -28,6 +28,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "google": {
         "auction": "first",
         "win_seconds": 300.0,
+        "least_billed_share": 0.1,  # Many wins in apps are never shown.
         "price_unit": "impression_micros",
         "min_to_win_macro": "",
     },

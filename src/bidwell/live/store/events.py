@@ -64,7 +64,6 @@ def outcomes_since(db: Connection, turn: int, booked_after: float) -> list[Any]:
         func.count().label("number"),
         func.sum(outcomes.c.revenue / 1e9).label("revenue"),
         func.min(outcomes.c.time).label("time"),
-        func.max(outcomes.c.turn).label("turn"),
     )
     return list(db.execute(select(*bid, *totals).where(outcomes.c.bid.in_(recent)).group_by(*bid)))
 

@@ -44,7 +44,12 @@ class BidEndpoint:
         responses = [self._write(*pair, placed) for pair, placed in zip(calls, bids, strict=True)]
         for (request, _), response in zip(calls, responses, strict=True):
             request.respond(response)
-            self._metrics.time(uptime() - request.arrival_uptime)
+        answered = sum(map(bool, bids))
+        self._metrics.count("requests", "bid", answered)
+        self._metrics.count("requests", "no_bid", len(calls) - answered)
+        self._metrics.count("bids", number=sum(map(len, bids)))
+        now = uptime()
+        self._metrics.time([now - request.arrival_uptime for request, _ in calls])
 
     def _read(self, request: Request) -> Call | None:
         """The call to bid on; None for a request that this has answered."""
@@ -84,27 +89,20 @@ class BidEndpoint:
             return []
 
     def _write(self, request: Request, call: Call, placed: list[Placed]) -> Response:
-        headers = self._headers(request)
-        body = self._body(call, placed)
-        self._metrics.count("requests", "bid" if placed else "no_bid")
-        if not placed:
-            return Response(204, b"", headers)
-        self._metrics.count("bids", number=len(placed))
-        if len(body) >= self._exchange.gzip_from_bytes and request.accepts_gzip():
-            return Response(200, gzip.compress(body, 1), headers + JSON + b"content-encoding: gzip\r\n")
-        return Response(200, body, headers + JSON)
-
-    def _body(self, call: Call, placed: list[Placed]) -> bytes:
         """The bids that do not fit the exchange's largest response are taken out of `placed`."""
+        headers = self._headers(request) if b"origin" in request.headers else VERSION
         largest = self._exchange.largest_response_bytes
         while placed:
             body = self._markup.response(str(call.request.id), placed)
-            if not largest or len(body) <= largest:
-                return body
-            kept = min(len(placed) * largest // len(body), len(placed) - 1)
-            while len(placed) > kept:
-                self._bidding.withdraw(placed.pop(), "too_large")
-        return b""
+            if largest and len(body) > largest:
+                fitting = min(len(placed) * largest // len(body), len(placed) - 1)
+                while len(placed) > fitting:
+                    self._bidding.withdraw(placed.pop(), "too_large")
+            elif len(body) >= self._exchange.gzip_from_bytes and request.accepts_gzip():
+                return Response(200, gzip.compress(body, 1), headers + JSON + b"content-encoding: gzip\r\n")
+            else:
+                return Response(200, body, headers + JSON)
+        return Response(204, b"", headers)
 
     def _headers(self, request: Request) -> bytes:
         origin = request.headers.get(b"origin")

@@ -83,7 +83,7 @@ class Connection(asyncio.Protocol):
         self._parser = httptools.HttpRequestParser(self)
         # The first is being answered, and any others wait their turn. A refusal ends the queue.
         self._queue: deque[Request | Response] = deque()
-        self._congested = self._ending = self._in_request = self._waiting = False
+        self._congested = self._ending = self._in_request = self._waiting = self._paused = False
         self._head_size = 0
         self._expires = uptime() + IDLE_SECONDS
 
@@ -158,8 +158,14 @@ class Connection(asyncio.Protocol):
         self._in_request = False
         self._head_size = 0
         self._expires = self._began + IDLE_SECONDS
-        self._enqueue(self._request())
+        request = self._request()
         self._parts.clear()
+        if self._queue or self._congested:
+            self._enqueue(request)
+        else:
+            self._queue.append(request)
+            self._waiting = True
+            self._listener.submit(request)
 
     def pause_writing(self) -> None:
         self._congested = True
@@ -209,6 +215,7 @@ class Connection(asyncio.Protocol):
     def _enqueue(self, item: Request | Response) -> None:
         self._queue.append(item)
         if len(self._queue) > 1:
+            self._paused = True
             self._transport.pause_reading()
         self._start_next()
 
@@ -246,4 +253,6 @@ class Connection(asyncio.Protocol):
         elif self._queue:
             self._start_next()
             return
-        self._transport.resume_reading()
+        if self._paused:
+            self._paused = False
+            self._transport.resume_reading()

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeAlias
@@ -59,15 +58,13 @@ class Routes:
         self._postback = PostbackEndpoint(self._worker, self._notices)
 
     def answer(self, requests: list[Request]) -> None:
-        by_endpoint = defaultdict(list)
+        paths = {request.path for request in requests}
+        for path in paths & self._bid_endpoints.keys():
+            self._bid_endpoints[path].answer([request for request in requests if request.path == path])
+        if paths <= self._bid_endpoints.keys():
+            return
         for request in requests:
-            by_endpoint[self._bid_endpoints.get(request.path)].append(request)
-        others = by_endpoint.pop(None, ())
-        for endpoint, bid_requests in by_endpoint.items():
-            assert endpoint
-            endpoint.answer(bid_requests)
-        for request in others:
-            if response := self._route(request):
+            if request.path not in self._bid_endpoints and (response := self._route(request)):
                 request.respond(response)
 
     def largest_body(self, request: Request) -> int:
