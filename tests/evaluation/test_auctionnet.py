@@ -126,7 +126,7 @@ def test_the_manuals_example_and_each_kind_of_strategy(tmp_path, monkeypatch):
     roomy = AuctionNet(
         name="roomy", budget=1e3, target_cpa=6, tick=day.tick, value=day.value, price=day.price
     )
-    policy = Policy(lambda seen: 1, IntervalEnv(roomy.auctions, top_multiplier=6))
+    policy = Policy(lambda seen: 1, IntervalEnv(roomy, top_multiplier=6))
     result = compare({"agent": AtTarget(), "linear": "linear:multiplier=6", "policy": policy}, roomy, 30)
     for name in ("linear", "policy"):
         assert np.array_equal(result.values(name, "score"), result.values("agent", "score"))

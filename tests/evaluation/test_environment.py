@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from gymnasium.wrappers import TransformAction, TransformObservation
 
 from bidwell import InputError, compare
 from bidwell.evaluation.comparing.market import D1, Auctions
@@ -81,8 +82,12 @@ class Model:
 @pytest.mark.parametrize(
     "settings", [{"id": "bidwell/Auctions-v0"}, {"id": "bidwell/Intervals-v0", "intervals": 7}]
 )
-def test_a_policy_sees_and_earns_in_compare_what_it_did_in_training(market, settings):
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_policy_sees_and_earns_in_compare_what_it_did_in_training(market, settings, wrapped):
     env, trained, judged, totals = gymnasium.make(**settings, market=market), Model(), Model(), []
+    if wrapped:
+        for change in (lambda numbers: numbers * 1.5, lambda numbers: numbers + 0.1):
+            env = TransformAction(TransformObservation(env, change, None), change, None)
     for seed in (3, 4):
         (observation, _), total, over = env.reset(seed=seed), 0.0, False
         while not over:

@@ -42,7 +42,7 @@ class _MarketEnv(gymnasium.Env[Floats, Any]):
     """An episode is one seed's log, bid for behind the guard. An action is one number in [0, 1]."""
 
     def __init__(self, market: Auctions | str, guard: str, bounds: list[tuple[float, float]]) -> None:
-        chosen = choose_market(market)
+        chosen = choose_market(getattr(market, "auctions", market))  # As a day of AuctionNet has.
         if not isinstance(chosen, Auctions):
             raise InputError(f"market {chosen.name!r} is not made of auctions")
         if unknown := chosen.settings.keys() - {*TERMS, "feedback", *Layout.__dataclass_fields__}:

@@ -70,7 +70,8 @@ class Policy:
     """A policy that was trained in one of Bidwell's Gymnasium environments, as a strategy.
 
     `act` is a function from an observation to an action, or a model with Stable-Baselines3's `predict`. It
-    sees what `env` would show it, and its action is scaled as there. All runs share it, so it keeps no state.
+    sees what `env` would show it, and its action is taken as there, through any observation and action
+    wrappers. All runs share it, so it must keep no state.
     """
 
     def __init__(self, act: Any, env: Any) -> None:
@@ -78,8 +79,13 @@ class Policy:
             raise InputError(
                 "a Policy needs a function from an observation to an action, or a model with predict"
             )
-        env = getattr(env, "unwrapped", env)
-        self.act: Callable[[Floats], Any] = _Predicting(act) if hasattr(act, "predict") else act
+        self.stages: list[Callable[[Any], Any]] = [_Predicting(act) if hasattr(act, "predict") else act]
+        while env is not getattr(env, "unwrapped", env) and hasattr(env, "env"):
+            if hasattr(env, "observation"):
+                self.stages.insert(0, env.observation)
+            if hasattr(env, "action"):
+                self.stages.append(env.action)
+            env = env.env
         self.intervals = Intervals(env.intervals) if hasattr(env, "top_multiplier") else None
         if not self.intervals and not hasattr(env, "top_bid"):
             raise InputError(f"a Policy needs its AuctionEnv or IntervalEnv, not {type(env).__name__}")
@@ -91,12 +97,17 @@ class Policy:
         fresh.intervals = copy.deepcopy(self.intervals)
         return fresh
 
+    def _act(self, passing: Any) -> Any:
+        for stage in self.stages:
+            passing = stage(passing)
+        return passing
+
     def bid(self, account: Account, auction: Auction) -> float:
         intervals = self.intervals
         if intervals is None:
-            return self.top * share_of(self.act(observation(auction.value, *_standing_of(account))))
+            return self.top * share_of(self._act(observation(auction.value, *_standing_of(account))))
         if account.auctions >= intervals.next_start(account.horizon):
-            intervals.begin(account, self.act(intervals.observe(account)))
+            intervals.begin(account, self._act(intervals.observe(account)))
         return self.top * intervals.action * auction.value
 
 

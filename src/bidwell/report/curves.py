@@ -29,8 +29,8 @@ def chart_of(figure: Figure) -> Chart:
     for i, curve in enumerate(references):
         traces.append(line(curve.name, _thin(curve.x), _thin(curve.y), GUIDE, _nth(REFERENCE_DASHES, i)))
     layout: dict[str, Any] = {
-        "xaxis": {"type": "log" if figure.log_x else "linear"},
-        "yaxis": {"type": "log" if figure.log_y else "linear"},
+        "xaxis": {"type": "log", "tickvals": list(figure.curves[0].x)} if figure.log_x else {},
+        "yaxis": {"type": "log", "minorloglabels": "complete"} if figure.log_y else {},
     }
     if figure.y_range:
         layout["yaxis"]["range"] = np.log10(figure.y_range).tolist() if figure.log_y else figure.y_range

@@ -69,7 +69,7 @@ class AuctionNet:
 
     @property
     def auctions(self) -> Auctions:
-        """The same day and limits as an ordinary market, such as the Gymnasium environments take."""
+        """The same day and limits as an ordinary market, which the Gymnasium environments play."""
         return Auctions(self.name, self.log, **self._limits, feedback="full")
 
     @cached_property
@@ -83,6 +83,8 @@ class AuctionNet:
     def play(self, strategy: Any, seed: int) -> Run:
         rng, past = np.random.default_rng(seed), self.history and self.history.log
         converts = rng.random(len(self.value)) < rng.normal(self.value, self.sigma)
+        if isinstance(strategy, Pacer):
+            raise InputError("pass the class Pacer itself: each day starts one with its own limits")
         if strategy is Pacer:
             strategy = PacerAgent(Pacer(**self._limits, horizon=len(self.value), history=past))
         if hasattr(strategy, "bidding"):

@@ -13,7 +13,7 @@ import polars as pl
 from bidwell.evaluation.auctionnet.market import AuctionNet
 from bidwell.logs.tables.numbers import read_numbers
 from bidwell.logs.tables.table import Table, read_tables
-from bidwell.problem.errors import InputError
+from bidwell.problem.errors import InputError, check_count
 
 # The columns that the offline protocol uses, under our names.
 OF_DAY = {
@@ -33,7 +33,7 @@ Key: TypeAlias = tuple[int, int]  # Period and advertiser.
 def read_auctionnet(
     files: File | Iterable[File],
     *,
-    advertisers: Collection[int] | None = None,
+    advertisers: Iterable[int] | int | None = None,
     history: File | Iterable[File] | None = None,
 ) -> list[AuctionNet]:
     """A market for each period and advertiser in AuctionNet's files, such as period-7.csv.
@@ -41,7 +41,11 @@ def read_auctionnet(
     `advertisers` keeps only those numbers. With `history`, Bidwell's strategies first study each
     advertiser's latest period in those files.
     """
-    days = _read_days(files, advertisers)
+    kept = None
+    if advertisers is not None:
+        listed = advertisers if isinstance(advertisers, Iterable) else [advertisers]
+        kept = {check_count("an advertiser", each, low=0) for each in listed}
+    days = _read_days(files, kept)
     if history is None:
         return list(days.values())
     wanted = {advertiser for _, advertiser in days}

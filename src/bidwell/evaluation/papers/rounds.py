@@ -59,15 +59,15 @@ class Bandit:
     That has 20 arms of 136 features. `arms(seed)` gives the contexts and their means, and `task` the number
     of rounds and the limits: `Bandit(task=Task(horizon=500, budget=100, min_roi=1.3))` is a tenth as long.
 
-    `others` has each further quantity that the task's constraints name, such as clicks: a function from the
-    `Arms` to its mean for each context and arm, or for each arm. It is observed with the same `noise`.
+    `others` has each further quantity that the task's constraints name, such as clicks: its mean for each
+    arm, or for each context and arm; or a function from the `Arms` to those. It has the same `noise`.
     """
 
     name: str = "simulated ranking"
     arms: Callable[[int], Arms] = simulated_ranking
     task: Task = D2
     noise: float = 0.05
-    others: Mapping[str, Callable[[Arms], ArrayLike]] = field(default_factory=dict)
+    others: Mapping[str, ArrayLike | Callable[[Arms], ArrayLike]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.task.check_others(self.others, "the market does not report that")
@@ -94,7 +94,8 @@ class Bandit:
         return play_rounds(strategy, task, (features[i] for i in shown), outcome, best)
 
     def _means_of(self, name: str, arms: Arms) -> Floats:
-        means, shape = np.asarray(self.others[name](arms), float), arms.reward.shape
+        given, shape = self.others[name], arms.reward.shape
+        means = np.asarray(given(arms) if callable(given) else given, float)
         if means.shape not in (shape, shape[1:]) or not np.isfinite(means).all():
             raise InputError(f"others[{name!r}] must give finite means, of the shape {shape} or {shape[1:]}")
         return np.broadcast_to(means, shape)

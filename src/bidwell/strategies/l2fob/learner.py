@@ -78,7 +78,9 @@ class Task:
 
     def check_others(self, given: Collection[str], lack: str) -> None:
         if missing := [name for name in self.others if name not in given]:
-            raise InputError(f"a constraint names {missing[0]!r}, but {lack}: add it to others=")
+            raise InputError(
+                f"a constraint names {missing[0]!r}, but {lack}: add it to others=, or use reward or cost"
+            )
 
     @property
     def rho(self) -> float:
