@@ -7,8 +7,10 @@ import numpy as np
 from bidwell import plan
 from bidwell.logs.exports.export import read_export
 from bidwell.markets.accounts import hard_history, noise, random_account, varied_history
-from bidwell.planning.learning.fit import fit_curves
-from bidwell.planning.learning.history import history_of
+from bidwell.markets.messy_accounts import messy_account
+from bidwell.planning.learning.model import learn
+from bidwell.planning.learning.series import ratio
+from bidwell.planning.plan import replan
 
 
 def best_split(account, budget):
@@ -81,18 +83,68 @@ def hard_trial(seed, days, budgets=True, already_best=False):
     return gains(account, column(result, "target_spend"))[0], held.mean(), roi_held.mean()
 
 
-def predictions(path, fewest_days=3):
-    """Rows of actual revenue, our forecast with its range, and the forecast that ROI stays as it was.
+def messy_trial(seed, days=30, planner=plan):
+    """Follow the advice as a marketer would: type in each budget, and move each bid by its per cent.
+
+    Returns the gain in expected profit over changing nothing, as a share; how many floors were certified on
+    the way; and how many of those truly held on an ordinary day.
+    """
+    rng = np.random.default_rng(seed)
+    first = int(rng.integers(28, 91))
+    account = messy_account(rng, first + days)
+    usual = account.curves.usual
+    budget = usual.sum() * rng.choice([1, 1, 1.25])
+    # Some marketers have changed budgets each week, and some raise them for a sale.
+    weekly = noise(rng, rng.choice([0, 0.15]), (first // 7 + 1, len(usual)))
+    weekly[-2:] = 1
+    for_sales = rng.choice([0, 1])
+    past = [
+        account.run_day(
+            rng, day, usual * weekly[day // 7] * account.sale[day] ** (for_sales * (day < first - 1))
+        )
+        for day in range(first)
+    ]
+    dials, profits, floors = usual, np.zeros(2), []
+    for day in range(first, first + days):
+        result = planner(account.export(past), budget=budget)
+        if day % 5 == 0 and planner is plan:
+            floors.append(_floor_check(rng, account, day, result))
+        budgets, bids = (column(result, name).astype(float) for name in ("new_budget", "bid_change"))
+        paused = column(result, "change") == "pause"
+        # Where bids limit spend, a budget can only cut it.
+        dials = np.where(
+            account.by_bids, np.fmin(dials, budgets), np.where(np.isnan(budgets), dials, budgets)
+        )
+        moved = dials * (1 + np.nan_to_num(bids)) ** account.bid_response
+        dials = np.where(account.by_bids, moved, np.minimum(moved, dials)) * ~paused
+        past.append(account.run_day(rng, day, dials))
+        profits += [(account.expected(day, each) - account.spend(day, each)).sum() for each in (dials, usual)]
+    return (profits[0] - profits[1]) / abs(profits[1]), *np.sum([(0, 0), *floors], axis=0)
+
+
+def _floor_check(rng, account, day, result):
+    """For a floor near the account's true ROI: whether it is certified, and whether it then holds."""
+    level = account.demand[day] / account.curves.weekdays[day % 7]
+    today = column(result, "today_spend")
+    floor = rng.uniform(0.85, 1.3) * level @ account.curves.revenue(today) / today.sum()
+    floored = replan(result, min_roi=floor)
+    target = column(floored, "target_spend")
+    return floored.floor_met, floored.floor_met and level @ account.curves.revenue(
+        target
+    ) >= floor * target.sum()
+
+
+def predictions(path, fewest_days=1):
+    """Rows of each day's total revenue, our forecast with its range, and "28-day ROI × spend".
 
     Each day is forecast from the days before it, at the spend that it really had.
     """
     export, rows = read_export(path), []
     for day in range(fewest_days, export.days):
-        earlier = replace(
-            export, **{name: getattr(export, name)[:, :day] for name in ("spend", "revenue", "budgets")}
+        model, spend = learn(export.until(day)), export.spend[:, day]
+        earned, spent = (each[:, max(day - 28, 0) : day].sum(1) for each in (export.revenue, export.spend))
+        simple = spend @ ratio(earned, spent, ratio(earned.sum(), spent.sum()))
+        rows.append(
+            [export.revenue[:, day].sum(), model.forecast(spend).sum(), *model.total_range(spend), simple]
         )
-        spend, spent = export.spend[:, day], earlier.spend.sum(1)
-        ours = np.array(fit_curves(history_of(earlier, 0, np.inf)).forecast(spend))[:, :-1]
-        same_roi = spend * earlier.revenue.sum(1) / np.maximum(spent, 1e-9)
-        rows.append(np.vstack([export.revenue[:, day], ours, same_roi])[:, (spend > 0) & (spent > 0)])
-    return np.hstack(rows)
+    return np.array(rows).T

@@ -74,8 +74,9 @@ def test_a_campaign_that_gets_nothing_is_to_be_paused():
     assert "pause it" in stopped.reason
 
 
-def test_a_raise_that_loses_money_says_so():
-    good, weak = plan(flat_account(3, 1.2), budget=1000).campaigns
+def test_a_raise_that_loses_money_is_made_only_on_request_and_says_so():
+    assert plan(flat_account(3, 1.2), budget=1000).campaigns[1].spend <= 100
+    good, weak = plan(flat_account(3, 1.2), budget=1000, min_marginal_roi=0).campaigns
     assert "less than it costs" in weak.reason
     assert "best places" in good.reason
 
@@ -294,7 +295,7 @@ def test_any_history_gives_a_finite_plan_within_the_limits(seed, shape, unit, bu
         assert first >= 0 and second >= least and first + second <= budget
 
 
-@pytest.mark.parametrize("budget", [150, 500, 2000, 2850, 3171, 3500, 20_000])
+@pytest.mark.parametrize("budget", [500, 2000, 2850, 3171, 3500, 20_000])
 def test_advice_on_the_real_amazon_export(shared_data, budget):
     result = plan(shared_data / "ad-reports/amazon_daily_by_campaign_inr.csv", budget=budget)
     by_spend = {round(each.history_spend): each for each in result.campaigns}

@@ -65,14 +65,16 @@ def test_the_example_gives_budgets_that_add_up_in_tables_that_fit_a_terminal(com
     rows = re.findall(r"(?:set budget to|keep) +([\d.]+)", text)  # A budget follows either.
     assert len(rows) == 5 and 495 < sum(map(float, rows)) <= 500
     assert max(len(line) for line in text.splitlines() if line.startswith(" ")) <= 80
-    assert re.search(r"A Monday brings about \d+% more", text)
+    assert re.search(r"earlier Mondays, it is about \d+% more", text)
     assert "less than it costs. To stop" not in text
 
 
 def test_the_headline_says_when_more_spend_does_not_pay(command, tmp_path):
     rows = [f"2027-01-{day:02},A,100,{95 + day % 2 * 10}" for day in range(1, 29)]
     (tmp_path / "weak.csv").write_text("\n".join(["date,campaign,spend,revenue", *rows]))
-    headline = command("plan", "weak.csv", "--budget", 200).stdout.split("Campaign")[0]
+    headline = command("plan", "weak.csv", "--budget", 200, "--min-marginal-roi", 0).stdout.split("Campaign")[
+        0
+    ]
     assert re.search(r"Today: spend 100.0, revenue [\d.]+, ROI (0.9|1.0)", headline)
     assert re.search(r"The extra 15.00 of spend returns .* --min-marginal-roi 1", headline)
 

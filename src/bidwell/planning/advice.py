@@ -1,130 +1,169 @@
-"""What to do in the ad platform, so that a campaign spends what the plan proposes."""
+"""Why each campaign moves, and which action makes it spend what the plan proposes."""
 
-import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from functools import cached_property
 
 import numpy as np
 
 from bidwell.jit.kernels import Floats
-from bidwell.planning.deciding.room import Mask
 from bidwell.planning.deciding.split import Splitter
-from bidwell.planning.learning.history import History
+from bidwell.planning.learning.model import Model
+from bidwell.planning.learning.series import Mask, ratio
+from bidwell.planning.learning.standing import Standing
+from bidwell.planning.sizes import Advice, bids_by, daily_budget, lifetime_budget, shared_budget
 
 SMALL_MOVE = 0.02
 NOTHING = 1e-6  # Of today's spend.
-
-
-@dataclass(frozen=True)
-class Advice:
-    action: str
-    reason: str
-    new_budget: float | None = None
-
-
-NOT_SETTABLE = Advice("not settable", "An ad has no budget of its own.")
+NOT_SETTABLE = Advice("not settable", "An ad has no budget of its own.", "not settable")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Adviser:
-    history: History
+    model: Model
+    standing: Standing
     splitter: Splitter
     spend: Floats
     target: Floats
     probed: Mask
-    losing: Mask  # Its next unit of spend returns less than it costs.
+    floor_binds: bool
+
+    @cached_property
+    def unprofitable(self) -> Mask:
+        """Whether each one's next unit of spend is expected to return less than it costs."""
+        return self.model.curves.marginals(self.spend).mean(0) < self.splitter.aims.break_even
+
+    @cached_property
+    def _moves(self) -> Floats:
+        return ratio(self.spend, self.standing.today, 1) - 1
+
+    @cached_property
+    def _elasticity(self) -> Floats:
+        return self.model.curves.elasticity(self.standing.today)
 
     def advice(self) -> list[Advice]:
         """For each campaign. Budgets that are left alone are trimmed, if they would take the total over."""
-        history, spend = self.history, self.spend
+        standing, spend, room = self.standing, self.spend, self.splitter.room
         advice = [self._advise(i) for i in range(len(spend))]
-        left = history.capped & (spend > 0) & np.array([each.new_budget is None for each in advice])
-        standing = np.where(left, np.fmax(history.budget, history.today), spend)
-        if standing.sum() > (1 + NOTHING) * self.splitter.aims.budget:
-            for i in np.flatnonzero(standing > (1 + NOTHING) * spend):
-                advice[i] = _trimmed(advice[i], float(spend[i]))
+        left = standing.capped & (spend > 0) & np.array([each.new_budget is None for each in advice])
+        caps = np.where(left, np.fmax(standing.budget, standing.today), spend)
+        if caps.sum() > (1 + NOTHING) * self.splitter.aims.budget:
+            daily = [each.budget_kind != "lifetime" for each in self.model.export.campaigns]
+            for i in np.flatnonzero((caps > (1 + NOTHING) * spend) & (spend >= room.least_budget) & daily):
+                advice[i] = self._trimmed(i, advice[i])
+        for pool in range(standing.pool.max() + 1):
+            members = np.flatnonzero((standing.pool == pool) & (standing.running > 0))
+            if any(advice[i].new_budget for i in members):
+                self._share_budget(members, advice)
         return advice
 
     def _advise(self, i: int) -> Advice:
-        history, room = self.history, self.splitter.room
-        today, spend = history.today[i], float(self.spend[i])
+        room, today, move = self.splitter.room, self.standing.today[i], self._moves[i]
         if not today:
-            if spend:
-                return Advice("review", "It is not running; start it to meet its minimum.", spend)
-            return Advice("keep", "It is paused, or has stopped spending.")
-        if spend < NOTHING * today:  # No platform takes a budget or a bid of 0.
-            return Advice("review", "The plan leaves nothing for it: pause it, or allow it more.")
-        move = spend / today - 1
+            return self._not_running(i)
+        if self.spend[i] < NOTHING * today:  # No platform takes a budget or a bid of 0.
+            return Advice("review", "The plan leaves nothing for it: pause it, or allow it more.", "pause")
         if room.poor[i]:
-            return self._review(i, move)
-        if abs(move) < SMALL_MOVE:
-            if room.thin[i]:
-                return Advice("too little data", "It has too few days or orders to judge.")
-            waits = self.target[i] > (1 + SMALL_MOVE) * spend
+            reason = self._fault(i)
+            change = self._move(i, reason) if abs(move) >= SMALL_MOVE else Advice("review", reason, "review")
+            return replace(change, action="review")
+        if abs(move) >= SMALL_MOVE:
+            return self._move(i, self._why(i))
+        if room.thin[i] and not self.model.export.campaigns[i].other_result:
+            return Advice("too little data", "It has too few days or orders to judge.", "too little data")
+        return Advice("keep", self._why_not(i), "keep")
+
+    def _not_running(self, i: int) -> Advice:
+        if self.spend[i]:
+            reason = "It is not running; start it to meet its minimum."
+            return replace(daily_budget(self.spend[i], reason, self.model.export), action="review")
+        if self.standing.resting[i]:
             return Advice(
-                "keep", "Its raise waits for cuts elsewhere." if waits else "No move is clearly better."
+                "keep", f"It does not run on {self.model.export.last_day + timedelta(1):%A}s.", "keep"
             )
-        why = self._why(i, move)
-        if not history.capped[i]:
-            return _by_bids(move, why, today / history.budget[i])
-        if move > 0 and spend <= history.budget[i]:
-            return Advice("raise bids", f"{why} Its budget already allows it.")
-        return Advice("set budget", why, spend)
+        return Advice("keep", "It is paused, or has stopped spending.", "keep")
 
-    def _review(self, i: int, move: float) -> Advice:
-        fault = "returns far less than the rest of the account"
-        if not self.history.earned[i]:
-            fault = f"has brought nothing for {self.history.spent[i]:,.2f} spent"
-        reason = f"It {fault}. Check its targeting and tracking"
-        if abs(move) < SMALL_MOVE:
-            return Advice("review", f"{reason}.")
-        change = "lower" if move < 0 else "to meet its minimum, raise"
-        if self.history.capped[i]:
-            return Advice("review", f"{reason}, and {change} its budget.", float(self.spend[i]))
-        return Advice("review", f"{reason}, and {change} its bids.")
+    def _move(self, i: int, why: str) -> Advice:
+        """By its budget if that sets its spend, and else by its bids."""
+        export, standing, spend, move = self.model.export, self.standing, float(self.spend[i]), self._moves[i]
+        least = self.splitter.room.least_budget[i]
+        if export.campaigns[i].lifetime_budget:
+            return lifetime_budget(export, i, spend, standing.today[i], why)
+        if not standing.capped[i]:
+            used = standing.today[i] / standing.budget[i]
+            state = (
+                f"It spends only {used:.0%} of its budget" if used > 0 else "Its spend swings from day to day"
+            )
+            if move < 0:
+                return self._by_bids(i, f"{why} {state}, so a cap would cut off its busiest days.")
+            return self._by_bids(
+                i, f"{why} {state}{'' if used > 0 else '; raise its budget only if that runs out'}."
+            )
+        if standing.pool[i] < 0 and spend < least * (1 - NOTHING):
+            return self._by_bids(i, f"{why} Its platform takes no budget under {least:,.2f}.")
+        if standing.pool[i] < 0 and move > 0 and spend <= standing.budget[i]:
+            return self._by_bids(i, f"{why} Its budget already allows it.")
+        return daily_budget(max(spend, least * (standing.pool[i] < 0)), why, export)
 
-    def _why(self, i: int, move: float) -> str:
-        aims = self.splitter.aims
+    def _by_bids(self, i: int, reason: str, relative_to: float = 0.0) -> Advice:
+        export, move = self.model.export, (1 + self._moves[i]) / (1 + relative_to) - 1
+        return bids_by(move, self._elasticity[i], reason, export.campaigns[i], export.goal)
+
+    def _share_budget(self, members: np.ndarray, advice: list[Advice]) -> None:
+        """One number sets them all. Those that are to get less than their part lower their bids."""
+        export, standing = self.model.export, self.standing
+        amounts = np.where(standing.resting, standing.running, self.spend)[members]
+        together = amounts.sum() / standing.running[members].sum() - 1
+        for i in members[self.spend[members] > NOTHING * standing.today[members]]:
+            behind = self._moves[i] < min(together, 0) - SMALL_MOVE
+            bids = self._by_bids(i, advice[i].reason, min(together, 0)) if behind else None
+            advice[i] = shared_budget(float(amounts.sum()), advice[i], bids, export, i)
+
+    def _trimmed(self, i: int, advice: Advice) -> Advice:
+        reason = "Its budget is trimmed to its planned spend, so that the budgets add up."
+        if advice.action not in ("review", "too little data") and not self.splitter.room.waiting[i]:
+            return daily_budget(float(self.spend[i]), reason, self.model.export)
+        trimmed = daily_budget(float(self.spend[i]), f"{advice.reason} {reason}", self.model.export)
+        return trimmed if advice.action == "keep" else replace(trimmed, action=advice.action)
+
+    def _fault(self, i: int) -> str:
+        history, check = self.model.history, "Check its targeting and tracking."
+        if not history.earned[i]:
+            spent = (history.spend * history.seen)[i].sum() * history.row_days
+            return f"It has brought nothing for {spent:,.2f} spent. {check}"
+        if self.splitter.aims.for_profit:
+            return "It makes a loss, and returns far less profit than the rest of the account."
+        return f"It returns far less than the rest of the account. {check}"
+
+    def _why(self, i: int) -> str:
+        aims, room, today = self.splitter.aims, self.splitter.room, self.standing.today
+        after_margin = ", after its margin" * (aims.for_profit and aims.worth.is_money)
         if self.probed[i]:
             return "This is a trial, to learn what another spend earns."
-        if move > 0 and self.losing[i]:
-            return "The budget has room for more here, but the extra spend will return less than it costs."
-        if move > 0:
+        if self._moves[i] > 0:
+            if self.spend[i] <= aims.minimum[i]:
+                return "Your minimum asks for more spend here."
+            if self.unprofitable[i]:
+                return (
+                    "The budget has room for more here, but the extra spend will return less than it costs."
+                )
             return "This is among the best places for more spend."
-        if aims.min_roi or aims.min_marginal_roi or aims.maximum[i] < self.history.today[i]:
+        if (room.losing[i] or aims.for_profit) and self.unprofitable[i]:
+            return f"The last part of its spend returns less than it costs{after_margin}."
+        if self.floor_binds or aims.min_marginal_roi or aims.maximum[i] < today[i]:
             return "Your limits favour less spend here."
-        if aims.budget < (1 - SMALL_MOVE) * self.history.today.sum():
-            return "The budget is under today's spend, so this takes a cut."
+        if room.budget < (1 - SMALL_MOVE) * today.sum():
+            return "The budget is under today's spend, and a cut costs least here."
         return "The money earns more in other campaigns."
 
-
-def _trimmed(advice: Advice, budget: float) -> Advice:
-    reason = "Its budget is trimmed to its planned spend, so that the budgets add up."
-    if advice.action in ("review", "too little data"):
-        return Advice(advice.action, f"{advice.reason} {reason}", budget)
-    return Advice("set budget", reason, budget)
-
-
-def _by_bids(move: float, why: str, used: float) -> Advice:
-    """`used` is the share of its budget that it spends, or NaN."""
-    state = f"It spends only {used:.0%} of its budget" if used > 0 else "Its spend swings from day to day"
-    if move < 0:
-        return Advice("lower bids", f"{why} {state}, so a cap would cut off its busiest days.")
-    return Advice(
-        "raise bids", f"{why} {state}{'.' if used > 0 else '; raise its budget only if that runs out.'}"
-    )
-
-
-def size_of(advice: Advice, spend: float, today: float, goal: str) -> dict[str, Any]:
-    """The change in words, and in bids. Spend is taken to grow as the square of the bid."""
-    change, bids, target = advice.action, None, None
-    if advice.new_budget:
-        # Rounded down, so that the budgets never add up to more than the plan's.
-        change = f"set budget to {math.floor(round(100 * advice.new_budget, 4)) / 100:,.2f}"
-    elif today and spend < NOTHING * today:
-        change = "pause"
-    elif today and advice != NOT_SETTABLE and abs(spend / today - 1) >= SMALL_MOVE:
-        bids = math.sqrt(spend / today) - 1
-        target = 1 / (1 + bids) - 1 if goal == "revenue" else bids
-        change = f"{'raise' if bids > 0 else 'lower'} bids {abs(bids):.0%}"
-    return {"change": change, "bid_change": bids, "target_change": target}
+    def _why_not(self, i: int) -> str:
+        room = self.splitter.room
+        if other := self.model.export.campaigns[i].other_result:
+            return f"Its results are of another kind ({other}), so it is not judged."
+        if room.waiting[i]:
+            return "Its last days fell. That may be late sales or a real decline, so it waits."
+        if self.target[i] > (1 + SMALL_MOVE) * self.spend[i]:
+            return "Its raise waits for cuts elsewhere."
+        if room.unpaid[i]:
+            return "More spend here is not likely to pay."
+        return "No move is clearly better."

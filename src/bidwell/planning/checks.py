@@ -6,38 +6,51 @@ import numpy as np
 
 from bidwell.logs.exports.export import Export
 from bidwell.planning.deciding.aims import Aims
-from bidwell.planning.deciding.room import Mask
-from bidwell.planning.learning.history import WEEK, History
+from bidwell.planning.learning.model import Model
+from bidwell.planning.learning.series import WEEK, Mask
+from bidwell.planning.learning.standing import Standing
 
 MOST_NAMED = 10
 ODD_BUDGET = 5  # Times today's spend, or that much less.
 ODD_ROI = 20  # Times the account's.
 
 
-def things_to_check(export: Export, history: History, aims: Aims) -> Iterator[str]:
+def things_to_check(model: Model, standing: Standing, aims: Aims) -> Iterator[str]:
+    export = model.export
     yield from export.notes
+    if export.spend.any() and not model.history.earned.any():
+        other = "conversions" if export.goal == "revenue" else "revenue"
+        yield (
+            f"{export.headers[export.goal]} is empty or 0 on every day that counts, so there is too little data "
+            f"and the plan stays near today's split. Check the tracking, export more days, or give --goal {other}."
+        )
     if not export.settable:
         return
-    if (stopped := export.stopped & export.spend[:, -WEEK:].any(1)).any():
+    if (stopped := export.stopped & export.spend[:, -(WEEK // export.row_days) :].any(1)).any():
         yield (
             f"Taken as switched off, by the status column, despite spend in the last week: "
             f"{named(export, stopped)}. If that is wrong, correct the status."
         )
+    if standing.silent.any():
+        yield f"Taken as stopped, having spent nothing in the last days: {named(export, standing.silent)}."
+    if (guessed := aims.worth.guessed & (standing.running > 0)).any():
+        what = "margin" if aims.worth.is_money else "lead value"
+        yield f"No {what} is given for {named(export, guessed)}, so the lowest of the others is taken."
     if export.ad_set_budgets:
         yield (
             "This account sets budgets on ad sets, so an amount below is for a campaign's ad sets together. "
             'For budgets that you can set, give --by "Ad set name", on a report with that column.'
         )
-    yield from _on_options(export.goal, history, aims)
+    yield from _on_options(model, standing.busiest, aims)
 
 
-def _on_options(goal: str, history: History, aims: Aims) -> Iterator[str]:
-    today = history.today.sum()
+def _on_options(model: Model, today: float, aims: Aims) -> Iterator[str]:
+    goal, history = model.export.goal, model.history
     if today and not aims.period and not today / ODD_BUDGET < aims.budget < today * ODD_BUDGET:
         check = f"Check --budget {aims.budget:,.2f}: it is for one day, and today's spend is {today:,.2f}."
         longer = " For a week's or a month's, give --period-budget, --start and --end."
         yield check + longer * bool(aims.budget > today)
-    for option, roi in (("--min-roi", aims.min_roi), ("--min-marginal-roi", aims.min_marginal_roi)):
+    for option, roi in (("--min-roi", aims.min_roi), ("--min-marginal-roi", aims.min_marginal_roi or 0)):
         if goal == "revenue" and roi > ODD_ROI * max(history.account_roi, 1):
             yield (
                 f"Check {option} {roi:g}: the account's ROI is {history.account_roi:.2f}. "

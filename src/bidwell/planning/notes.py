@@ -4,17 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bidwell.logs.exports.export import Export
 from bidwell.planning.advice import SMALL_MOVE, Adviser
 from bidwell.planning.checks import named
 from bidwell.planning.deciding.split import Floor, Splitter
-from bidwell.planning.learning.history import LITTLE_VARIATION, History
+from bidwell.planning.evidence import notes_on_evidence
 from bidwell.planning.results import Total
 
-SHORT_HISTORY = 14
 
-
-def notes_on(export: Export, adviser: Adviser, total: Total, floor: Floor) -> Iterator[str]:
+def notes_on(adviser: Adviser, total: Total, floor: Floor) -> Iterator[str]:
+    export = adviser.model.export
     if not export.settable:
         yield (
             "This report names only ads, which have no budgets, so the ranking is not settable. "
@@ -22,8 +20,8 @@ def notes_on(export: Export, adviser: Adviser, total: Total, floor: Floor) -> It
         )
     else:
         yield from _on_limits(export.goal, adviser, total, floor)
-        yield from _on_budgets(export, adviser)
-    yield from _on_evidence(export, adviser.history, adviser.splitter)
+        yield from _on_budgets(adviser)
+    yield from notes_on_evidence(adviser.model, adviser.standing, adviser.splitter.room)
     yield (
         f"The figures for {export.goal} are as the platform attributes them: some would have come "
         "without the ads. Platforms may overshoot a daily budget; Google may spend twice as much on a day."
@@ -31,9 +29,14 @@ def notes_on(export: Export, adviser: Adviser, total: Total, floor: Floor) -> It
 
 
 def _on_limits(goal: str, adviser: Adviser, total: Total, floor: Floor) -> Iterator[str]:
-    splitter, spend, today = adviser.splitter, adviser.spend, adviser.history.today
+    splitter, spend, today = adviser.splitter, adviser.spend, adviser.standing.today
     aims = splitter.aims
-    if period := aims.period:
+    if (period := aims.period) and (period.start - adviser.model.export.last_day).days > 1:
+        yield (
+            f"The period's {period.budget:,.2f} gives {period.daily_budget:,.2f} for each of its "
+            f"{period.days_left} days. It starts on {period.start}: make these changes then, not before."
+        )
+    elif period:
         yield (
             f"From {period.start}, {period.spend:,.2f} of the period's {period.budget:,.2f} is spent. That "
             f"leaves {period.daily_budget:,.2f} for each of the {period.days_left} days to {period.end}."
@@ -42,32 +45,41 @@ def _on_limits(goal: str, adviser: Adviser, total: Total, floor: Floor) -> Itera
         yield _on_floor(goal, splitter, total, floor)
         if floor in ("free", "binding") and not splitter.holds(spend, aims.slack):
             yield "Tomorrow's step does not yet meet the floor that surely; a larger --max-step would."
-    if floor == "free" and total.target_spend < 0.98 * aims.budget:
-        pays = ", or it would earn less than the least marginal ROI" * bool(aims.min_marginal_roi)
-        capped = ", or your maximums forbid it" * bool(np.isfinite(aims.maximum).any())
-        yield (
-            f"The target leaves {aims.budget - total.target_spend:,.2f} of the budget unspent: the history "
-            f"does not support more yet{pays}{capped}."
-        )
-    if raised := (adviser.losing & (spend > (1 + SMALL_MOVE) * today)).sum():
+    room = splitter.room
+    if floor == "free" and total.target_spend < 0.98 * room.budget:
+        causes = {
+            "more spend is not likely to pay": (room.unpaid | room.losing).any() or aims.for_profit,
+            "the history does not support more yet": (~room.unpaid & ~room.losing & (today > 0)).any(),
+            "your maximums forbid it": np.isfinite(aims.maximum).any(),
+        }
+        why = ", or ".join(cause for cause, holds in causes.items() if holds) or "nothing is running"
+        yield f"The target leaves {room.budget - total.target_spend:,.2f} of the budget unspent: {why}."
+    if raised := (adviser.unprofitable & (spend > (1 + SMALL_MOVE) * today)).sum():
         yield (
             f"In {raised} of the raised campaigns, the next unit of spend returns less than it costs. "
-            "To stop where it no longer pays, give --min-marginal-roi 1 or more."
+            "Only your minimums or your --min-marginal-roi allow that."
         )
     if (np.abs(spend - today) > (aims.max_step + 1e-6) * today).any():
         yield f"The budget, or a minimum or maximum, forces a step of more than {aims.max_step:.0%}."
 
 
-def _on_budgets(export: Export, adviser: Adviser) -> Iterator[str]:
-    history = adviser.history
-    if np.isnan(history.budget).all() and not export.ad_set_budgets:
+def _on_budgets(adviser: Adviser) -> Iterator[str]:
+    export, standing, budget = adviser.model.export, adviser.standing, adviser.splitter.aims.budget
+    if not any(each.budget_kind for each in export.campaigns) and not export.ad_set_budgets:
         yield "The report gives no daily budgets. Export the Budget column too, to show which go unspent."
-    loose = history.unspent & (adviser.spend > 0)
-    budgets = np.where(loose, history.budget, adviser.spend).sum()
-    if loose.any() and budgets > adviser.splitter.aims.budget:
+    loose = standing.unspent & (adviser.spend > 0)
+    budgets = np.where(loose, standing.budget, adviser.spend).sum()
+    if loose.any() and budgets > budget:
         yield (
             f"After these actions the budgets add up to {budgets:,.2f}, as {loose.sum()} of them go unspent. "
             "There, only bids hold spend to the plan."
+        )
+    if standing.resting.any():
+        kept = budget - adviser.splitter.room.budget
+        yield (
+            f"Not running on this day of the week: {named(export, standing.resting)}."
+            + f" The others do not get the {kept:,.2f} that this frees, as it is needed again."
+            * bool(kept > 0)
         )
 
 
@@ -76,7 +88,7 @@ def _on_floor(goal: str, splitter: Splitter, total: Total, floor: Floor) -> str:
     name = f"ROI floor of {aims.min_roi:g}" if goal == "revenue" else f"CPA limit of {1 / aims.min_roi:g}"
     sure = f"with {aims.confidence * 100:g}% confidence"
     holds = f"At the target, the {name} holds {'over the period' if aims.period else 'on average'} {sure}."
-    unspent = aims.budget - total.target_spend
+    unspent = splitter.room.budget - total.target_spend
     cost = (
         f"spending less: {unspent:,.2f} of the budget stays unspent" if unspent > 0.02 * aims.budget else ""
     )
@@ -85,34 +97,11 @@ def _on_floor(goal: str, splitter: Splitter, total: Total, floor: Floor) -> str:
         "binding": f"{holds} That means {cost or 'giving up some ' + goal}.",
         "behind": f"No plan can meet the {name} over the whole period. "
         f"The target meets it from now on, {sure}.",
+        "inflated": f"The {name} is not assured. The last days were unusually good, and on an ordinary day "
+        "tomorrow's spend falls short of it. The steps lead down to a spend that should meet it; a larger "
+        "--max-step gets there sooner.",
         "unproven": f"No plan can meet the {name} {sure}, though it may well hold. "
         "The target is the least spend that the history supports.",
         "impossible": f"No plan can meet the {name} at any spend that the history supports, "
         "so the target is to spend as little as you allow. Relax it, or improve the campaigns.",
     }[floor]
-
-
-def _on_evidence(export: Export, history: History, splitter: Splitter) -> Iterator[str]:
-    running = history.today > 0
-    near = "near today's split"
-    flat = running & ~splitter.room.thin & (history.variation < LITTLE_VARIATION / 2)
-    if not running.any():
-        yield "Nothing is running: every campaign is paused, or has stopped spending."
-    if not history.earned.any():
-        other = "conversions" if export.goal == "revenue" else "revenue"
-        yield (
-            f"{export.headers[export.goal]} is empty or 0 throughout, so there is too little data and the "
-            f"plan stays {near}. Check the tracking, export more days, or give --goal {other}."
-        )
-    elif history.days.max() < SHORT_HISTORY:
-        yield (
-            f"With only {history.days.max()} days there is too little history to learn much, so the plan "
-            f"stays {near}. Export four weeks or more."
-        )
-    if history.outages:
-        yield f"Left out {history.outages} days with spend but no {export.goal} at all: check the tracking."
-    if flat.any() and export.settable:
-        yield (
-            f"Spend has hardly varied in {named(export, flat)}, so little is known of what another spend "
-            "would earn there. Following the small steps will reveal more."
-        )

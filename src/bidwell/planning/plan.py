@@ -1,7 +1,7 @@
 """`plan`: from a daily export to tomorrow's spend for each campaign."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -10,18 +10,21 @@ import numpy as np
 from bidwell.jit.kernels import Floats
 from bidwell.logs.exports.columns import ExportLayout
 from bidwell.logs.exports.export import Export, read_export
-from bidwell.planning.advice import NOT_SETTABLE, Advice, Adviser, size_of
+from bidwell.planning.advice import Adviser
 from bidwell.planning.checks import things_to_check
 from bidwell.planning.deciding.aims import Aims, period_of, spend_limits
 from bidwell.planning.deciding.probe import with_probes
 from bidwell.planning.deciding.room import room_for
 from bidwell.planning.deciding.split import Splitter
 from bidwell.planning.deciding.step import step_towards
-from bidwell.planning.learning.curves import RANGE, Curves
-from bidwell.planning.learning.fit import fit_curves
-from bidwell.planning.learning.history import History, history_of
+from bidwell.planning.deciding.worth import ForEach, worth_of
+from bidwell.planning.figures import campaign_plans, gain_of, total_of
+from bidwell.planning.follow_up import FollowUp, follow_up
+from bidwell.planning.learning.model import Model, learn
+from bidwell.planning.learning.standing import standing_of
 from bidwell.planning.notes import notes_on
-from bidwell.planning.results import CampaignPlan, Gain, Plan, Total
+from bidwell.planning.options import Days, days_of
+from bidwell.planning.results import Plan
 from bidwell.problem.errors import InputError, check_count, check_number
 
 
@@ -39,14 +42,20 @@ def plan(
     period_budget: float | None = None,
     start: date | str | None = None,
     end: date | str | None = None,
+    margin: ForEach = None,
+    lead_value: ForEach = None,
     lag_days: int = 0,
+    exclude: Days = (),
+    sale: Days = (),
+    sale_lift: float | None = None,
+    earlier: Any = None,
     goal: str | None = None,
     by: str | None = None,
     columns: Mapping[str, str] | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
 ) -> Plan:
-    """Split a daily budget among campaigns, for the most revenue. `docs/plan.md` explains each setting.
+    """Split a daily budget among campaigns, for the most revenue or profit. `docs/plan.md` explains all.
 
     `report` is a path, a Polars or pandas frame, a mapping of arrays, or a list of them.
 
@@ -60,12 +69,27 @@ def plan(
     >>> [(each.name, each.action, round(each.spend)) for each in plan(report, budget=200).campaigns]
     [('Brand', 'set budget', 115), ('Generic', 'set budget', 85)]
     """
-    if max_cpa is not None and not min_roi and goal is None:
+    if goal is None and (lead_value is not None or (max_cpa is not None and not min_roi)):
         goal = "conversions"
     layout = ExportLayout(
-        goal=goal or "revenue", by=by, columns=columns or {}, decimal=decimal, date_order=date_order
+        goal=goal or ("revenue" if min_roi else None),
+        by=by,
+        columns=columns or {},
+        decimal=decimal,
+        date_order=date_order,
+        ragged=True,
     )
+    sales = days_of("sale", sale)
+    if sale_lift is not None and not sales:
+        raise InputError("sale_lift is for a sale; give its days with --sale")
     export = report if isinstance(report, Export) else read_export(report, layout)
+    model = learn(
+        export if goal else _as_leads(export),
+        lag_days=check_count("lag_days", lag_days, low=0),
+        excluded=days_of("exclude", exclude),
+        sales=sales,
+        sale_lift=None if sale_lift is None else check_number("sale_lift", sale_lift, low=1, high=20),
+    )
     limits = {
         "budget": budget,
         "min_roi": min_roi,
@@ -78,18 +102,77 @@ def plan(
         "period_budget": period_budget,
         "start": start,
         "end": end,
+        "margin": margin,
+        "lead_value": lead_value,
     }
-    history = history_of(export, check_count("lag_days", lag_days, low=0), np.inf)
-    return _plan(export, history, fit_curves(history), limits)
+    earlier = earlier.to_dict() if isinstance(earlier, Plan) else earlier
+    return _decide(model, limits, None if earlier is None else follow_up(earlier, model))
 
 
-def replan(earlier: Plan, **limits: Any) -> Plan:
+def replan(result: Plan, **limits: Any) -> Plan:
     """The plan for another budget, floor or other limit, without learning the curves again."""
-    return _plan(earlier.export, earlier.history, earlier.splitter.curves, earlier.limits | limits)
+    if unknown := limits.keys() - result.limits.keys():
+        raise InputError(f"replan cannot change {', '.join(sorted(unknown))}; call plan for that")
+    return _decide(result.model, result.limits | limits, result.follow_up)
 
 
-def _aims(export: Export, history: History, limits: dict[str, Any]) -> Aims:
-    budget, min_roi = limits["budget"], limits["min_roi"]
+def _as_leads(export: Export) -> Export:
+    """Where no values are set, platforms value each conversion at 1. That is a count, not money."""
+    conversions = export.totals.get("conversions", 0)
+    if (
+        export.goal != "revenue"
+        or not conversions
+        or not np.allclose(export.revenue, export.conversions, 0.01)
+    ):
+        return export
+    note = (
+        f"{export.headers['revenue']} only counts the conversions, at 1 each, so it is not money and the plan "
+        "is for the most conversions. If they differ in worth, give --lead-value NAME=AMOUNT for each."
+    )
+    return replace(export, goal="conversions", notes=(*export.notes, note))
+
+
+def _decide(model: Model, limits: dict[str, Any], earlier: FollowUp | None) -> Plan:
+    export, history = model.export, model.history
+    aims = _aims(model, limits)
+    standing = standing_of(export, history.past_sales, aims.budget)
+    aims = _with_others_held(aims, export, standing.today)
+    splitter = Splitter(model, room_for(model, standing, aims), aims)
+    best, floor = splitter.target()
+    target = with_probes(best, standing, splitter)
+    spend = step_towards(target, splitter)
+    if floor in ("free", "binding") and model.unannounced_lift > 1 and not splitter.holds(spend, aims.slack):
+        floor = "inflated"
+    probed = ~np.isclose(target, best, rtol=0.01, atol=0)
+    adviser = Adviser(
+        model=model,
+        standing=standing,
+        splitter=splitter,
+        spend=spend,
+        target=target,
+        probed=probed,
+        floor_binds=floor != "free",
+    )
+    total = total_of(adviser)
+    checks = tuple(things_to_check(model, standing, aims))
+    return Plan(
+        campaigns=campaign_plans(adviser),
+        total=total,
+        gain=gain_of(adviser, spend),
+        target_gain=gain_of(adviser, target),
+        floor=floor,
+        checks=checks,
+        notes=(*checks, *notes_on(adviser, total, floor)),
+        follow_up=earlier,
+        model=model,
+        standing=standing,
+        splitter=splitter,
+        limits=limits,
+    )
+
+
+def _aims(model: Model, limits: dict[str, Any]) -> Aims:
+    export, budget, min_roi = model.export, limits["budget"], limits["min_roi"]
     if limits["max_cpa"] is not None:
         if min_roi or export.goal == "revenue":
             raise InputError(
@@ -99,86 +182,34 @@ def _aims(export: Export, history: History, limits: dict[str, Any]) -> Aims:
     if budget is None and limits["period_budget"] is None:
         raise InputError("give --budget for each day, or --period-budget with --end")
     if budget == "today":
-        budget = history.today.sum() or history.usual.sum()
+        budget = model.standing.busiest or model.history.usual.sum()
     daily = np.inf if budget is None else check_number("budget", budget, above=True)
-    period = period_of(export, limits["period_budget"], limits["start"], limits["end"])
-    minimum, maximum = spend_limits(export.names, limits["min_spend"], limits["max_spend"])
+    period = period_of(
+        export, model.standing.running, limits["period_budget"], limits["start"], limits["end"]
+    )
+    minimum, maximum = spend_limits(export, limits["min_spend"], limits["max_spend"])
     return Aims(
         budget=min(daily, period.daily_budget) if period else daily,
         min_roi=min_roi,
         confidence=limits["confidence"],
-        min_marginal_roi=limits["min_marginal_roi"] or 0.0,
+        min_marginal_roi=limits["min_marginal_roi"],
         max_step=limits["max_step"],
         minimum=minimum,
         maximum=maximum,
         period=period,
+        worth=worth_of(export, limits["margin"], limits["lead_value"]),
+        unjudged=0.0,
     )
 
 
-def _gain(curves: Curves, spend: Floats, today: Floats) -> Gain:
-    draws = (curves.draws(spend) - curves.draws(today)).sum(1)
-    low, high = np.quantile(draws, [(1 - RANGE) / 2, (1 + RANGE) / 2]).tolist()
-    return Gain(spend=float((spend - today).sum()), revenue=float(draws.mean()), low=low, high=high)
-
-
-def _plan(export: Export, history: History, curves: Curves, limits: dict[str, Any]) -> Plan:
-    aims = _aims(export, history, limits)
-    splitter = Splitter(curves, room_for(history, curves, aims, export.goal == "revenue"), aims)
-    best, floor = splitter.target()
-    target = with_probes(best, history, splitter, export.last_day.toordinal())
-    spend = step_towards(target, history.today, splitter)
-    probed = ~np.isclose(target, best, rtol=0.01, atol=0)
-    losing = (curves.marginals(spend).mean(0) < 1) & (export.goal == "revenue")
-    adviser = Adviser(
-        history=history, splitter=splitter, spend=spend, target=target, probed=probed, losing=losing
+def _with_others_held(aims: Aims, export: Export, today: Floats) -> Aims:
+    """Campaigns whose results are of another kind keep their spend, or their share of a smaller budget."""
+    others = np.array([bool(each.other_result) for each in export.campaigns])
+    share = min(1.0, (aims.budget - aims.minimum.sum()) / (today.sum() or 1))
+    held = np.clip(share * today, aims.minimum, aims.maximum)
+    return replace(
+        aims,
+        minimum=np.where(others, held, aims.minimum),
+        maximum=np.where(others, held, aims.maximum),
+        unjudged=float(held[others].sum()),
     )
-    advice = adviser.advice() if export.settable else [NOT_SETTABLE] * len(spend)
-    expected, low, high = curves.forecast(spend, history.unsteadiness)
-    forecast = {"expected_revenue": expected, "revenue_low": low, "revenue_high": high}
-    figures = {"today_spend": history.today, "spend": spend, "target_spend": target}
-    total = Total(
-        **{key: float(column.sum()) for key, column in figures.items()},
-        **{key: float(column[-1]) for key, column in forecast.items()},
-        average_revenue=curves.total(spend),
-        today_revenue=curves.total(history.today),
-        target_revenue=curves.total(target),
-        assured_revenue=splitter.assured(target),
-    )
-    checks = tuple(things_to_check(export, history, aims))
-    return Plan(
-        campaigns=_campaigns(export, history, curves, figures | forecast, advice),
-        total=total,
-        gain=_gain(curves, spend, history.today),
-        target_gain=_gain(curves, target, history.today),
-        limits=limits,
-        floor=floor,
-        checks=checks,
-        notes=(*checks, *notes_on(export, adviser, total, floor)),
-        export=export,
-        history=history,
-        splitter=splitter,
-    )
-
-
-def _campaigns(
-    export: Export, history: History, curves: Curves, figures: dict[str, Floats], advice: list[Advice]
-) -> list[CampaignPlan]:
-    spend = figures["spend"]
-    known = np.where(history.days > 0, 1.0, np.nan)
-    rois = np.array(curves.expected_range(history.usual)) / history.usual * known
-    columns = figures | {
-        "budget": export.budget,
-        "gain": (curves.draws(spend) - curves.draws(history.today)).mean(0),
-        "marginal_roi": np.where(spend > 0, curves.marginals(spend).mean(0), np.nan),
-        **dict(zip(("roi", "roi_low", "roi_high"), rois, strict=True)),
-        "history_spend": export.spend.sum(1),
-        "history_revenue": export.revenue.sum(1),
-    }
-    campaigns = []
-    for i in np.argsort(-history.today if export.settable else -rois[1], kind="stable"):
-        numbers: dict[str, Any] = {
-            key: None if np.isnan(column[i]) else float(column[i]) for key, column in columns.items()
-        }
-        size = size_of(advice[i], spend[i], history.today[i], export.goal)
-        campaigns.append(CampaignPlan(name=export.names[i], **asdict(advice[i]), **size, **numbers))
-    return campaigns

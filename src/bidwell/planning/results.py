@@ -5,12 +5,17 @@ from datetime import date, timedelta
 from typing import Any
 
 import polars as pl
+from msgspec import to_builtins
 
 from bidwell.logs.exports.export import Export
 from bidwell.planning.deciding.aims import Aims
 from bidwell.planning.deciding.split import Floor, Splitter
-from bidwell.planning.learning.curves import RANGE
-from bidwell.planning.learning.history import History
+from bidwell.planning.follow_up import FollowUp
+from bidwell.planning.learning.history import History, Spell
+from bidwell.planning.learning.model import Model
+from bidwell.planning.learning.noise import RANGE
+from bidwell.planning.learning.record import Record
+from bidwell.planning.learning.standing import Standing
 
 WORDS = ("name", "action", "reason", "change", "platform", "id", "budget_kind", "shared_budget")
 
@@ -40,12 +45,12 @@ class CampaignPlan:
     bid_change: float | None  # A signed share, if the advice is to move bids.
     target_change: float | None  # The same move, made with a target for ROAS or CPA.
     gain: float  # Its part of the plan's `gain.revenue`.
-    platform: str | None = None
-    id: str | None = None
-    budget_kind: str | None = None  # "daily", "lifetime" or "shared": what `new_budget` is to be typed as.
-    shared_budget: str | None = None
-    lag_days: float | None = None  # The mean wait from spend to sale.
-    margin: float | None = None
+    platform: str | None
+    id: str | None
+    budget_kind: str | None  # "daily", "lifetime" or "shared": what `new_budget` is to be typed as.
+    shared_budget: str | None
+    lag_days: float | None  # The mean wait from spend to sale.
+    margin: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,11 +89,32 @@ class Plan:
     floor: Floor
     notes: tuple[str, ...]
     checks: tuple[str, ...]  # Those of the notes to read before trusting the plan.
-    export: Export = field(repr=False)
-    history: History = field(repr=False)
+    follow_up: FollowUp | None
+    model: Model = field(repr=False)
+    standing: Standing = field(repr=False)
     splitter: Splitter = field(repr=False)
     limits: dict[str, Any] = field(repr=False)  # As the user gave them, for `replan`.
-    per: str = "day"
+
+    @property
+    def export(self) -> Export:
+        return self.model.export
+
+    @property
+    def history(self) -> History:
+        return self.model.history
+
+    @property
+    def record(self) -> Record | None:
+        return self.model.record
+
+    @property
+    def unusual_days(self) -> tuple[Spell, ...]:
+        return self.history.spells
+
+    @property
+    def per(self) -> str:
+        """How long the plan stands. Its amounts are for one day in either case."""
+        return "day" if self.export.row_days == 1 else "week"
 
     @property
     def aims(self) -> Aims:
@@ -104,7 +130,9 @@ class Plan:
 
     def to_frame(self) -> pl.DataFrame:
         frame = pl.DataFrame(self.campaigns, infer_schema_length=None)
-        return frame.with_columns(pl.exclude(WORDS).cast(pl.Float64), pl.col(WORDS).cast(pl.String))
+        return frame.with_columns(
+            pl.exclude(WORDS).cast(pl.Float64), pl.col(WORDS).cast(pl.String), day=self.day
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `--json` prints."""
@@ -112,6 +140,7 @@ class Plan:
         read = {"rows": export.rows, "days": export.days, **export.totals, "columns": export.headers}
         document = {
             "day": str(self.day),
+            "per": self.per,
             "level": export.level,
             "settable": export.settable,
             "goal": export.goal,
@@ -119,6 +148,7 @@ class Plan:
             "read": read | {"first_day": str(export.first_day), "last_day": str(export.last_day)},
             "budget": aims.budget,
             "min_roi": aims.min_roi,
+            "for_profit": aims.for_profit,
             "confidence": aims.confidence,
             "floor_met": self.floor_met,
             "range": RANGE,
@@ -126,8 +156,9 @@ class Plan:
             "gain": asdict(self.gain),
             "target_gain": asdict(self.target_gain),
             "campaigns": [asdict(campaign) for campaign in self.campaigns],
+            "unusual_days": [to_builtins(spell) for spell in self.unusual_days],
+            "record": self.record and to_builtins(self.record),
             "notes": list(self.notes),
         }
-        if period := aims.period:
-            document["period"] = asdict(period) | {"start": str(period.start), "end": str(period.end)}
-        return document
+        parts = {"period": aims.period, "follow_up": self.follow_up}
+        return document | {key: to_builtins(part) for key, part in parts.items() if part}

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from bidwell.logs.exports.vocabulary import platforms
-from bidwell.planning.learning.curves import RANGE
+from bidwell.planning.learning.noise import RANGE
 from bidwell.planning.results import CampaignPlan, Gain, Plan
 from bidwell.report.page import render
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bidwell.jit.kernels import Floats
-from bidwell.planning.learning.curves import RANGE
+from bidwell.planning.learning.noise import RANGE
 from bidwell.planning.results import CampaignPlan, Plan, Total
 from bidwell.problem.files import write_atomically
 from bidwell.report.page import GUIDE, Chart, Section, colour, line, render_page

@@ -1,22 +1,28 @@
 """A plan in words and tables."""
 
+from collections import Counter
+
 from bidwell.planning.advice import SMALL_MOVE
-from bidwell.planning.learning.curves import RANGE
+from bidwell.planning.learning.noise import RANGE
 from bidwell.planning.results import CampaignPlan, Plan, Total
-from bidwell.report.text import Grid, amount, print_parts
+from bidwell.report.text import Grid, amount, counted, print_parts
 
 MOST_ROWS, MOST_REASONS = 40, 12
 
 
 def print_plan(plan: Plan, source: str) -> None:
-    print_parts(what_was_read(plan, source), *plan.checks, "", *summary(plan), plan_grid(plan, MOST_ROWS))
+    opening = [headline(plan)] if plan.export.settable else []
+    print_parts(what_was_read(plan, source), *plan.checks, "", *opening, *summary(plan))
+    print_parts(plan_grid(plan, MOST_ROWS))
     if len(plan.campaigns) > MOST_ROWS:
         print_parts(f"Only the first {MOST_ROWS} are listed; --out has them all.")
     if plan.export.settable:
         acted_on = [each for each in plan.campaigns if _action(each) not in ("keep", "too little data")]
         reasons = [f"{each.name}: {each.reason}" for each in acted_on[:MOST_REASONS]]
         print_parts(*reasons, *[""] * bool(reasons), outlook(plan), outlook_grid(plan, MOST_ROWS))
-    print_parts(*other_notes(plan))
+    if plan.follow_up:
+        print_parts(*follow_up_lines(plan), follow_up_grid(plan))
+    print_parts(*record_lines(plan), *other_notes(plan))
 
 
 def other_notes(plan: Plan) -> list[str]:
@@ -28,18 +34,31 @@ def what_was_read(plan: Plan, source: str) -> str:
     totals = ", ".join(f"{role} {total:,.2f}" for role, total in export.totals.items())
     return (
         f"Read {export.rows:,} rows from {source}: {len(export.names):,} {export.level}s over "
-        f"{export.days:,} days, {export.first_day} to {export.last_day}. Total {totals}"
+        f"{export.days:,} {plan.per}s, {export.first_day} to {export.last_day}. Total {totals}"
         f"{f' ({export.currency})' * bool(export.currency)}. {export.goal.capitalize()} column: "
         f"{export.headers[export.goal]}."
     )
 
 
 def headline(plan: Plan) -> str:
-    gain, side = plan.gain, "more" if plan.gain.revenue >= 0 else "less"
+    """What tomorrow's changes gain over today's split, on the same kind of day."""
+    gain = plan.gain
+    if all(abs(each.spend - each.today_spend) <= SMALL_MOVE * each.today_spend for each in plan.campaigns):
+        return "No change is likely to do better within your limits."
+    text = (
+        f"The changes should bring {_gain(gain.revenue, gain.low, gain.high, gain.spend, plan.export.goal)}."
+    )
+    if gain.profit is not None:
+        text += (
+            f" That is {gain.profit:+,.2f} in profit ({gain.profit_low:+,.2f} to {gain.profit_high:+,.2f})."
+        )
+    return text
+
+
+def _gain(revenue: float, low: float, high: float, spend: float, goal: str) -> str:
+    cost = f"{abs(spend):,.2f} {'more' if spend > 0 else 'less'}" if abs(spend) >= 0.005 else "the same"
     return (
-        f"These changes should bring {amount(abs(gain.revenue))} {side} {plan.export.goal} a {plan.per} "
-        f"(likely {gain.low:+,.2f} to {gain.high:+,.2f}), for {amount(abs(gain.spend))} "
-        f"{'more' if gain.spend >= 0 else 'less'} spend."
+        f"{revenue:+,.2f} in {goal} a day ({RANGE:.0%} range {low:+,.2f} to {high:+,.2f}), for {cost} spend"
     )
 
 
@@ -47,20 +66,29 @@ def summary(plan: Plan) -> list[str]:
     total = plan.total
     if not plan.export.settable:
         return [f"Ads, best first by the low end of the {RANGE:.0%} range of their {return_name(plan)}."]
+    when = f"the week from {plan.day}" if plan.per == "week" else plan.day
     lines = [
-        f"Plan for {plan.day}, within {plan.aims.budget:,.2f} a day. On an average day:",
+        f"Plan for {when}, within {plan.aims.budget:,.2f} a day. On {_kind_of_day(plan)}:",
         _average_day(plan, "Today", total.today_spend, total.today_revenue),
         _average_day(plan, "At the target", total.target_spend, total.target_revenue),
     ]
-    cost, gain = total.target_spend - total.today_spend, total.target_revenue - total.today_revenue
+    cost, gain = plan.target_gain.spend, plan.target_gain.revenue
     if plan.export.goal == "revenue" and cost > max(gain, SMALL_MOVE * total.today_spend):
         lines.append(
             f"The extra {amount(cost)} of spend returns {amount(gain)}, less than it costs. To stop where "
-            "spend no longer pays, give --min-marginal-roi 1 (for profit, 1 / your margin)."
+            "spend no longer pays, lower your minimums or give --min-marginal-roi 1."
         )
-    if (days := plan.history.today_days) > 1:
-        lines.append(f"Today's spend is the mean of {days} days, or the last day's where it filled a budget.")
+    if plan.standing.averaged.any():
+        lines.append("Where spend swings from day to day, today's is the mean of the last week.")
+    if any(each.bid_change for each in plan.campaigns):
+        lines.append(
+            "With automatic bidding, move a CPA target by the same share, or a ROAS target the other way."
+        )
     return lines
+
+
+def _kind_of_day(plan: Plan) -> str:
+    return "an ordinary day" if plan.model.lift == 1 else "a day of the sale"
 
 
 def _average_day(plan: Plan, when: str, spend: float, revenue: float) -> str:
@@ -72,11 +100,51 @@ def _average_day(plan: Plan, when: str, spend: float, revenue: float) -> str:
 
 def outlook(plan: Plan) -> str:
     average = plan.total.average_revenue
-    text = f"Tomorrow's {plan.export.goal} should be within the range on {RANGE:.0%} of days."
-    if average and abs(effect := plan.total.expected_revenue / average - 1) >= 0.005:
+    when = "The week's daily" if plan.per == "week" else "Tomorrow's"
+    text = f"{when} {plan.export.goal} should be within the range on {RANGE:.0%} of {plan.per}s."
+    if average and abs(effect := plan.total.expected_revenue / average - 1) >= 0.02:
+        cause = "the last weeks" if plan.per == "week" else f"the last days and earlier {plan.day:%A}s"
         side = "more" if effect > 0 else "less"
-        text += f" A {plan.day:%A} brings about {abs(effect):.0%} {side} than an average day."
+        text += f" Going by {cause}, it is about {abs(effect):.0%} {side} than on {_kind_of_day(plan)}."
     return text
+
+
+def record_lines(plan: Plan) -> list[str]:
+    if not (record := plan.record):
+        return []
+    return [
+        f"On {len(record.days)} of this account's last {plan.per}s, each forecast from those before it, the "
+        f"total was off by {record.error:.0%}; the simple rule, 28-day {return_name(plan)} at that spend, was "
+        f"off by {record.simple_error:.0%}. The range held on {record.held:.0%} of them."
+    ]
+
+
+def follow_up_lines(plan: Plan) -> list[str]:
+    if not (past := plan.follow_up):
+        return []
+    counts = Counter(each.applied for each in past.campaigns)
+    planned = counts["yes"] + counts["partly"] + counts["no"]
+    return [
+        f"Of the {counted(planned, 'change')} in the plan for {past.day}, the spend of the next "
+        f"{counted(past.days, 'day')} shows {counts['yes']} as applied and {counts['partly']} as partly applied.",
+        "By all that is known now, the spend that followed brought "
+        f"{_gain(past.gain, past.low, past.high, past.spend, plan.export.goal)}, against changing nothing.",
+    ]
+
+
+def follow_up_grid(plan: Plan, most: int = MOST_ROWS) -> Grid:
+    outcomes = plan.follow_up.campaigns if plan.follow_up else []
+    rows = [
+        [
+            each.name,
+            each.applied,
+            *(f"{change:+,.2f}" for change in (each.planned_change, each.actual_change)),
+            *map(amount, (each.expected_revenue, each.revenue)),
+        ]
+        for each in sorted(outcomes, key=lambda each: -abs(each.planned_change))[:most]
+    ]
+    headers = ["Applied", "Planned", "Came about", "Forecast", plan.export.goal.capitalize()]
+    return Grid([plan.export.level.capitalize(), *headers], rows, (0, 1))
 
 
 def return_name(plan: Plan) -> str:
@@ -132,7 +200,8 @@ def _ranking(plan: Plan, most: int) -> Grid:
 def _action(campaign: CampaignPlan) -> str:
     """The action, with whatever change the plan counts on."""
     action, change = campaign.action, campaign.change
-    return change if change.startswith(action) else f"{action}; {change}"
+    is_plain = action == "set budget" or change.startswith(action)
+    return change if is_plain else f"{action}; {change}"
 
 
 def _spends(row: CampaignPlan | Total) -> list[str]:

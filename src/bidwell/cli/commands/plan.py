@@ -1,6 +1,7 @@
 """`bidwell plan`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,8 +23,14 @@ def plan(
     max_cpa: Annotated[str | None, Option(metavar="AMOUNT", help="The floor as a cost per action.")] = None,
     confidence: Annotated[str, Option(metavar="SHARE", help="How sure the floor must be.")] = "97.5%",
     min_marginal_roi: Annotated[
-        str, Option(metavar="RATIO", help="Stop where the next unit earns less.")
-    ] = "0",
+        str | None, Option(metavar="RATIO", help="Stop where the next unit earns less; by default, its cost.")
+    ] = None,
+    margin: Annotated[
+        list[str] | None, Option(metavar="[NAME=]SHARE", help="Plan for profit, at this margin; repeatable.")
+    ] = None,
+    lead_value: Annotated[
+        list[str] | None, Option(metavar="[NAME=]AMOUNT", help="What a conversion is worth; repeatable.")
+    ] = None,
     max_step: Annotated[str, Option(metavar="SHARE", help="The largest change in a day.")] = "20%",
     min_spend: Annotated[
         list[str] | None, Option(metavar="NAME=AMOUNT", help="A campaign's least daily spend; repeatable.")
@@ -37,6 +44,19 @@ def plan(
     start: Annotated[str | None, Option(metavar="DATE", help="The period's first day.")] = None,
     end: Annotated[str | None, Option(metavar="DATE", help="The period's last day.")] = None,
     lag_days: Annotated[int, Option(help="Last days not to learn from, as their sales are still due.")] = 0,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="DATE[..DATE]", help="Days not to learn from; repeatable.")
+    ] = None,
+    sale: Annotated[
+        list[str] | None,
+        Option(metavar="DATE[..DATE]", help="The days of a past or coming sale; repeatable."),
+    ] = None,
+    sale_lift: Annotated[
+        str | None, Option(metavar="RATIO", help="A coming sale's revenue over an ordinary day's: 1.5.")
+    ] = None,
+    earlier: Annotated[
+        Path | None, Option(metavar="PLAN", help="An earlier --json or --out: say what came of it.")
+    ] = None,
     goal: Annotated[str | None, Option(metavar="revenue|conversions", help="What to get most of.")] = None,
     by: Annotated[str | None, Option(metavar="COLUMN", help="Plan for each value of this column.")] = None,
     column: Annotated[list[str] | None, Option(metavar="ROLE=NAME", help="Such as revenue=Umsatz.")] = None,
@@ -69,7 +89,9 @@ def plan(
         min_roi=_ratio("--min-roi", min_roi),
         max_cpa=None if max_cpa is None else _number("--max-cpa", max_cpa),
         confidence=_ratio("--confidence", confidence),
-        min_marginal_roi=_ratio("--min-marginal-roi", min_marginal_roi),
+        min_marginal_roi=None if min_marginal_roi is None else _ratio("--min-marginal-roi", min_marginal_roi),
+        margin=_for_each("--margin", margin, _ratio),
+        lead_value=_for_each("--lead-value", lead_value, _number),
         max_step=_ratio("--max-step", max_step),
         min_spend=_amounts("--min-spend", min_spend or []),
         max_spend=_amounts("--max-spend", max_spend or []),
@@ -77,6 +99,10 @@ def plan(
         start=start,
         end=end,
         lag_days=lag_days,
+        exclude=exclude or (),
+        sale=sale or (),
+        sale_lift=None if sale_lift is None else _ratio("--sale-lift", sale_lift),
+        earlier=earlier,
         goal=goal,
         by=by,
         columns=_columns(column or []),
@@ -112,6 +138,15 @@ def _amounts(option: str, texts: list[str]) -> dict[str, float]:
     if not all("=" in text for text in texts):
         raise InputError(f"{option} takes NAME=AMOUNT, such as 'Brand=50', not {texts}")
     return {name: _number(option, amount) for name, amount in (text.rsplit("=", 1) for text in texts)}
+
+
+def _for_each(
+    option: str, texts: list[str] | None, read: Callable[[str, str], float]
+) -> float | dict[str, float] | None:
+    """A figure without a name is for all campaigns, or for all that are not named."""
+    parts = (text.rpartition("=") for text in texts or [])
+    figures = {name or "*": read(option, figure) for name, _, figure in parts}
+    return figures["*"] if figures.keys() == {"*"} else figures or None
 
 
 def _ratio(option: str, text: str) -> float:

@@ -9,6 +9,9 @@ import numpy as np
 
 from bidwell.jit.kernels import Floats
 from bidwell.logs.exports.export import Export
+from bidwell.planning.deciding.worth import Worth
+from bidwell.planning.learning.series import WEEK, ratio
+from bidwell.planning.options import by_name, day_of
 from bidwell.problem.errors import InputError, check_number
 
 
@@ -37,16 +40,18 @@ class Aims:
     budget: float
     min_roi: float
     confidence: float
-    min_marginal_roi: float
+    min_marginal_roi: float | None  # None leaves it at what breaks even.
     max_step: float
     minimum: Floats
     maximum: Floats
     period: Period | None
+    worth: Worth
+    unjudged: float  # Spend on results of another kind, which the floor leaves out.
 
     def __post_init__(self) -> None:
         check_number("min_roi", self.min_roi)
         _check_share("confidence", self.confidence, low=0.5, high=0.9999)
-        check_number("min_marginal_roi", self.min_marginal_roi)
+        check_number("min_marginal_roi", self.min_marginal_roi or 0)
         _check_share("max_step", self.max_step, above=True, high=1)
         if self.minimum.sum() > self.budget * (1 + 1e-12):
             raise InputError(
@@ -56,7 +61,31 @@ class Aims:
 
     @property
     def slack(self) -> float:
-        return self.period.daily_slack(self.min_roi) if self.period else 0.0
+        """Revenue that the floor is credited with each day."""
+        return self.min_roi * self.unjudged + (self.period.daily_slack(self.min_roi) if self.period else 0.0)
+
+    @property
+    def for_profit(self) -> bool:
+        return self.worth.is_profit and self.min_marginal_roi != 0
+
+    @property
+    def weights(self) -> Floats:
+        """What a unit of each campaign's revenue adds to what the plan seeks."""
+        return self.worth.per_unit if self.for_profit else np.ones(len(self.minimum))
+
+    @property
+    def break_even(self) -> Floats:
+        """The ROI at which each campaign returns its cost; 0 if results are not money."""
+        if self.worth.is_profit and not self.for_profit:
+            return np.full(len(self.minimum), float(self.worth.is_money))
+        return ratio(self.worth.is_money or self.worth.is_profit, np.maximum(self.worth.per_unit, 1e-9))
+
+    @property
+    def least_marginal(self) -> Floats:
+        """What the next unit of spend must return in each campaign."""
+        if self.min_marginal_roi is None:
+            return self.break_even
+        return np.maximum(self.min_marginal_roi, self.break_even * self.for_profit)
 
 
 def _check_share(name: str, given: float, **limits: Any) -> None:
@@ -66,66 +95,54 @@ def _check_share(name: str, given: float, **limits: Any) -> None:
 
 
 def period_of(
-    export: Export, budget: float | None, start: date | str | None, end: date | str | None
+    export: Export, today: Floats, budget: float | None, start: date | str | None, end: date | str | None
 ) -> Period | None:
     if budget is None and start is None and end is None:
         return None
     if budget is None or end is None:
         raise InputError("a period needs both --period-budget and --end, its last day")
-    last = _day("end", end)
+    last = day_of("end", end)
     if last <= export.last_day:
         raise InputError(
             f"the period ends on {last}, but the report runs to {export.last_day}; give a later --end"
         )
-    first = last.replace(day=1) if start is None else _day("start", start)
-    if start is None and first != export.first_day:
+    first = last.replace(day=1) if start is None else day_of("start", start)
+    is_next_month = 0 < (first - export.last_day).days <= WEEK
+    if start is None and first != export.first_day and not is_next_month:
         raise InputError(
             f"give --start, the period's first day (such as {first}): the report begins on "
             f"{export.first_day}, and spend from before the period must not count against its budget"
         )
-    if not export.first_day <= first <= export.last_day + timedelta(1):
+    if first < export.first_day:
         raise InputError(
             f"the period starts on {first}, but the report covers {export.first_day} to {export.last_day}; "
             "export every day from the period's start, or from before it, up to yesterday"
         )
-    since = (first - export.first_day).days
+    if first > last:
+        raise InputError(f"the period starts on {first}, after its end on {last}; correct --start or --end")
+    if export.row_days > 1 and first <= export.last_day:
+        raise InputError(
+            "weekly rows do not show all that a period has spent; export by day, or give --budget"
+        )
+    within = np.arange(export.days) * export.row_days >= (first - export.first_day).days
+    # A platform whose export ends early has gone on spending.
+    unreported = today @ ~export.covered @ within
     return Period(
         budget=check_number("period_budget", budget, above=True),
         start=first,
         end=last,
-        days_left=(last - export.last_day).days,
-        spend=float(export.spend[:, since:].sum()),
-        revenue=float(export.revenue[:, since:].sum()),
+        days_left=(last - max(export.last_day, first - timedelta(1))).days,
+        spend=float(export.spend.sum(0) @ within + unreported),
+        revenue=float(export.revenue.sum(0) @ within),
     )
 
 
-def _day(name: str, given: date | str) -> date:
-    try:
-        return date.fromisoformat(str(given)[:10])
-    except ValueError:
-        raise InputError(f"{name} must be a date such as 2027-01-31, not {given!r}") from None
-
-
 def spend_limits(
-    names: tuple[str, ...], minimum: Mapping[str, float] | None, maximum: Mapping[str, float] | None
+    export: Export, minimum: Mapping[str, float] | None, maximum: Mapping[str, float] | None
 ) -> tuple[Floats, Floats]:
-    least, most = _by_name("min_spend", minimum, names, 0.0), _by_name("max_spend", maximum, names, np.inf)
+    least, most = by_name("min_spend", minimum, export, 0.0), by_name("max_spend", maximum, export, np.inf)
     if (least > most).any():
         raise InputError(
-            f"the minimum of {names[np.argmax(least > most)]!r} is above its maximum; change one"
+            f"the minimum of {export.names[np.argmax(least > most)]!r} is above its maximum; change one"
         )
     return least, most
-
-
-def _by_name(
-    option: str, given: Mapping[str, float] | None, names: tuple[str, ...], default: float
-) -> Floats:
-    amounts = np.full(len(names), default)
-    for name, amount in (given or {}).items():
-        tidy = " ".join(str(name).split())
-        matches = [i for i, each in enumerate(names) if each == tidy]
-        matches = matches or [i for i, each in enumerate(names) if each.casefold() == tidy.casefold()]
-        if len(matches) != 1:
-            raise InputError(f"{option} names {name!r}, which is not one of {list(names[:20])}")
-        amounts[matches] = check_number(f"{option} of {name!r}", amount)
-    return amounts

@@ -5,27 +5,41 @@ import numpy as np
 from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.room import cut_to
 from bidwell.planning.deciding.split import Splitter
-from bidwell.planning.learning.history import LITTLE_VARIATION, WEEK, History
+from bidwell.planning.learning.history import LITTLE_VARIATION
+from bidwell.planning.learning.series import WEEK
+from bidwell.planning.learning.standing import Standing
 
 PROBE = 0.12
-PROBE_DAYS = 3  # A trial keeps its direction this long.
+PROBE_COLUMNS = 3  # A trial keeps its direction for so many days, or weeks.
 KNOWN_WITHIN = 0.1  # A marginal ROI known this closely needs no trial.
+NOISIEST = 0.4  # Where a day's revenue strays further, a month of trials would show nothing.
+DEAREST = 0.005  # The share of their revenue that a trial may be expected to cost the campaigns in it.
 
 
-def with_probes(target: Floats, history: History, splitter: Splitter, day_number: int) -> Floats:
+def with_probes(target: Floats, standing: Standing, splitter: Splitter) -> Floats:
     """The target with some campaigns nudged up and others down, if that keeps its total and its floor."""
-    room, aims = splitter.room, splitter.aims
-    marginals = splitter.curves.marginals(target)
+    room, aims, curves = splitter.room, splitter.aims, splitter.curves
+    export, history = splitter.model.export, splitter.model.history
+    marginals, revenue = curves.marginals(target), curves.typical(target)
     unknown = marginals.std(0) > KNOWN_WITHIN * marginals.mean(0)
-    steady = history.capped & (history.recent_variation(2 * WEEK) < LITTLE_VARIATION)
-    steady &= np.abs(target - history.today) < PROBE / 2 * history.today
-    tried = np.flatnonzero(unknown & steady & ~room.thin & (history.days >= WEEK) & (target > 0))
+    telling = curves.noise.scale[:, 0] * (revenue + curves.noise.knee) < NOISIEST**2 * revenue
+    steady = standing.capped & (history.recent_variation(2 * WEEK) < LITTLE_VARIATION)
+    steady &= np.abs(target - room.today) < PROBE / 2 * room.today
+    own_budget = (standing.pool < 0) & [not each.lifetime_budget for each in export.campaigns]
+    tried = unknown & telling & steady & own_budget & ~room.thin & ~room.waiting & (history.days >= WEEK)
     # Seeded by the date, so that the same report always gives the same plan.
-    order = np.random.default_rng(day_number // PROBE_DAYS).permutation(tried)
-    up, down = np.zeros((2, len(target)))
-    up[order[::2]] = np.minimum(room.high - target, PROBE * target)[order[::2]]
-    down[order[1::2]] = np.clip(target - room.low, 0, PROBE * target)[order[1::2]]
-    if not (moved := min(up.sum(), down.sum())) > 0:
-        return target
-    probed = cut_to(aims.budget, target + moved * (up / up.sum() - down / down.sum()), aims.minimum)
-    return probed if not aims.min_roi or splitter.holds(probed, aims.slack) else target
+    rng = np.random.default_rng(export.last_day.toordinal() // export.row_days // PROBE_COLUMNS)
+    order = rng.permutation(np.flatnonzero(tried))
+    for raised, lowered in ((order[::2], order[1::2]), (order[1::2], order[::2])):
+        up, down = np.zeros((2, len(target)))
+        up[raised] = np.clip(room.high - target, 0, PROBE * target)[raised]
+        down[lowered] = np.clip(target - room.low, 0, PROBE * target)[lowered]
+        if not (moved := min(up.sum(), down.sum())) > 0:
+            continue
+        probed = cut_to(room.budget, target + moved * (up / up.sum() - down / down.sum()), aims.minimum)
+        cheap = aims.weights @ (revenue - curves.typical(probed)) <= DEAREST * aims.weights @ (
+            revenue * tried
+        )
+        if cheap and (not aims.min_roi or splitter.holds(probed, aims.slack)):
+            return probed
+    return target

@@ -1,99 +1,168 @@
-"""How far each campaign's spend may be moved: by what its history supports, and by the user's limits."""
+"""How far each campaign's spend may be moved: by what its history supports, what pays, and the user's limits."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.aims import Aims
 from bidwell.planning.learning.curves import Curves
-from bidwell.planning.learning.history import History
+from bidwell.planning.learning.model import Model
+from bidwell.planning.learning.series import WEEK, Mask, ratio
+from bidwell.planning.learning.standing import Standing
 
-FEWEST_DAYS, FEWEST_ORDERS = 5, 3
+FEWEST_DAYS, FEWEST_ROWS, FEWEST_ORDERS = 5, 3, 3
 BEYOND = 0.15  # How far past the spends of the history a curve is trusted; further, if they varied.
 DAYS_TO_DOUBLE = 28  # A history this long supports doubling or halving today's spend.
 THIN_MOVE = 0.1
-POOR, STRONG = 0.5, 2  # Times the account's ROI.
-
-Mask: TypeAlias = NDArray[np.bool_]
+POOR, STRONG = 0.5, 2.5  # Times the account's ROI, and times that of the other campaigns.
+SURELY = 1.645  # Standard deviations, for 95%.
+MARGIN_OF_SAFETY = 0.3  # Standard deviations by which a raise must be expected to pay.
+POINTS = 25
 
 
 @dataclass(frozen=True, kw_only=True)
 class Room:
+    budget: float  # The user's, less what is kept for campaigns that have the day off.
+    today: Floats
     low: Floats
     high: Floats
     trusted: Floats  # The least spend at which the history vouches for the curve.
+    least_budget: Floats  # Under this, the platform takes no budget.
     usual_split: Floats  # Today's split of the budget, within the room.
     caution: Floats  # A move must gain this many standard deviations of its own effect.
     thin: Mask  # Too little data to move it.
+    waiting: Mask  # Its last days fell, and it is held until that shows as lag or decline.
     poor: Mask  # Surely far worse than the account, and never raised.
-    strong: Mask  # Surely far better than the account, and the last to be cut.
+    losing: Mask  # Its last unit of spend surely returns less than it costs.
+    unpaid: Mask  # Its next unit is not expected to return what it must.
+    strong: Mask  # Surely far better than the others, and the last to be cut.
 
 
-def room_for(history: History, curves: Curves, aims: Aims, in_money: bool) -> Room:
-    today = history.today
+def room_for(model: Model, standing: Standing, aims: Aims) -> Room:
+    history, curves, today = model.history, model.curves, standing.today
+    # A cut that only serves a later day's campaigns would be undone the day after.
+    budget = max(aims.budget - (standing.busiest - today.sum()), min(aims.budget, today.sum()))
     orders = np.maximum(history.earned, history.account_roi * history.spent) / curves.noise.order_size[:, 0]
-    thin = (history.days < FEWEST_DAYS) | (orders < FEWEST_ORDERS) | (not history.earned.any())
-    _, worst_roi, best_roi = np.array(curves.expected_range(history.usual)) / history.usual
-    poor = ~thin & (best_roi < min(POOR * history.account_roi, 1 if in_money else np.inf))
-    strong = ~thin & (worst_roi > STRONG * history.account_roi)
+    thin = (history.days < FEWEST_DAYS) | (history.seen.sum(1) < FEWEST_ROWS) | (orders < FEWEST_ORDERS)
+    thin |= not history.earned.any()
+    poor, strong = (each & ~thin for each in _outliers(model, aims))
+    marginals = curves.marginals(today)
+    losing = ~thin & (today > 0) & (marginals.mean(0) + SURELY * marginals.std(0) < aims.least_marginal)
+    waiting = history.lag.unclear & ~thin & ~poor & ~losing & (today > 0)
+    # What a change of bids would do is harder to tell from the data than what a change of budget would.
+    doubt = ratio(marginals.std(0), marginals.mean(0))
+    caution = np.clip(4 * doubt, 0.25, np.where(standing.capped, 0.4, 0.7))
 
-    # Below the history a concave curve can hide no bad surprise, so it is trusted further down than up.
-    least = np.where(history.seen, history.spend, history.usual[:, None]).min(1)
-    trusted = least * (1 - BEYOND - np.minimum(history.variation, 0.35))
-    reach = 1 + history.days / DAYS_TO_DOUBLE
-    split = _todays_split(today, thin, poor, strong, aims.budget)
-    low = np.minimum(np.maximum(trusted, ~poor * today / reach), (1 - BEYOND) * today)
-    low *= np.divide(split, today, out=np.ones_like(today), where=split < today)
-    high = np.clip(
-        (1 + BEYOND + np.minimum(history.variation / 2, BEYOND)) * history.spend.max(1), today, today * reach
+    trusted, low, high = _supported(model, standing, poor)
+    least_budget = np.array([each.minimum_budget for each in model.export.campaigns]) * standing.capped
+    low = np.where(thin | waiting, today, low)
+    # At its platform's least budget, only one that loses money is worth lowering by its bids.
+    low = np.where(
+        (poor | losing) & (today <= least_budget), low, np.maximum(low, np.minimum(today, least_budget))
     )
-    low = np.where(thin, np.minimum(today, split), low)
-    high = np.where(thin, np.minimum(split, (1 + THIN_MOVE) * today), np.where(poor, today, high))
+    split = _todays_split(today, curves, aims, thin, strong, budget)
+    low *= np.minimum(ratio(split, today, 1), 1)
+    if budget < today.sum():
+        low = np.where(strong & ~losing, split, low)
+    high = np.where(thin, np.minimum(split, (1 + THIN_MOVE) * today), high)
+    high = np.where(poor | waiting | (today * (1 + aims.max_step) < least_budget), today, high)
     # All that a poor campaign with no sales is expected to earn is borrowed from the others.
     high = np.where(poor & (history.earned == 0), low, high)
-    high = np.where(history.unspent, np.minimum(high, history.budget), high)
-    if aims.min_marginal_roi:
-        high = _last_that_pays(curves, low, high, aims.min_marginal_roi)
+    paying = _last_that_pays(curves, today, low, high, aims)
+    unpaid = (paying <= today) & (high > today)
 
-    low, high = (np.clip(edge, aims.minimum, aims.maximum) for edge in (low, high))
-    low = cut_to(aims.budget, low, aims.minimum)
-    # What a change of bids would do is harder to tell from the data than what a change of budget would.
-    marginals = curves.marginals(history.usual)
-    caution = np.clip(4 * marginals.std(0) / marginals.mean(0), 0.25, np.where(history.capped, 0.4, 0.7))
-    if aims.budget < (1 - aims.max_step) * today.sum():
+    low, high = (np.clip(edge, aims.minimum, aims.maximum) for edge in (low, paying))
+    low = cut_to(budget, low, aims.minimum)
+    if budget < (1 - aims.max_step) * today.sum():
         caution[strong] = 0  # After so deep a cut, standing still is no safer for them than growing.
     return Room(
+        budget=budget,
+        today=today,
         low=low,
         high=high,
         trusted=trusted,
-        caution=caution,
+        least_budget=least_budget,
         usual_split=np.clip(split, low, high),
+        caution=caution,
         thin=thin,
+        waiting=waiting,
         poor=poor,
+        losing=losing,
+        unpaid=unpaid,
         strong=strong,
     )
 
 
-def _todays_split(today: Floats, thin: Mask, poor: Mask, strong: Mask, budget: float) -> Floats:
-    """The budget in today's proportions, but a cut falls on poor campaigns first and on strong ones last.
+def _outliers(model: Model, aims: Aims) -> tuple[Mask, Mask]:
+    """The poor campaigns and the strong ones, by what a unit of spend is worth in each."""
+    history, weights = model.history, aims.weights
+    _, worst, best = np.array(model.curves.expected_range(history.usual)) / history.usual
+    earned = model.lift * weights * history.earned
+    others = ratio(earned.sum() - earned, history.spent.sum() - history.spent, np.inf)
+    far_behind = weights * best < POOR * ratio(earned.sum(), history.spent.sum())
+    return far_behind & ((best < aims.break_even) | (aims.break_even == 0)), weights * worst > STRONG * others
 
-    Thin campaigns stay as they are while they are a small part.
+
+def _supported(model: Model, standing: Standing, poor: Mask) -> tuple[Floats, Floats, Floats]:
+    """The least spend that the history vouches for, and the least and most to which it supports a move."""
+    history, today = model.history, standing.today
+    # Below the history a concave curve can hide no bad surprise, so it is trusted further down than up.
+    below = 1 - BEYOND - np.minimum(history.variation, 0.35)
+    least = below * np.where(history.seen, history.spend, history.usual[:, None]).min(1)
+    # Only recent days at today's level vouch for a floor, and a quiet day is no trial of lower bids.
+    recent = history.latest(8 * WEEK) & ~history.before_shift
+    recent[:, : max(history.levels.shifts, default=0)] = False
+    efforts = np.exp(np.where(recent, model.demand.effort, np.inf).min(1))
+    trusted = below * history.usual * np.where(recent.any(1), efforts, 1)
+    reach = 1 + history.days / DAYS_TO_DOUBLE
+    low = np.minimum(np.maximum(least, ~poor * today / reach), (1 - BEYOND) * today)
+    high = (1 + BEYOND + np.minimum(history.variation / 2, BEYOND)) * (history.spend * history.seen).max(1)
+
+    # A busy day is no trial of higher bids. A raise stays near the month's mean until it has shown its worth.
+    month = history.latest(4 * WEEK)
+    tried = ratio((history.spend * month).sum(1), month.sum(1)) * (
+        1 + model.curves.elasticity(history.usual) / 2
+    )
+    # Today's spend is a week's mean, so a raise of the last few days has yet to show in it.
+    just_raised = standing.lately * np.exp(-history.recent_variation(2 * WEEK) / np.sqrt(3)) > tried
+    high = np.where(model.demand.led, tried * ~just_raised, high) * max(model.lift, 1)
+    high = np.clip(high, today, today * reach)
+    return trusted, low, np.where(standing.unspent, np.minimum(high, standing.budget), high)
+
+
+def _todays_split(
+    today: Floats, curves: Curves, aims: Aims, thin: Mask, strong: Mask, budget: float
+) -> Floats:
+    """The budget in today's proportions, but a cut takes the units of spend that earn least.
+
+    Strong campaigns are cut last. Thin campaigns stay as they are while they are a small part.
     """
-    held = thin & (today[thin].sum() < budget / 4) & today[~thin].any()
-    if today.sum() > budget:
-        for spared in (~poor, strong | held, held):
-            today = cut_to(budget, today, today * spared)
-        return today
-    scale = (budget - today[held].sum()) / (today[~held].sum() or 1)
-    return np.where(held, today, today * scale)
+    held = thin & (today[thin].sum() < (budget - aims.minimum.sum()) / 4) & today[~thin].any()
+    if today.sum() <= budget:
+        return np.where(held, today, today * (budget - today[held].sum()) / (today[~held].sum() or 1))
+    spends = np.linspace(np.where(held, today, np.minimum(today, aims.minimum)), today, 4 * POINTS, axis=1)
+    units = np.diff(spends)
+    returns = ratio(np.diff(curves.typical(spends)), units) * aims.weights[:, None]
+    returns[strong] += returns.max()
+    # Where nothing tells campaigns apart, the order of the units cuts them evenly.
+    order = np.argsort(-returns.T.ravel(), kind="stable")
+    kept = np.zeros(units.size)
+    ordered = units.T.ravel()[order]
+    kept[order] = np.clip(budget - spends[:, 0].sum() - (np.cumsum(ordered) - ordered), 0, ordered)
+    return np.asarray(spends[:, 0] + kept.reshape(units.T.shape).sum(0))
 
 
-def _last_that_pays(curves: Curves, low: Floats, high: Floats, min_marginal_roi: float) -> Floats:
-    spends = np.linspace(low, high, 100, axis=1)
-    pays = curves.marginals(spends).mean(0) >= min_marginal_roi
+def _last_that_pays(curves: Curves, today: Floats, low: Floats, high: Floats, aims: Aims) -> Floats:
+    """By default a raise must be likely to pay, and spend that is there must not surely lose."""
+    if not aims.least_marginal.any():
+        return high
+    now = np.clip(today, low, high)
+    spends = np.hstack([np.linspace(low, now, POINTS, axis=1), np.linspace(now, high, POINTS, axis=1)[:, 1:]])
+    marginals = curves.marginals(spends)
+    deviations = np.where(np.arange(spends.shape[1]) < POINTS, SURELY, -MARGIN_OF_SAFETY)
+    credited = marginals.mean(0) + (aims.min_marginal_roi is None) * deviations * marginals.std(0)
+    pays = np.logical_and.accumulate(credited >= aims.least_marginal[:, None], axis=1)
     return np.asarray(np.where(pays, spends, low[:, None]).max(1))
 
 

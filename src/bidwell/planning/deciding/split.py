@@ -10,25 +10,32 @@ from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.aims import Aims
 from bidwell.planning.deciding.room import Room, cut_to
 from bidwell.planning.learning.curves import Curves
+from bidwell.planning.learning.model import Model
 from bidwell.strategies.l2fob.joint_bid import best_joint_bid, undominated
 
 CANDIDATES = 61
-WORTH_LEAVING_ROOM = 1.02
+UNSEEN = 8  # Noisy days also hide sales and lag. An error of 5% is widened by 8 × 5%, up to half.
+WORTH_LEAVING_ROOM = 0.02
 # free: met by the best split. binding: met by giving up revenue. behind: met from now on, but not over the
 # period. unproven: likely met, but not with confidence. impossible: not met by any spend that is supported.
-Floor: TypeAlias = Literal["free", "binding", "behind", "unproven", "impossible"]
+# inflated: met at the target, but today's spend is that of a sale, and tomorrow's does not meet it.
+Floor: TypeAlias = Literal["free", "binding", "behind", "unproven", "impossible", "inflated"]
 
 
 @dataclass(frozen=True)
 class Splitter:
-    curves: Curves
+    model: Model
     room: Room
     aims: Aims
+
+    @property
+    def curves(self) -> Curves:
+        return self.model.curves
 
     def target(self) -> tuple[Floats, Floor]:
         room, aims = self.room, self.aims
         spends, worth = self._candidates(room.low)
-        best = _best(spends, worth, aims.budget, 0, np.zeros_like(spends))
+        best = _best(spends, worth, room.budget, 0, np.zeros_like(spends))
         if best is None:  # The minimums take the whole budget.
             best = room.low
         if not aims.min_roi or self.holds(best, aims.slack):
@@ -48,32 +55,43 @@ class Splitter:
         return bool(self.assured(spend) + slack >= self.aims.min_roi * spend.sum())
 
     def assured(self, spend: Floats) -> float:
-        """The revenue that an average day reaches, with the stated confidence."""
-        if not spend.any():
+        """The revenue that an average day reaches, with the stated confidence and as recent days bear out."""
+        totals = self._vouched(spend).sum(1)
+        if not totals.all():
             return 0.0
-        logs = np.log(self._vouched(spend).sum(1))
-        return float(np.exp(logs.mean() - ndtri(self.aims.confidence) * logs.std()))
+        logs = np.log(totals)
+        error = logs.std() * min(1 + UNSEEN * logs.std(), 1.5)
+        bound = np.exp(logs.mean() - ndtri(self.aims.confidence) * error)
+        return float(min(bound, self.model.borne_out * totals.mean()))
 
     def _vouched(self, spend: Floats) -> Floats:
-        """Draws of revenue. Below the history, ROI is known only to be no worse than at its edge."""
-        edge = np.maximum(spend.T, self.room.trusted).T
-        return self.curves.draws(edge) * (spend / edge)
+        """Draws of revenue. Below the history, ROI is known only to be no worse than at its edge.
+
+        Where demand leads, only half of what a raise should bring is counted. An unclear fall is taken as real.
+        """
+        points = spend.T
+        counted = np.where(self.model.demand.led, (points + np.minimum(points, self.room.today)) / 2, points)
+        edge = np.maximum(counted, self.room.trusted)
+        return self.curves.draws(edge.T) * (counted / edge * self.model.history.lag.fallen_to).T
 
     def _under_floor(self, start: Floats, slack: float) -> Floats | None:
         """Within the room if that costs little; otherwise weak campaigns may go down to their minimum."""
         found = [
-            (self.curves.total(spend) / bar, spend)
-            for low, bar in ((self.room.low, 1), (self.aims.minimum, WORTH_LEAVING_ROOM))
+            (self._sought(spend) - bar * self.aims.weights @ self.curves.typical(spend), spend)
+            for low, bar in ((self.room.low, 0), (self.aims.minimum, WORTH_LEAVING_ROOM))
             if (spend := self._refined(low, start, slack)) is not None
         ]
         return max(found, key=lambda each: each[0])[1] if found else None
+
+    def _sought(self, spend: Floats) -> float:
+        return float(self.aims.weights @ self.curves.typical(spend) - self.aims.for_profit * spend.sum())
 
     def _refined(self, low: Floats, start: Floats, slack: float) -> Floats | None:
         """Campaigns' errors partly cancel, by how much depends on the split; so solve, check and repeat."""
         spends, worth = self._candidates(low)
         draws = self._vouched(spends)
         mean, sd, spend = draws.mean(0) + slack / len(low), draws.std(0), start
-        best, budget = None, self.aims.budget
+        best, budget = None, self.room.budget
         for attempt in range(8):
             draws = self._vouched(spend)
             deviations = (draws.mean(0).sum() - self.assured(spend)) / (draws.std(0).sum() or 1)
@@ -84,10 +102,10 @@ class Splitter:
             spend = found
             if self.holds(spend, slack):
                 best = spend
-            if attempt and best is not None:
+            if attempt and best is spend and (spend.sum() < 0.98 * budget or budget == self.room.budget):
                 break
             # The solver is sharpest near its budget, and the floor may stop spend far short of that.
-            budget = min(1.1 * spend.sum(), self.aims.budget)
+            budget = min(1.25 * spend.sum(), self.room.budget)
         return best
 
     def _candidates(self, low: Floats) -> tuple[Floats, Floats]:
@@ -96,7 +114,9 @@ class Splitter:
         spends = np.column_stack([np.linspace(low, room.high, CANDIDATES, axis=1), room.usual_split])
         gains = self.curves.draws(spends)
         gains -= gains[..., -1:]
-        return spends, gains.mean(0) - room.caution[:, None] * gains.std(0)
+        worth = self.aims.weights[:, None] * (gains.mean(0) - room.caution[:, None] * gains.std(0))
+        # Where nothing is gained either way, spend stays where it is.
+        return spends, worth - self.aims.for_profit * spends - 1e-12 * np.abs(spends - spends[:, -1:])
 
     def by_budget(self, count: int, target: Floats) -> Floats:
         """The best split of each of about `count` budgets, in columns, whatever the floor."""

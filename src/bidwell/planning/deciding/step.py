@@ -6,33 +6,45 @@ from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.room import cut_to
 from bidwell.planning.deciding.split import Splitter
 
+CRUMB = 0.05  # Of its spend and of the budget. A campaign that is left less is better paused.
 
-def step_towards(target: Floats, today: Floats, splitter: Splitter) -> Floats:
-    aims, room, marginal_roi = splitter.aims, splitter.room, splitter.curves.marginals(today).mean(0)
-    least = np.clip(today * (1 - aims.max_step), aims.minimum, aims.maximum)
+
+def step_towards(target: Floats, splitter: Splitter) -> Floats:
+    aims, room, today = splitter.aims, splitter.room, splitter.room.today
+    marginal_roi = splitter.curves.marginals(today).mean(0)
+    # A step stops at the platform's least budget, which can be typed in.
+    least = np.maximum(today * (1 - aims.max_step), np.where(today > room.least_budget, room.least_budget, 0))
     # The advice for a thin campaign is to leave it, so its raise waits for data.
-    most = np.clip(today * (1 + aims.max_step * ~room.thin), aims.minimum, aims.maximum)
+    most = today * (1 + aims.max_step * ~room.thin)
+    least, most = (np.clip(edge, aims.minimum, aims.maximum) for edge in (least, most))
     spend = np.clip(target, least, most)
+    spend = np.where((today < spend) & (spend < room.least_budget), np.clip(today, least, most), spend)
     unraised = np.clip(today, least, spend)
     if aims.min_roi and not splitter.holds(spend, aims.slack):
         spend = np.where(marginal_roi < aims.min_roi, unraised, spend)
-    if least.sum() > aims.budget:
-        # No step is large enough, so the worst go further towards their targets.
-        least = np.minimum(spend, target)
-    elif today.sum() > aims.budget:
-        # Poor campaigns go further, rather than hold back a strong one or cut one that should grow.
-        needed = np.where(room.strong, spend, unraised)
-        further = np.where(room.poor, np.minimum(needed, target), needed)
-        spend = np.where(room.poor, _worst_first(aims.budget, needed, further, marginal_roi), spend)
-        least, unraised = np.minimum(least, spend), np.minimum(unraised, spend)
-    if unraised.sum() <= aims.budget * (1 + 1e-9):
-        least = unraised  # Raises wait until cuts have freed the money.
-    return cut_to(aims.budget, _worst_first(aims.budget, spend, least, marginal_roi), aims.minimum)
+
+    # To fit the budget, each of these in turn is a level down to which campaigns may go, the worst first.
+    furthest, weak = (
+        np.minimum(unraised, target),
+        room.poor | room.losing | (marginal_roi < aims.least_marginal / 2),
+    )
+    levels = [np.where(room.strong, spend, unraised)]
+    if today.sum() > room.budget:
+        levels.append(np.where(weak, furthest, spend))
+        if least.sum() <= room.budget:
+            levels += [unraised, np.where(room.strong, spend, least)]
+        levels += [np.where(room.strong, spend, furthest), furthest]
+    for level in (*levels, unraised, least):
+        spend = _worst_first(
+            room.budget * (1 - 2e-12), spend, np.minimum(level, spend), marginal_roi * aims.weights
+        )
+    crumbs = spend < CRUMB * np.minimum(today, room.budget)
+    return cut_to(room.budget, np.where(crumbs, aims.minimum, spend), aims.minimum)
 
 
-def _worst_first(budget: float, spend: Floats, least: Floats, marginal_roi: Floats) -> Floats:
+def _worst_first(budget: float, spend: Floats, least: Floats, returns: Floats) -> Floats:
     """`spend`, with one campaign after another lowered to `least` until the total is within the budget."""
-    order = np.argsort(marginal_roi)
+    order = np.argsort(returns)
     spare, cuts = (spend - least)[order], np.empty(len(spend))
     cuts[order] = np.clip(spend.sum() - budget - (np.cumsum(spare) - spare), 0, spare)
     return np.maximum(spend - cuts, least)

@@ -1,17 +1,21 @@
 """What is believed about each campaign's curve from daily spend to revenue: many plausible curves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+from scipy.special import logsumexp
 
 from bidwell.jit.kernels import Floats
-from bidwell.planning.learning.noise import Noise, central_range
+from bidwell.planning.learning.noise import RANGE, Noise, central_range
+from bidwell.planning.learning.series import ratio
 
 # Logs of spend over the usual spend, closest where the data lies. Between two, a curve is a power law.
 KNOTS = 0.6 * np.sinh(0.1 * np.arange(-28, 23))
 CENTRE = int(np.searchsorted(KNOTS, 0))
 LEAST_ELASTICITY, MOST_ELASTICITY = 0.02, 0.98
-RANGE = 0.9  # The share of outcomes that a stated range should hold.
+NOTHING = -1e6  # A log whose exponential is 0.
 
 
 def concave(logs: Floats) -> Floats:
@@ -30,19 +34,53 @@ class Curves:
 
     usual: Floats
     logs: Floats  # Log revenue at each knot, on an average weekday at today's level of demand.
-    tomorrow: Floats  # The factor for tomorrow's weekday.
     noise: Noise
     shock: float  # The relative variance that all campaigns share on one day.
 
+    @classmethod
+    def blank(cls, usual: Floats) -> Self:
+        """For an account that has earned nothing."""
+        logs = np.full((2, len(usual), len(KNOTS)), NOTHING)
+        return cls(usual=usual, logs=logs, noise=Noise(np.ones((len(usual), 1)), 1.0), shock=0.0)
+
+    def scaled(self, factors: np.ndarray) -> Self:
+        """`factors` is a row for the campaigns, or a column for the draws."""
+        logs = np.log(factors, out=np.full(factors.shape, NOTHING), where=factors > 0, dtype=float)
+        return replace(self, logs=self.logs + logs[..., None])
+
     def draws(self, spend: Floats) -> Floats:
         """Revenue on an average day, in each draw. `spend` has one or many entries for each campaign."""
+        return self._through(self._by_knot, spend)
+
+    def typical(self, spend: Floats) -> Floats:
+        """Nearly the mean of the draws, and far quicker."""
+        return np.asarray(self._through(self._mean_logs, spend)[0])
+
+    @cached_property
+    def _by_knot(self) -> Floats:
+        """The logs with the draws last, where they are quickest to gather."""
+        return np.ascontiguousarray(np.moveaxis(self.logs, 0, -1))
+
+    @cached_property
+    def _mean_logs(self) -> Floats:
+        return np.asarray(logsumexp(self._by_knot, axis=-1, keepdims=True) - np.log(len(self.logs)))
+
+    def _through(self, logs: Floats, spend: Floats) -> Floats:
         points = spend.reshape(len(self.usual), -1)
         z = np.log(np.maximum(points / self.usual[:, None], 1e-300))
         left = np.clip(np.searchsorted(KNOTS, z) - 1, 0, len(KNOTS) - 2)
-        share = (z - KNOTS[left]) / (KNOTS[left + 1] - KNOTS[left])
+        share = ((z - KNOTS[left]) / (KNOTS[left + 1] - KNOTS[left]))[..., None]
         rows = np.arange(len(points))[:, None]
-        revenue = np.exp(self.logs[:, rows, left] * (1 - share) + self.logs[:, rows, left + 1] * share)
-        return np.asarray(revenue * (points > 0)).reshape(-1, *spend.shape)
+        revenue = logs[rows, left]
+        revenue += share * (logs[rows, left + 1] - revenue)
+        np.exp(revenue, out=revenue)
+        revenue[points <= 0] = 0
+        return np.moveaxis(revenue.reshape(*spend.shape, logs.shape[-1]), -1, 0)
+
+    def elasticity(self, spend: Floats) -> Floats:
+        """The % more revenue that 1% more spend brings."""
+        less, more = self.typical(0.97 * spend), self.typical(1.03 * spend)
+        return ratio(more - less, 0.03 * (more + less))
 
     def total(self, spend: Floats) -> float:
         """The account's expected revenue on an average day."""
@@ -60,18 +98,13 @@ class Curves:
         low, high = np.quantile(draws, [(1 - RANGE) / 2, (1 + RANGE) / 2], axis=0)
         return draws.mean(0), low, high
 
-    def forecast(self, spend: Floats, unsteadiness: Floats | float = 0.0) -> tuple[Floats, Floats, Floats]:
-        """Tomorrow's revenue, and its range with the day's luck. A last entry is for their total.
+    def day_range(self, spend: Floats, mean: Floats, unsteadiness: Floats) -> tuple[Floats, Floats]:
+        """The range of each campaign's revenue on one day, around a forecast of `mean`.
 
         `unsteadiness` is how far, relatively, spend itself may stray from the plan.
         """
-        draws = self.draws(spend) * self.tomorrow
-        order_size, swing = self.noise.order_size[:, 0], self.noise.scale[:, 0] + unsteadiness**2
-        luck = order_size * draws.mean(0) + swing * (draws**2).mean(0)
-        orders = draws.mean(0) / order_size
-        draws = np.column_stack([draws, draws.sum(1)])
-        variance = draws.var(0) + self.shock * (draws**2).mean(0) + np.append(luck, luck.sum())
-        low, high = central_range(draws.mean(0), variance, RANGE)
-        # A campaign that expects few orders may well have none.
-        none_is_rare = np.exp(-np.append(orders, orders.sum())) < (1 - RANGE) / 4
-        return draws.mean(0), low * none_is_rare, high
+        draws, order_size = self.draws(spend), self.noise.order_size[:, 0]
+        # Where the forecast and the curve disagree, the truth may lie with either.
+        doubt = draws.var(0) + (mean - draws.mean(0)) ** 2
+        swing = self.noise.scale[:, 0] + unsteadiness**2 + self.shock
+        return central_range(mean, doubt + order_size * mean + swing * mean**2, order_size)

@@ -1,29 +1,119 @@
 """Telling a busy day from a good budget.
 
 When demand moves both spend and revenue, the two rise in step, and the data shows an elasticity near 1
-whatever a change of budget or bid would do. No concave curve is that steep for long, so such a slope is
-taken only as an upper bound; and so is any slope of a campaign that leaves its budget unspent.
+whatever a change of bid would do. So the spend of a campaign that demand leads is split in two: lasting
+changes of level, which bids made and which teach the curve, and daily swings, which do not. Until those
+changes say more, its elasticity is believed to be the lower the higher its ROI, as with a brand's own name.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from bidwell.jit.kernels import Floats
-from bidwell.planning.learning.curves import CENTRE, KNOTS
+from bidwell.logs.exports.export import Export
 from bidwell.planning.learning.history import History
+from bidwell.planning.learning.series import WEEK, Mask, dispersion, ratio, weekday_factors
+from bidwell.planning.learning.spells import ACCOUNT_PENALTY, partition
+from bidwell.planning.learning.standing import Standing
 
-SUSPECT = 0.96
-# The elasticity to believe in its place: lower, by this power, where ROI is above the account's.
-MIDDLE, SPREAD, LEAST, SATURATION = 0.6, 0.2, 0.25, 0.3
+IN_STEP = 0.96  # No concave curve is this steep for long.
+# The elasticity believed at the ROI of the other campaigns, its spread, and its power of the ROI over theirs.
+MIDDLE, SPREAD, SATURATION = 0.6, 0.2, -0.5
+BORROWED_ORDERS = 5
+LEEWAY = 0.1  # Revenue may be this much more elastic than clicks.
 
 
-def without_demand(logs: Floats, level: Floats, history: History, rng: np.random.Generator) -> Floats:
-    """Draws of curves, turned about the usual spend. `level` is log revenue there at the account's ROI."""
-    slope = (logs[..., CENTRE + 1] - logs[..., CENTRE - 1]) / (KNOTS[CENTRE + 1] - KNOTS[CENTRE - 1])
-    account = np.average(slope, axis=1, weights=history.spent)
-    all_in_step = account.mean() + 2 * account.std() > SUSPECT
-    suspect = (slope > SUSPECT) | history.unspent | (all_in_step & ~history.capped)
+@dataclass(frozen=True, kw_only=True)
+class Demand:
+    """Arrays have a row for each campaign."""
 
-    middle = MIDDLE * np.exp(-SATURATION * (logs[..., CENTRE].mean(0) - level).clip(-1, 1))
-    normal = rng.standard_normal(slope[::2].shape)
-    believed = np.clip(slope, LEAST, middle + SPREAD * np.vstack([normal, -normal]))
-    return np.asarray(logs + (suspect * (believed - slope))[..., None] * KNOTS)
+    led: Mask  # Demand moves its spend from day to day.
+    effort: Floats  # The log of each day's spend over the usual, without such swings.
+    swing: Floats  # The rest of that log.
+    relative_roi: Floats  # Over that of the other campaigns.
+    click_elasticity: Floats  # Rows of estimates and of their errors, which are infinite without clicks.
+    impression_share: Floats  # Lately; NaN if unknown.
+
+    @property
+    def believed(self) -> Floats:
+        return np.asarray(MIDDLE * self.relative_roi.clip(0.75, 6) ** SATURATION)
+
+    def bounded(self, slope: Floats, swing_slope: Floats, rng: np.random.Generator) -> Floats:
+        """Draws of the elasticity at the usual spend, held under all that bounds it."""
+        half = rng.standard_normal((3, *slope[::2].shape))
+        belief, clicks, share = np.concatenate([half, -half], axis=1)
+        believed = self.believed + SPREAD * belief
+        slope = np.where(slope > IN_STEP, believed, slope)
+        # Demand can only steepen a slope, and it moves from month to month too.
+        slope = np.where(self.led, np.minimum.reduce([slope, believed + SPREAD, swing_slope + LEEWAY]), slope)
+        estimate, error = self.click_elasticity
+        slope = np.where(
+            error < SPREAD, np.minimum(slope, estimate + LEEWAY + error.clip(0, 1) * clicks), slope
+        )
+        # Share is taken as logistic in log bid, with a slope near 2, and the cost of a click as its bid.
+        missed = 2 * np.exp(0.4 * share) * (1 - self.impression_share)
+        return np.asarray(np.fmin(slope, missed / (missed + self.impression_share)))
+
+
+def learn_demand(export: Export, history: History, standing: Standing) -> Demand:
+    seen, columns = history.seen, history.spend.shape[1]
+    spend, revenue = history.spend * seen, np.maximum(history.revenue, 0) * seen
+    level = spend.copy()
+    weekdays = weekday_factors(spend.sum(0), history.usual @ seen) if history.row_days == 1 else 1
+    noise = dispersion(spend, seen * weekdays, first_swing=0.05)
+    for i in np.flatnonzero(~standing.capped & seen.any(1)):
+        days = spend[i, seen[i]]
+        edges = partition(days / noise[i], (seen[i] * weekdays)[seen[i]], ACCOUNT_PENALTY)
+        level[i, seen[i]] = np.repeat(np.add.reduceat(days, edges[:-1]) / np.diff(edges), np.diff(edges))
+    swing = np.log(ratio(spend, level, 1))
+    led = standing.unspent | (~standing.capped & _in_step(spend * history.lag.arrived, revenue, swing))
+    swing *= led[:, None]
+    effort = np.log(np.where(seen, spend / history.usual[:, None], 1)) - swing
+
+    others = ratio(*(each.sum() - each for each in (history.earned, history.spent)), history.account_roi)
+    borrowed = BORROWED_ORDERS * dispersion(revenue, spend)
+    shares, lately = export.impression_share[:, -columns:], history.latest(WEEK)
+    given = lately & ~np.isnan(shares)
+    return Demand(
+        led=led,
+        effort=effort,
+        swing=swing,
+        relative_roi=(history.earned + borrowed) / (others * history.spent + borrowed),
+        click_elasticity=_click_elasticity(export.clicks[:, -columns:], spend, effort),
+        impression_share=ratio(np.where(given, shares, 0).sum(1), given.sum(1), np.nan),
+    )
+
+
+def _in_step(spend: Floats, revenue: Floats, swing: Floats) -> Mask:
+    """Whether revenue may have followed the swings of spend in full, apart from what each day did to all.
+
+    This is a quasi-Poisson regression on the swing, by a few steps of Fisher scoring.
+    """
+    slope, day = np.ones(len(spend)), np.ones_like(spend)
+    for _ in range(4):
+        own = spend * np.exp((slope[:, None] - 1) * swing)
+        own *= ratio(revenue.sum(1), (own * day).sum(1))[:, None]
+        prior = BORROWED_ORDERS * dispersion(revenue.sum(0)[None], (own * day).sum(0)[None])
+        day = (revenue.sum(0) - revenue + prior) / (own.sum(0) - own + prior)
+        expected = own * day * ratio(revenue.sum(1), (own * day).sum(1))[:, None]
+        centred = swing - ratio((expected * swing).sum(1), expected.sum(1))[:, None]
+        information = (expected * centred**2).sum(1)
+        slope = np.clip(slope + ratio(((revenue - expected) * centred).sum(1), information), 0, 2)
+    return np.asarray(slope + 1.5 * np.sqrt(ratio(dispersion(revenue, expected), information, 1)) > IN_STEP)
+
+
+def _click_elasticity(clicks: Floats, spend: Floats, effort: Floats) -> Floats:
+    """Where more spend only made clicks dearer, it bought little. Clicks show that long before orders do."""
+    clicks = np.nan_to_num(clicks)
+    used = (clicks >= 10) & (spend > 0)
+    days = used.sum(1)
+    price, effort = (
+        used * (each - ratio((each * used).sum(1), days)[:, None])
+        for each in (np.log(ratio(spend * used, clicks * used, 1)), effort)
+    )
+    spread = (effort**2).sum(1)
+    slope = ratio((price * effort).sum(1), spread)
+    variance = ratio(((price - slope[:, None] * effort) ** 2).sum(1), (days - 2) * spread, np.inf)
+    # Doubled, since prices also drift by themselves.
+    return np.array([1 - slope, np.where((days >= WEEK) & (spread > 0.01), 2 * np.sqrt(variance), np.inf)])

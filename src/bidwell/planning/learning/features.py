@@ -15,14 +15,14 @@ import numpy as np
 
 from bidwell.jit.kernels import Floats
 from bidwell.oracles.gaussian_process import squared_exponential
+from bidwell.planning.learning.series import ELASTICITY
 
-# A typical campaign earns 0.65% more for 1% more spend, and less so as it grows.
-ELASTICITY, BEND = 0.65, 0.12
+BEND = 0.12  # A typical campaign grows less elastic as it spends more.
 # Campaigns of high ROI, such as a brand's own name, tend to be nearer their limit.
 SATURATION = 0.1
 ANCHORS, WIGGLE_LENGTH = np.linspace(-1.6, 0.8, 4), 0.9
 WALK_AGES = np.array([0, 7, 14, 28, 49, 77, 119, 180])
-LAG_DAYS = np.array([1.0, 3.0])
+IN_STEP = 0.9  # The elasticity of revenue to swings of demand, before any data.
 
 
 @dataclass(frozen=True)
@@ -62,18 +62,18 @@ OWN_SHAPE = [
 ]
 
 
-def calendar(days: int) -> dict[str, Floats]:
+def calendar(columns: int, row_days: int, shifts: list[int]) -> dict[str, Floats]:
     """Features with a row for each day. Apart from the weekday, all would be 0 tomorrow."""
-    age = np.arange(days, 0, -1)[:, None]
+    age = row_days * np.arange(columns, 0, -1)[:, None]
     spans = np.diff(WALK_AGES)
     # Demand may wander: a random walk, taken in steps that grow longer with age.
     walk = np.clip((age - WALK_AGES[:-1]) / spans, 0, 1) * np.sqrt(spans / 30)
     return {
-        "weekday": (age % 7 == np.arange(7)) - 1 / 7,
+        "weekday": ((age % 7 == np.arange(7)) - 1 / 7) * (row_days == 1),
         "trend": age / 30,
-        "walk": walk[:, WALK_AGES[:-1] < days],
-        "lag": np.exp((1 - age) / LAG_DAYS),
-        "shock": np.eye(days),
+        "walk": walk[:, WALK_AGES[:-1] < columns * row_days],
+        "shift": 1.0 * (np.arange(columns)[:, None] < np.array(shifts)),
+        "shock": np.eye(columns),
     }
 
 
@@ -82,7 +82,7 @@ def busyness(spend: Floats, usual: Floats) -> Floats:
     expected = usual @ (spend > 0)
     ratio = np.log(np.divide(spend.sum(0), expected, out=np.ones_like(expected), where=expected > 0))
     # With one campaign this would only repeat its spend.
-    return np.asarray((ratio - ratio[-7:].mean())[:, None] * (len(spend) > 1))
+    return np.asarray((ratio - ratio[expected > 0][-7:].mean())[:, None] * (len(spend) > 1))
 
 
 # The spread and trust of each effect of the day, for the account and for one campaign.
@@ -91,11 +91,13 @@ SHARED_DAYS = {
     "weekday": (0.1, 1),
     "trend": (0.05, 0.5),
     "walk": (0.02, 0.3),
-    "lag": (0.1, 0.3, -1),
+    "shift": (0.3, 1e9),
     "busy": (0.1, 0.3, 1),
     "shock": (0.05, 1),
 }
 OWN_DAYS = {"weekday": (0.03, 1), "trend": (0.02, 0.5), "walk": (0.02, 0.3)}
+# Effects whose days differ from campaign to campaign. The swing comes last.
+OWN_EVENTS = [Group("shift", 1, 1.0, 1e9), Group("swing", 1, 0.3, 1e9)]
 
 
 def day_features(effects: dict[str, Floats], priors: dict[str, Any]) -> tuple[Floats, list[Group]]:

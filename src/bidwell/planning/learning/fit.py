@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bidwell.jit.kernels import Floats
 from bidwell.planning.learning import features
 from bidwell.planning.learning.curves import CENTRE, KNOTS, Curves, concave
-from bidwell.planning.learning.demand import without_demand
-from bidwell.planning.learning.history import WEEK, History
+from bidwell.planning.learning.demand import Demand
+from bidwell.planning.learning.history import History
 from bidwell.planning.learning.noise import OUTLIER, Noise, fit_noise
 from bidwell.planning.learning.regression import Weights, first_prior, regress, revised_prior
+from bidwell.planning.learning.series import ELASTICITY, WEEK, Mask
 
 ROUNDS, SETTLED = 12, 5e-4
 SHARED = len(features.SHARED_SHAPE)
@@ -32,45 +32,50 @@ class Design:
         return np.asarray(own + shared + self.daily @ weights.shared[SHARED:])
 
 
-def fit_curves(history: History) -> Curves:
-    seen, usual = history.seen, history.usual
-    z = np.log(np.where(seen, history.spend / usual[:, None], 1))
-    design = _design(z, history)
-    level = np.log(history.account_roi * usual)
-    prior_mean = level[:, None] + features.typical(z)
-    weights, noise, shock = _learn(design, prior_mean, np.maximum(history.revenue, 0), seen)
-
-    rng = np.random.default_rng(0)
-    shared, own = weights.draw(rng, int(np.clip(100_000 // len(usual), 40, 600)))
-    basis = features.shape(KNOTS)
-    own[..., :SHARED] += shared[:, None, :SHARED]
-    logs = level[:, None] + features.typical(KNOTS) + own[..., : basis.shape[1]] @ basis.T
-    # The fit is to mean revenue, so doubt about a level must not raise the mean of its exponential.
-    logs -= logs[..., CENTRE, None].var(0) / 2
-
-    week = own[..., basis.shape[1] :][..., :WEEK] + shared[:, None, SHARED:][..., :WEEK]
-    week -= week.mean(-1, keepdims=True)
-    average_day = np.log(np.exp(week.mean(0)).mean(-1))
-    logs += average_day[:, None]
-    return Curves(
-        usual=usual,
-        logs=concave(without_demand(logs, level, history, rng)),
-        tomorrow=np.exp(week[..., 0] - week[..., 0].var(0) / 2 - average_day),
-        noise=noise,
-        shock=shock,
+def fit_curves(history: History, demand: Demand) -> Curves:
+    seen, usual, z = history.seen, history.usual, demand.effort
+    if not history.earned.any():
+        return Curves.blank(usual)
+    design = _design(history, demand)
+    level = np.log(history.account_roi * usual)[:, None]
+    # The typical curve, turned to the elasticity that is believed where demand leads.
+    saturation = features.SATURATION * np.log(demand.relative_roi.clip(0.1, 10))
+    turn = (demand.led * (demand.believed + saturation - ELASTICITY))[:, None]
+    known = features.IN_STEP * demand.swing + np.log(history.lag.arrived)
+    prior_mean = level + features.typical(z) + turn * z + known
+    weights, noise, shock = _learn(
+        design, prior_mean, np.maximum(history.revenue, 0), seen, history.lag.doubt
     )
 
+    rng = np.random.default_rng(0)
+    shared, own = weights.draw(rng, int(np.clip(50_000 // len(usual), 40, 600)))
+    basis = features.shape(KNOTS)
+    own[..., :SHARED] += shared[:, None, :SHARED]
+    logs = level + features.typical(KNOTS) + turn * KNOTS + own[..., : basis.shape[1]] @ basis.T
+    # The fit is to mean revenue, so doubt about a level must not raise the mean of its exponential.
+    logs -= logs[..., CENTRE, None].var(0) / 2
+    week = (own[..., basis.shape[1] :][..., :WEEK] + shared[:, None, SHARED:][..., :WEEK]).mean(0)
+    logs += np.log(np.exp(week - week.mean(-1, keepdims=True)).mean(-1, keepdims=True))
 
-def _design(z: Floats, history: History) -> Design:
-    effects = features.calendar(z.shape[1]) | {"busy": features.busyness(history.spend, history.usual)}
+    slope = (logs[..., CENTRE + 1] - logs[..., CENTRE - 1]) / (KNOTS[CENTRE + 1] - KNOTS[CENTRE - 1])
+    logs += (demand.bounded(slope, features.IN_STEP + own[..., -1], rng) - slope)[..., None] * KNOTS
+    return Curves(usual=usual, logs=concave(logs), noise=noise, shock=shock)
+
+
+def _design(history: History, demand: Demand) -> Design:
+    z = demand.effort
+    effects = features.calendar(z.shape[1], history.row_days, history.levels.shifts)
+    effects["busy"] = features.busyness(history.spend * history.seen, history.usual)
     own_days, own_groups = features.day_features(effects, features.OWN_DAYS)
     daily, shared_groups = features.day_features(effects, features.SHARED_DAYS)
-    own = np.dstack([features.shape(z), np.broadcast_to(own_days, (*z.shape, own_days.shape[1]))])
-    return Design(own, daily, features.OWN_SHAPE + own_groups, features.SHARED_SHAPE + shared_groups)
+    own_days = np.broadcast_to(own_days, (*z.shape, own_days.shape[1]))
+    own = np.dstack([features.shape(z), own_days, history.before_shift, demand.swing])
+    own_groups = features.OWN_SHAPE + own_groups + features.OWN_EVENTS
+    return Design(own, daily, own_groups, features.SHARED_SHAPE + shared_groups)
 
 
 def _learn(
-    design: Design, prior_mean: Floats, revenue: Floats, seen: NDArray[np.bool_]
+    design: Design, prior_mean: Floats, revenue: Floats, seen: Mask, doubt: Floats
 ) -> tuple[Weights, Noise, float]:
     """The weights, the noise, and the variance of the shocks that a day gives the whole account.
 
@@ -84,7 +89,7 @@ def _learn(
         mean = np.exp(log_mean)
         errors = (revenue / mean - 1) * seen
         noise = fit_noise(revenue, mean, seen, fitted)
-        variance = noise.relative_variance(mean)
+        variance = noise.relative_variance(mean) + doubt
         precision = seen / variance / np.maximum(np.abs(errors) / np.sqrt(variance) / OUTLIER, 1)
         y = log_mean + errors - prior_mean
         weights = regress(design.own, design.daily, y, precision, own_prior, shared_prior)

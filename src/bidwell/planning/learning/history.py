@@ -1,153 +1,184 @@
-"""The days that a plan learns from, and where each campaign stands today."""
+"""The days that a plan learns from: the ordinary ones, with allowance for sales that are still to arrive."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import date, timedelta
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bidwell.jit.kernels import Floats
 from bidwell.logs.exports.export import Export
+from bidwell.planning.learning.lag import Lag, learn_lag
+from bidwell.planning.learning.series import ELASTICITY, Mask, exposure_of, ratio
+from bidwell.planning.learning.spells import Levels, Stretch, account_levels, campaign_levels
 from bidwell.problem.errors import InputError
 
 MEMORY_DAYS = 180
-WEEK = 7
-IDLE_DAYS = 4  # Without spend for this long, a campaign has stopped.
-SPENT = 0.9  # A budget holds a campaign back if it spends this share of it.
-STEADY = 0.15  # Steady spend changes by less than this share from day to day.
 LITTLE_VARIATION = 0.15  # In the log of spend.
 
 
 @dataclass(frozen=True, kw_only=True)
+class Spell:
+    """A run of days that do not set the level of an ordinary one."""
+
+    kind: str  # "sale", "peak", "slump", "outage" or "excluded".
+    first: date
+    last: date
+    lift: float | None  # Revenue over that of an ordinary day at the same spend.
+    campaign: str | None = None  # None for the whole account.
+
+
+@dataclass(frozen=True, kw_only=True)
 class History:
-    """Arrays have a row for each campaign. Matrices have a column for each day, up to the last."""
+    """Arrays have a row for each campaign, and matrices a column for each day or week, up to the last.
+
+    Amounts are for one day, also where a column is a week.
+    """
 
     spend: Floats
-    revenue: Floats
-    seen: NDArray[np.bool_]  # The days that say something about the curve.
-    usual: Floats  # The typical spend of a day, weighted by spend.
-    today: Floats
-    today_days: int  # Today's spend is the mean over this many last days.
-    budget: Floats
-    outages: int  # Days left out because tracking seems to have failed.
+    revenue: Floats  # As reported so far.
+    row_days: int
+    allowed: Mask  # The days with spend that the user has not left out.
+    seen: Mask  # Those of them that are ordinary, and so say something about the curve.
+    lag: Lag
+    levels: Levels  # The account's.
+    before_shift: Mask  # The days before each campaign's level last changed.
+    spells: tuple[Spell, ...]
+
+    @cached_property
+    def usual(self) -> Floats:
+        """The typical spend of an ordinary day, weighted by spend."""
+        spend = np.where(self.seen.any(1, keepdims=True), self.spend * self.seen, self.spend)
+        return _typical(spend)
 
     @cached_property
     def account_roi(self) -> float:
         """Never quite 0, so that it has a log."""
-        return float(self.earned.sum() / self.spent.sum()) or 1e-9
+        return float(ratio(self.earned.sum(), self.spent.sum())) or 1e-9
 
     @cached_property
     def spent(self) -> Floats:
-        return np.asarray((self.spend * self.seen).sum(1))
+        """On ordinary days, and only as far as their sales have arrived."""
+        return np.asarray((self.spend * self.seen * self.lag.arrived).sum(1))
 
     @cached_property
     def earned(self) -> Floats:
         return np.asarray((np.maximum(self.revenue, 0) * self.seen).sum(1))
 
     @cached_property
-    def days(self) -> NDArray[np.int64]:
-        return np.asarray(self.seen.sum(1))
+    def days(self) -> np.ndarray:
+        return np.asarray(self.seen.sum(1) * self.row_days)
+
+    @cached_property
+    def past_sales(self) -> Mask:
+        """The columns of the account's sales and peaks that are over."""
+        columns = self.spend.shape[1]
+        over = [each for each in self.levels.unusual if each.lift > 1 and each.stop < columns]
+        return ~Levels(over, []).ordinary(columns)
 
     @cached_property
     def variation(self) -> Floats:
         """The spread of each campaign's log spend."""
         return self.recent_variation(MEMORY_DAYS)
 
-    def recent_variation(self, days: int) -> Floats:
-        seen = self.seen[:, -days:]
-        logs = np.log(np.where(seen, self.spend[:, -days:] / self.usual[:, None], 1))
+    def recent_variation(self, columns: int) -> Floats:
+        seen = self.seen[:, -columns:]
+        logs = np.log(np.where(seen, self.spend[:, -columns:] / self.usual[:, None], 1))
         count = np.maximum(seen.sum(1), 1)
         return np.asarray(np.sqrt(np.maximum((logs**2).sum(1) / count - (logs.sum(1) / count) ** 2, 0)))
 
-    @cached_property
-    def unsteadiness(self) -> Floats:
-        """How far, relatively, a day's spend may stray where no budget holds it."""
-        return np.where(self.capped, 0, np.minimum(self.recent_variation(2 * WEEK), 0.5))
-
-    @cached_property
-    def unspent(self) -> NDArray[np.bool_]:
-        """Whether each is known to leave its budget unspent."""
-        return self.today < SPENT * self.budget
-
-    @cached_property
-    def capped(self) -> NDArray[np.bool_]:
-        """Whether a budget sets each one's spend. Where none is given, steady spend suggests so."""
-        steady = self.spend[:, -max(self.today_days, 3) :].max(1) <= 1.3 * self.today
-        return np.where(np.isnan(self.budget), steady | (self.today_days == 1), ~self.unspent)
+    def latest(self, days: int) -> Mask:
+        """Each campaign's last so many ordinary days."""
+        return self.seen & (self.seen[:, ::-1].cumsum(1)[:, ::-1] <= max(days // self.row_days, 1))
 
 
-def history_of(export: Export, lag_days: int, daily_budget: float) -> History:
-    spend, revenue = export.spend[:, -MEMORY_DAYS:], export.revenue[:, -MEMORY_DAYS:]
-    total = spend.sum(1)
-    logs = np.log(np.where(spend > 0, spend, 1))
-    usual = np.exp((spend * logs).sum(1) / np.where(total > 0, total, 1))
+def history_of(
+    export: Export, lag_days: int = 0, excluded: Collection[date] = (), sales: Collection[date] = ()
+) -> History:
+    """The user's word on `excluded` days and `sales` stands. Other unusual days are found."""
+    row_days = export.row_days
+    spend, reported = (
+        each[:, -(MEMORY_DAYS // row_days) :] / row_days for each in (export.spend, export.revenue)
+    )
+    columns = spend.shape[1]
+    first_day = export.last_day - timedelta(columns * row_days - 1)
+    left_out, on_sale = (_columns_of(days, first_day, columns, row_days) for days in (excluded, sales))
     # Sales on a day of next to no spend come from earlier days' ads.
-    seen = spend > 0.01 * usual[:, None]
-    outages = _outages(spend.sum(0), revenue.sum(0))
-    seen[:, outages] = False
-    seen[:, max(spend.shape[1] - lag_days, 0) :] = False
-    if not seen.any():
-        which = f"last {spend.shape[1]} days" + f", once {lag_days} are left out" * (lag_days > 0)
-        raise InputError(f"nothing was spent in the report's {which}; export days on which campaigns ran")
-    today, days = _today(spend, daily_budget)
-    today = np.where(_fills_budget(spend, export), spend[:, -1], today)
-    stopped = export.stopped | ~spend[:, -IDLE_DAYS:].any(1)
-    today = np.where(stopped, 0, np.fmin(today, export.budget))
+    ran = (spend > 0.01 * _typical(spend)[:, None]) & [[not each.other_result] for each in export.campaigns]
+    allowed = ran & ~left_out & ~on_sale & (np.arange(columns)[::-1] * row_days >= lag_days)
+    if ran.any() and not allowed.any():
+        raise InputError(
+            f"nothing was spent in the report's last {columns * row_days} days, once those that you leave "
+            "out are gone; leave out fewer, or export more"
+        )
+
+    revenue = np.maximum(reported, 0) * allowed
+    exposure = exposure_of(spend * allowed, revenue, row_days)
+    levels = account_levels(revenue, exposure, row_days)
+    seen = allowed & levels.ordinary(columns)
+    # A campaign's own sale, once over, would look like lag; and lag would look like a change of level.
+    own = campaign_levels(revenue * seen, exposure * seen, row_days)
+    seen &= [each.ordinary(columns) for each in own]
+    lag = learn_lag(revenue * seen, exposure * seen, export)
+    last_column = columns - (~export.covered).sum(1)
+    seen &= np.arange(columns) < (last_column - lag.unclear_columns)[:, None]
+    exposure = exposure * seen * lag.arrived
+    levels = Levels(levels.unusual, account_levels(revenue * seen, exposure, row_days).shifts)
+    shifts = np.array(
+        [[0, 0, *each.shifts][-2:] for each in campaign_levels(revenue * seen, exposure, row_days)]
+    )
+    seen &= np.arange(columns) >= shifts[:, :1]
+
+    def dated(stretch: Stretch, campaign: str | None = None) -> Spell:
+        first, last = (
+            first_day + timedelta(day) for day in (stretch.start * row_days, stretch.stop * row_days - 1)
+        )
+        lift = None if np.isnan(stretch.lift) else stretch.lift
+        return Spell(kind=stretch.kind, first=first, last=last, lift=lift, campaign=campaign)
+
+    declared = [*_runs(left_out, "excluded"), *_measured(_runs(on_sale, "sale"), spend, reported, seen)]
     return History(
         spend=spend,
-        revenue=revenue,
+        revenue=reported,
+        row_days=row_days,
+        allowed=allowed,
         seen=seen,
-        usual=usual,
-        today=today,
-        today_days=days,
-        budget=export.budget,
-        outages=int(outages.sum()),
+        lag=lag,
+        levels=Levels(sorted(levels.unusual + declared), levels.shifts),
+        before_shift=np.arange(columns) < shifts[:, 1:],
+        spells=(
+            *map(dated, sorted(levels.unusual + declared)),
+            *(
+                dated(each, name)
+                for name, found in zip(export.names, own, strict=True)
+                for each in found.unusual
+            ),
+        ),
     )
 
 
-def _outages(spend: Floats, revenue: Floats) -> NDArray[np.bool_]:
-    """Days on which an account that earns steadily spent as usual and reported nothing."""
-    earning = (spend > 0) & (revenue > 0)
-    if earning.sum() < WEEK:
-        return np.zeros(len(spend), bool)
-    least, middle = np.quantile(revenue[earning] / spend[earning], [0.05, 0.5])
-    silent = (revenue <= 0) & (spend > np.median(spend[earning]) / 2)
-    return np.asarray(silent & (least > middle / 2) & (silent.sum() <= earning.sum() / 4))
+def _typical(spend: Floats) -> Floats:
+    return np.exp(ratio((spend * np.log(np.where(spend > 0, spend, 1))).sum(1), spend.sum(1)))
 
 
-def _fills_budget(spend: Floats, export: Export) -> NDArray[np.bool_]:
-    """Whether each spends its latest budget, whatever it spent before.
-
-    Google shows that budget on every row, so after a raise only the last day fills it. One day is proof
-    enough where spend is steady; where it swings, the day may only have been busy.
-    """
-    filled = spend[:, -3:] >= SPENT * export.budgets[:, -3:]
-    before = spend[:, -WEEK - 1 : -1]
-    steady = np.abs(np.diff(before)).sum(1) < STEADY * before[:, 1:].sum(1)
-    return np.asarray(filled.all(1) | (filled[:, -1] & steady))
+def _columns_of(days: Collection[date], first_day: date, columns: int, row_days: int) -> Mask:
+    return np.isin(np.arange(columns), [(day - first_day).days // row_days for day in days])
 
 
-def _today(spend: Floats, daily_budget: float) -> tuple[Floats, int]:
-    """The last day's spend if budgets hold it steady from day to day, and else the last week's mean."""
-    totals = spend.sum(0)
-    unfinished = len(totals) > 1 and totals[-1] < 0.7 * min(totals[-WEEK - 1 : -1].min(), daily_budget)
-    if unfinished:
-        spend = spend[:, :-1]
-    recent = spend[:, -2 * WEEK :]
-    steady = np.abs(np.diff(recent)).sum() <= STEADY * recent[:, 1:].sum()
-    # Only budgets can hold the total still while its parts move.
-    held = np.ptp(recent.sum(0)[-4:]) <= 0.02 * recent[:, -1].sum()
-    if steady and (held or _last_day_tells_more(recent)):
-        return spend[:, -1], 1
-    # A campaign that began this week is averaged over the days since.
-    running = np.cumsum(spend > 0, axis=1)[:, -WEEK:] > 0
-    return spend[:, -WEEK:].sum(1) / np.maximum(running.sum(1), 1), running.shape[1]
+def _runs(columns: Mask, kind: str) -> list[Stretch]:
+    edges = np.flatnonzero(np.diff(columns, prepend=False, append=False)).reshape(-1, 2)
+    return [Stretch(start, stop, kind, np.nan) for start, stop in edges.tolist()]
 
 
-def _last_day_tells_more(spend: Floats) -> bool:
-    """Whether each day's spend was nearer to that of the day before than to the mean of the week before."""
-    by_week = sum(
-        np.abs(spend[:, day] - spend[:, max(day - WEEK, 0) : day].mean(1)).sum()
-        for day in range(1, spend.shape[1])
-    )
-    return bool(np.abs(np.diff(spend)).sum() <= by_week + 1e-9 * spend.sum())
+def _measured(sales: list[Stretch], spend: Floats, revenue: Floats, seen: Mask) -> list[Stretch]:
+    """The sales, each with its lift over what the ordinary days would have brought at its spend."""
+    effort = spend**ELASTICITY
+    level = ratio((revenue * seen).sum(1), (effort * seen).sum(1))
+    earned, expected = (level > 0) @ revenue, level @ effort
+    return [
+        sale._replace(
+            lift=float(ratio(*(each[sale.start : sale.stop].sum() for each in (earned, expected)), np.nan))
+        )
+        for sale in sales
+    ]

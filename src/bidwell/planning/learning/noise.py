@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import gammaincinv, gammaln
 
 from bidwell.jit.kernels import Floats
+from bidwell.planning.learning.series import FIRST_SWING, Mask, ratio
 
+RANGE = 0.9  # The share of outcomes that a stated range should hold.
 OUTLIER = 5.0  # Standard deviations. A day further out, such as one of broken tracking, counts for less.
-# Before any data, days are taken to stray by 30%; that counts as three days.
-FIRST_VARIANCE, FIRST_DAYS = 0.3**2, 3
+FIRST_DAYS = 3  # What is believed of the noise before any data counts as so many days.
 ACCOUNT_DAYS = 12  # A campaign's own noise is mixed with this many days of the account's.
 
 
@@ -29,7 +29,7 @@ class Noise:
         return self.scale * (1 + self.knee / mean)
 
 
-def fit_noise(revenue: Floats, mean: Floats, seen: NDArray[np.bool_], fitted: Floats) -> Noise:
+def fit_noise(revenue: Floats, mean: Floats, seen: Mask, fitted: Floats) -> Noise:
     """`fitted` is the number of weights that each campaign's days were used up on."""
     some = slice(None, None, int(seen.sum()) // 2000 + 1)
     knee, scale = _likeliest(revenue[seen][some], mean[seen][some])
@@ -37,7 +37,7 @@ def fit_noise(revenue: Floats, mean: Floats, seen: NDArray[np.bool_], fitted: Fl
     weight = seen * mean / (mean + scale * knee)
     squares = (weight * np.minimum((revenue - mean) ** 2 / (mean * (mean + knee)), OUTLIER**2 * scale)).sum(1)
     free = weight.sum(1) * np.maximum(1 - fitted / np.maximum(seen.sum(1), 1), 0)
-    first = FIRST_VARIANCE / (1 + knee / np.median(mean[seen]))
+    first = FIRST_SWING**2 / (1 + knee / np.median(mean[seen]))
     account = (squares.sum() + FIRST_DAYS * first) / (free.sum() + FIRST_DAYS)
     return Noise(((squares + ACCOUNT_DAYS * account) / (free + ACCOUNT_DAYS))[:, None], knee)
 
@@ -60,8 +60,10 @@ def _likeliest(revenue: Floats, mean: Floats) -> tuple[float, float]:
     return float(knee[best, 0]), float(scale[best, 0])
 
 
-def central_range(mean: Floats, variance: Floats, share: float = 0.9) -> tuple[Floats, Floats]:
+def central_range(mean: Floats, variance: Floats, order_size: Floats) -> tuple[Floats, Floats]:
     """The central part of a gamma distribution with this mean and variance, widened to hold the mean."""
-    shape = np.divide(mean**2, variance, out=np.ones_like(mean), where=variance > 0).clip(1e-6, 1e9)
-    low, high = (gammaincinv(shape, (1 + side * share) / 2) / shape for side in (-1, 1))
-    return mean * low, mean * np.maximum(high, 1)
+    shape = ratio(mean**2, variance, 1).clip(1e-6, 1e9)
+    low, high = (gammaincinv(shape, (1 + side * RANGE) / 2) / shape for side in (-1, 1))
+    # A day that expects few orders may well have none.
+    none_is_rare = mean > -np.log((1 - RANGE) / 4) * order_size
+    return mean * low * none_is_rare, mean * np.maximum(high, 1)

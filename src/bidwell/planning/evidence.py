@@ -1,0 +1,91 @@
+"""What a plan has to say about the days that it learned from."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+import numpy as np
+
+from bidwell.planning.checks import named
+from bidwell.planning.deciding.room import Room
+from bidwell.planning.learning.history import LITTLE_VARIATION, Spell
+from bidwell.planning.learning.model import Model
+from bidwell.planning.learning.series import Mask
+from bidwell.planning.learning.standing import Standing
+
+SHORT_HISTORY = 14
+MOST_SPELLS = 6
+KINDS = {
+    "sale": "a sale or other peak",
+    "peak": "a peak",
+    "slump": "a slump",
+    "outage": "an outage of tracking or of the site",
+    "excluded": "excluded by you",
+}
+
+
+def notes_on_evidence(model: Model, standing: Standing, room: Room) -> Iterator[str]:
+    export, history, running = model.export, model.history, standing.running > 0
+    if not running.any():
+        yield "Nothing is running: every campaign is paused, or has stopped spending."
+    elif history.earned.any() and history.days.max() < SHORT_HISTORY:
+        yield (
+            f"With only {history.days.max()} days there is too little history to learn much, so the plan "
+            "stays near today's split. Export four weeks or more."
+        )
+    yield from _on_spells(model, running)
+    yield from _on_lag(model, running)
+    flat = running & ~room.thin & (history.variation < LITTLE_VARIATION / 2)
+    if flat.any() and export.settable:
+        yield (
+            f"Spend has hardly varied in {named(export, flat)}, so little is known of what another spend "
+            "would earn there. Following the small steps will reveal more."
+        )
+
+
+def _on_spells(model: Model, running: Mask) -> Iterator[str]:
+    export = model.export
+    shown = {None, *np.array(export.names)[running]}
+    spells = sorted(
+        (each for each in model.history.spells if each.campaign in shown),
+        key=lambda each: (each.campaign is None, each.last),
+        reverse=True,
+    )
+    if spells:
+        more = f"; and {len(spells) - MOST_SPELLS} more" * (len(spells) > MOST_SPELLS)
+        listed = "; ".join(_spell(each, export.goal) for each in spells[:MOST_SPELLS])
+        yield f"These unusual days do not set the level of an ordinary one: {listed}{more}."
+    if model.on_sale and model.lift == 1:
+        yield "The report shows no earlier sale, so yours is planned as an ordinary day. Give --sale-lift."
+    elif model.on_sale:
+        yield (
+            f"The plan is for a day of your sale, on which the same spend brings {model.lift:.2g} times the "
+            f"usual {export.goal}. Plan again when it ends."
+        )
+    elif model.unannounced_lift > 1:
+        yield f"The plan is for an ordinary day. If a sale goes on, give --sale {export.last_day + timedelta(1)}."
+
+
+def _spell(spell: Spell, goal: str) -> str:
+    days = str(spell.first) if spell.first == spell.last else f"{spell.first} to {spell.last}"
+    size = f", at {spell.lift:.2g} times the usual {goal}" if spell.lift and spell.kind != "outage" else ""
+    return f"{days}{f' in {spell.campaign}' * bool(spell.campaign)} ({KINDS[spell.kind]}{size})"
+
+
+def _on_lag(model: Model, running: Mask) -> Iterator[str]:
+    export, lag = model.export, model.history.lag
+    late = running & (lag.days >= 0.5) & ~lag.unclear
+    if late.any():
+        least, most = (f"{each:.0f}" for each in np.maximum([lag.days[late].min(), lag.days[late].max()], 1))
+        wait = f"{least} to {most} days" if least != most else f"{most} day{'s' * (most != '1')}"
+        source = "the overlapping exports" if lag.measured[late].all() else "how the last days fall away"
+        yield (
+            f"Going by {source}, sales arrive late in {named(export, late)}, by about {wait}. "
+            "The plan allows for those still to come."
+        )
+    if (unclear := running & lag.unclear).any():
+        first = export.last_day - timedelta(int(lag.unclear_columns[unclear].max()) * export.row_days - 1)
+        yield (
+            f"From about {first}, {export.goal} fell in {named(export, unclear)}. Lag, an outage of tracking "
+            "and a real decline cannot yet be told apart, so the plan waits. Check the tracking; an export "
+            "from a few days ago, given with this one, would settle it."
+        )
