@@ -5,10 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bidwell import plan
-from bidwell.logs.exports.export import read_export
 from bidwell.markets.accounts import hard_history, noise, random_account, varied_history
 from bidwell.markets.messy_accounts import messy_account
-from bidwell.planning.learning.model import learn
 from bidwell.planning.learning.series import ratio
 from bidwell.planning.plan import replan
 
@@ -134,14 +132,14 @@ def _floor_check(rng, account, day, result):
     ) >= floor * target.sum()
 
 
-def predictions(path, fewest_days=1):
+def predictions(export):
     """Rows of each day's total revenue, our forecast with its range, and "28-day ROI × spend".
 
-    Each day is forecast from the days before it, at the spend that it really had.
+    Each day gets a plan from the days before it, which then forecasts the spend that it really had.
     """
-    export, rows = read_export(path), []
-    for day in range(fewest_days, export.days):
-        model, spend = learn(export.until(day)), export.spend[:, day]
+    rows = []
+    for day in range(1, export.days):
+        model, spend = plan(export.until(day), budget="today").model, export.spend[:, day]
         earned, spent = (each[:, max(day - 28, 0) : day].sum(1) for each in (export.revenue, export.spend))
         simple = spend @ ratio(earned, spent, ratio(earned.sum(), spent.sum()))
         rows.append(

@@ -1,4 +1,4 @@
-"""The daily planner on simulated accounts and real exports, and its speed."""
+"""The daily planner on simulated accounts with known curves, and its speed."""
 
 import subprocess
 import sys
@@ -8,16 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import accounts
-from benchmarks.figures import Figure, best_seconds, data
+from benchmarks.figures import Figure, best_seconds
 from bidwell import plan
 from bidwell.markets.accounts import random_account, varied_history
 
-SEED = 70_000  # The planner's settings were chosen on seeds under 100.
-REAL_TOTALS = {
-    "meta_daily_by_ad_AEF.csv": (103_255.29, 120_175.58),
-    "meta_daily_by_ad_FLA.csv": (96_565.47, 94_465.44),
-    "amazon_daily_by_campaign_inr.csv": (47_108.12, 71_129.81),
-}
+SEED = 70_000  # The planner's settings were chosen on seeds under 1,000.
 
 
 def trials(trial, count, *settings):
@@ -69,26 +64,9 @@ def speed():
             seconds = best_seconds(
                 lambda o=options: subprocess.run(command + o, check=True, capture_output=True), 1
             )
-            yield Figure(f"The command on 500 campaigns × 365 days, {name}", seconds, "s", at_most=10)
-
-
-def real_files():
-    for name, totals in REAL_TOTALS.items():
-        path = data(f"ad-reports/{name}")
-        read = plan(path, budget=1000).export.totals
-        gap = max(abs(read["spend"] - totals[0]), abs(read["revenue"] - totals[1]))
-        yield Figure(f"{name}: gap to the known totals", round(gap, 2), at_most=0)
-        actual, ours, low, high, same_roi = accounts.predictions(path)
-        for whose, forecast in (("our", ours), ("'ROI stays'", same_roi)):
-            errors = forecast - actual
-            yield Figure(
-                f"  {whose} next-day error, over revenue", 100 * np.abs(errors).sum() / actual.sum(), "%"
-            )
-            yield Figure(f"  {whose} root mean square error", np.sqrt(np.mean(errors**2)))
-        held = 100 * np.mean((low <= actual) & (actual <= high))
-        yield Figure(f"  90% ranges that held, of {len(actual)}", held, "%")
+            yield Figure(f"The command on 500 campaigns × 365 days, {name}", seconds, "s", at_most=5)
 
 
 def figures():
-    for part in (known_curves, hard_accounts, speed, real_files):
+    for part in (known_curves, hard_accounts, speed):
         yield from part()

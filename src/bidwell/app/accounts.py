@@ -73,7 +73,9 @@ def read_account(files: Sequence[tuple[str, IO[bytes]]], choices: Choices) -> Ac
             error.args = (with_own_names(str(error)),)
             raise
     export = replace(first.export, notes=tuple(map(with_own_names, first.export.notes)))
-    return Account(replace(first, export=export), ", ".join(name for name, _ in files))
+    return Account(
+        replace(first, model=replace(first.model, export=export)), ", ".join(name for name, _ in files)
+    )
 
 
 def warm_up() -> None:

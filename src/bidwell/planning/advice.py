@@ -31,7 +31,7 @@ class Adviser:
     @cached_property
     def unprofitable(self) -> Mask:
         """Whether each one's next unit of spend is expected to return less than it costs."""
-        return self.model.curves.marginals(self.spend).mean(0) < self.splitter.aims.break_even
+        return np.asarray(self.model.curves.marginals(self.spend).mean(0) < self.splitter.aims.break_even)
 
     @cached_property
     def _moves(self) -> Floats:
@@ -50,7 +50,7 @@ class Adviser:
         if caps.sum() > (1 + NOTHING) * self.splitter.aims.budget:
             daily = [each.budget_kind != "lifetime" for each in self.model.export.campaigns]
             for i in np.flatnonzero((caps > (1 + NOTHING) * spend) & (spend >= room.least_budget) & daily):
-                advice[i] = self._trimmed(i, advice[i])
+                advice[i] = self._trimmed(int(i), advice[i])
         for pool in range(standing.pool.max() + 1):
             members = np.flatnonzero((standing.pool == pool) & (standing.running > 0))
             if any(advice[i].new_budget for i in members):

@@ -21,8 +21,8 @@ def things_to_check(model: Model, standing: Standing, aims: Aims) -> Iterator[st
     if export.spend.any() and not model.history.earned.any():
         other = "conversions" if export.goal == "revenue" else "revenue"
         yield (
-            f"{export.headers[export.goal]} is empty or 0 on every day that counts, so there is too little data "
-            f"and the plan stays near today's split. Check the tracking, export more days, or give --goal {other}."
+            f"{export.headers[export.goal]} is empty or 0 throughout, so there is too little data and the "
+            f"plan stays near today's split. Check the tracking, or export more days; or give --goal {other}."
         )
     if not export.settable:
         return

@@ -62,7 +62,8 @@ def _on_spells(model: Model, running: Mask) -> Iterator[str]:
             f"usual {export.goal}. Plan again when it ends."
         )
     elif model.unannounced_lift > 1:
-        yield f"The plan is for an ordinary day. If a sale goes on, give --sale {export.last_day + timedelta(1)}."
+        tomorrow = export.last_day + timedelta(1)
+        yield f"The plan is for an ordinary day. If a sale goes on, give --sale {tomorrow}."
 
 
 def _spell(spell: Spell, goal: str) -> str:

@@ -88,7 +88,7 @@ def _columns(adviser: Adviser) -> dict[str, Floats]:
     known = np.where(history.days > 0, 1.0, np.nan)
     roi, roi_low, roi_high = np.array(curves.expected_range(history.usual)) / history.usual * known
     # Where no budget holds a day's spend, that may stray too.
-    unsteadiness = ~standing.capped * np.minimum(history.recent_variation(2 * WEEK), 0.5)
+    unsteadiness = np.where(standing.capped, 0, np.minimum(history.recent_variation(2 * WEEK), 0.5))
     expected = model.forecast(spend)
     low, high = curves.day_range(spend, expected, unsteadiness)
     lifetime = np.array([each.lifetime_budget for each in export.campaigns], float)

@@ -98,7 +98,7 @@ def _on_floor(goal: str, splitter: Splitter, total: Total, floor: Floor) -> str:
         "behind": f"No plan can meet the {name} over the whole period. "
         f"The target meets it from now on, {sure}.",
         "inflated": f"The {name} is not assured. The last days were unusually good, and on an ordinary day "
-        "tomorrow's spend falls short of it. The steps lead down to a spend that should meet it; a larger "
+        "tomorrow's spend falls short of it. The steps lead down to a spend that should meet it. A larger "
         "--max-step gets there sooner.",
         "unproven": f"No plan can meet the {name} {sure}, though it may well hold. "
         "The target is the least spend that the history supports.",

@@ -1,6 +1,6 @@
 """`plan`: from a daily export to tomorrow's spend for each campaign."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any
@@ -51,7 +51,7 @@ def plan(
     earlier: Any = None,
     goal: str | None = None,
     by: str | None = None,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
 ) -> Plan:
@@ -126,8 +126,8 @@ def _as_leads(export: Export) -> Export:
     ):
         return export
     note = (
-        f"{export.headers['revenue']} only counts the conversions, at 1 each, so it is not money and the plan "
-        "is for the most conversions. If they differ in worth, give --lead-value NAME=AMOUNT for each."
+        f"{export.headers['revenue']} only counts the conversions, at 1 each, so it is not money and the "
+        "plan is for the most conversions. If they differ in worth, give --lead-value NAME=AMOUNT for each."
     )
     return replace(export, goal="conversions", notes=(*export.notes, note))
 

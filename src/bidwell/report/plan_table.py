@@ -114,8 +114,8 @@ def record_lines(plan: Plan) -> list[str]:
         return []
     return [
         f"On {len(record.days)} of this account's last {plan.per}s, each forecast from those before it, the "
-        f"total was off by {record.error:.0%}; the simple rule, 28-day {return_name(plan)} at that spend, was "
-        f"off by {record.simple_error:.0%}. The range held on {record.held:.0%} of them."
+        f"total was off by {record.error:.0%}; the simple rule, 28-day {return_name(plan)} at that spend, "
+        f"was off by {record.simple_error:.0%}. The range held on {record.held:.0%} of them."
     ]
 
 
@@ -126,7 +126,7 @@ def follow_up_lines(plan: Plan) -> list[str]:
     planned = counts["yes"] + counts["partly"] + counts["no"]
     return [
         f"Of the {counted(planned, 'change')} in the plan for {past.day}, the spend of the next "
-        f"{counted(past.days, 'day')} shows {counts['yes']} as applied and {counts['partly']} as partly applied.",
+        f"{counted(past.days, 'day')} shows {counts['yes']} applied, and {counts['partly']} in part.",
         "By all that is known now, the spend that followed brought "
         f"{_gain(past.gain, past.low, past.high, past.spend, plan.export.goal)}, against changing nothing.",
     ]

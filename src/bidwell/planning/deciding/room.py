@@ -1,4 +1,4 @@
-"""How far each campaign's spend may be moved: by what its history supports, what pays, and the user's limits."""
+"""How far each campaign's spend may be moved: by its history, by what pays, and by the user's limits."""
 
 from dataclasses import dataclass
 
@@ -99,7 +99,7 @@ def _outliers(model: Model, aims: Aims) -> tuple[Mask, Mask]:
     history, weights = model.history, aims.weights
     _, worst, best = np.array(model.curves.expected_range(history.usual)) / history.usual
     earned = model.lift * weights * history.earned
-    others = ratio(earned.sum() - earned, history.spent.sum() - history.spent, np.inf)
+    others = history.others_roi(earned)
     far_behind = weights * best < POOR * ratio(earned.sum(), history.spent.sum())
     return far_behind & ((best < aims.break_even) | (aims.break_even == 0)), weights * worst > STRONG * others
 

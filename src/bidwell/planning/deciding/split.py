@@ -67,7 +67,7 @@ class Splitter:
     def _vouched(self, spend: Floats) -> Floats:
         """Draws of revenue. Below the history, ROI is known only to be no worse than at its edge.
 
-        Where demand leads, only half of what a raise should bring is counted. An unclear fall is taken as real.
+        Where demand leads, only half of a raise is credited. An unclear fall counts as real.
         """
         points = spend.T
         counted = np.where(self.model.demand.led, (points + np.minimum(points, self.room.today)) / 2, points)

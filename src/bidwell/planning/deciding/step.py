@@ -38,7 +38,7 @@ def step_towards(target: Floats, splitter: Splitter) -> Floats:
         spend = _worst_first(
             room.budget * (1 - 2e-12), spend, np.minimum(level, spend), marginal_roi * aims.weights
         )
-    crumbs = spend < CRUMB * np.minimum(today, room.budget)
+    crumbs = (spend < CRUMB * np.minimum(today, room.budget)) & (spend < 0.99 * aims.maximum)
     return cut_to(room.budget, np.where(crumbs, aims.minimum, spend), aims.minimum)
 
 

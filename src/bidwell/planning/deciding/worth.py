@@ -46,7 +46,7 @@ def worth_of(export: Export, margin: ForEach, lead_value: ForEach) -> Worth:
         margin=margins,
         is_money=is_money,
         is_profit=bool(given),
-        guessed=np.isnan([np.zeros(len(margins)), *given]).any(0),
+        guessed=np.isnan(sum(given, np.zeros(len(margins)))),
     )
 
 

@@ -60,18 +60,18 @@ def learn_demand(export: Export, history: History, standing: Standing) -> Demand
     seen, columns = history.seen, history.spend.shape[1]
     spend, revenue = history.spend * seen, np.maximum(history.revenue, 0) * seen
     level = spend.copy()
-    weekdays = weekday_factors(spend.sum(0), history.usual @ seen) if history.row_days == 1 else 1
-    noise = dispersion(spend, seen * weekdays, first_swing=0.05)
+    calm = seen * weekday_factors(spend.sum(0), history.usual @ seen, history.row_days)
+    noise = dispersion(spend, calm, first_swing=0.05)
     for i in np.flatnonzero(~standing.capped & seen.any(1)):
         days = spend[i, seen[i]]
-        edges = partition(days / noise[i], (seen[i] * weekdays)[seen[i]], ACCOUNT_PENALTY)
+        edges = partition(days / noise[i], calm[i, seen[i]], ACCOUNT_PENALTY)
         level[i, seen[i]] = np.repeat(np.add.reduceat(days, edges[:-1]) / np.diff(edges), np.diff(edges))
     swing = np.log(ratio(spend, level, 1))
     led = standing.unspent | (~standing.capped & _in_step(spend * history.lag.arrived, revenue, swing))
     swing *= led[:, None]
     effort = np.log(np.where(seen, spend / history.usual[:, None], 1)) - swing
 
-    others = ratio(*(each.sum() - each for each in (history.earned, history.spent)), history.account_roi)
+    others = history.others_roi(history.earned)
     borrowed = BORROWED_ORDERS * dispersion(revenue, spend)
     shares, lately = export.impression_share[:, -columns:], history.latest(WEEK)
     given = lately & ~np.isnan(shares)

@@ -14,7 +14,7 @@ from scipy.special import ndtr, ndtri, softmax
 
 from bidwell.jit.kernels import Floats
 from bidwell.planning.learning.noise import RANGE, central_range
-from bidwell.planning.learning.series import ELASTICITY, FIRST_SWING, WEEK, ratio
+from bidwell.planning.learning.series import ELASTICITY, FIRST_SWING, WEEK, Mask, ratio
 
 ELASTICITIES = np.array([0.25, 0.5, 0.75, 1.0])
 HALF_LIVES = (3, 10, 28)  # In columns, as are all below.
@@ -43,12 +43,12 @@ class Forecaster:
 
 
 def fit_forecaster(
-    spend: Floats, revenue: Floats, arrived: Floats, usable: Floats, weekdays: bool
+    spend: Floats, revenue: Floats, arrived: Floats, usable: Mask, weekdays: bool
 ) -> Forecaster:
     """`arrived` is the share of each day's revenue that has been reported. Only `usable` days teach."""
-    spend, revenue, arrived, usable = (
-        np.pad(each, ((0, 0), (0, 1))) for each in (spend, revenue, arrived, usable)
-    )
+    tomorrow = ((0, 0), (0, 1))
+    spend, revenue, arrived = (np.pad(each, tomorrow) for each in (spend, revenue, arrived))
+    usable = np.pad(usable, tomorrow)
     revenue = np.maximum(revenue, 0) * (spend > 0)
     actual, taught = revenue.sum(0), (revenue * usable).sum(0)
     plain = _last_weeks_level(spend, revenue, arrived * usable)
@@ -73,7 +73,7 @@ def fit_forecaster(
     )
 
 
-def _faded(series: Floats, half_life: float) -> Floats:
+def _faded(series: Floats | Mask, half_life: float) -> Floats:
     """For each day, the sum of the days before it, each faded by its age."""
     return np.asarray(lfilter([0, 1], [1, -(0.5 ** (1 / half_life))], series))
 
@@ -107,7 +107,7 @@ def _weekday_factors(actual: Floats, plain: Floats, order_size: Floats) -> Float
 
 
 def _rules(
-    spend: Floats, revenue: Floats, factor: Floats, usable: Floats, order_size: Floats
+    spend: Floats, revenue: Floats, factor: Floats, usable: Mask, order_size: Floats
 ) -> tuple[Floats, Floats]:
     """By elasticity and rule: the forecast of each day's total, and each campaign's rate for tomorrow."""
     weight = factor * usable
@@ -140,16 +140,14 @@ def _dispersion(actual: Floats, forecast: Floats, order_size: Floats) -> Floats:
     """For each day, that of the earlier errors, widened until their ranges would have held as they should."""
     made = forecast > 0
     size = ((actual + forecast) / 2) ** 1.5 * made
-    latest = np.sqrt(ratio(_faded(actual, WEEK), _faded(1.0 * (actual + forecast > 0), WEEK)))
-    first = 1.5 * ratio(_faded(size, 2 * WEEK), _faded(made * 1.0, 2 * WEEK), 1)
+    latest = np.sqrt(ratio(_faded(actual, WEEK), _faded(actual + forecast > 0, WEEK)))
+    first = 1.5 * ratio(_faded(size, 2 * WEEK), _faded(made, 2 * WEEK), 1)
     squares = _faded((actual - forecast) ** 2 * made, 2 * WEEK) + first * FIRST_SWING**2 * latest
     dispersion = ratio(squares, _faded(size, 2 * WEEK) + first)
     low, high = _range(forecast, WIDTHS[:, None] * dispersion, order_size)
     expected = 2 * ndtr(ndtri((1 + RANGE) / 2) * np.sqrt(WIDTHS / FIRST_WIDTH)) - 1
-    held = (
-        _faded(((low <= actual) & (actual <= high) & made) * 1.0, 2 * MONTH) + FIRST_DAYS * expected[:, None]
-    )
-    share = held / (_faded(made * 1.0, 2 * MONTH) + FIRST_DAYS)
+    held = _faded((low <= actual) & (actual <= high) & made, 2 * MONTH) + FIRST_DAYS * expected[:, None]
+    share = held / (_faded(made, 2 * MONTH) + FIRST_DAYS)
     return np.asarray(dispersion * WIDTHS[np.abs(share - RANGE).argmin(0)])
 
 

@@ -82,6 +82,11 @@ class History:
         """The spread of each campaign's log spend."""
         return self.recent_variation(MEMORY_DAYS)
 
+    def others_roi(self, earned: Floats) -> Floats:
+        """For each campaign, the ROI of all the others together; its own, if it is alone."""
+        alone = ratio(earned.sum(), self.spent.sum())
+        return ratio(earned.sum() - earned, (self.spent.sum() - self.spent).round(12), alone)
+
     def recent_variation(self, columns: int) -> Floats:
         seen = self.seen[:, -columns:]
         logs = np.log(np.where(seen, self.spend[:, -columns:] / self.usual[:, None], 1))
@@ -176,9 +181,5 @@ def _measured(sales: list[Stretch], spend: Floats, revenue: Floats, seen: Mask) 
     effort = spend**ELASTICITY
     level = ratio((revenue * seen).sum(1), (effort * seen).sum(1))
     earned, expected = (level > 0) @ revenue, level @ effort
-    return [
-        sale._replace(
-            lift=float(ratio(*(each[sale.start : sale.stop].sum() for each in (earned, expected)), np.nan))
-        )
-        for sale in sales
-    ]
+    lifts = (ratio(earned[start:stop].sum(), expected[start:stop].sum(), np.nan) for start, stop, *_ in sales)
+    return [sale._replace(lift=float(lift)) for sale, lift in zip(sales, lifts, strict=True)]

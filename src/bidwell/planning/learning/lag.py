@@ -66,9 +66,10 @@ def learn_lag(revenue: Floats, exposure: Floats, export: Export) -> Lag:
 
     growth, measured = _growth_evidence(export, dispersion(revenue, exposure))
     by_growth = _chances(growth, growth.sum(0) - growth, LAG_PRIOR)
-    own = _shape_evidence(revenue, exposure, np.vstack([lags, falls]), row_days)
-    others = (np.maximum(each.sum(0) - each, 0) for each in (revenue, exposure))
-    chances = _chances(own, _shape_evidence(*others, np.vstack([lags, falls]), row_days), PRIOR)
+    factors = np.vstack([lags, falls])
+    own = _shape_evidence(revenue, exposure, factors, row_days)
+    others_revenue, others_exposure = (np.maximum(each.sum(0) - each, 0) for each in (revenue, exposure))
+    chances = _chances(own, _shape_evidence(others_revenue, others_exposure, factors, row_days), PRIOR)
 
     # A slow slide, or an old step, is no lag. The curves follow it.
     drops = np.divide(*_left(np.array([0, SUDDEN_DAYS])).T)

@@ -14,7 +14,7 @@ from bidwell.planning.learning.fit import fit_curves
 from bidwell.planning.learning.forecast import Forecaster, fit_forecaster
 from bidwell.planning.learning.history import History, history_of
 from bidwell.planning.learning.record import Record, record_of
-from bidwell.planning.learning.series import WEEK, ratio
+from bidwell.planning.learning.series import WEEK, Mask, ratio
 from bidwell.planning.learning.standing import Standing, standing_of
 
 COMING_DOUBT, RUNNING_DOUBT = 0.2, 0.07  # How far, relatively, a sale may miss its lift.
@@ -66,13 +66,13 @@ def learn(
         np.array([history.earned.any() and not each.other_result for each in export.campaigns])
     )
 
-    def forecaster(usable: Floats) -> Forecaster:
+    def forecaster(usable: Mask) -> Forecaster:
         return fit_forecaster(
             history.spend, history.revenue, history.lag.arrived, usable, export.row_days == 1
         )
 
     # The record gets no hindsight about which days were unusual.
-    unaided = forecaster(history.allowed * 1.0)
+    unaided = forecaster(history.allowed)
     usable = history.allowed & history.levels.telling(history.spend.shape[1], export.row_days)
     on_sale = export.last_day + timedelta(1) in sales
     running = _running_lift(history)
@@ -85,7 +85,7 @@ def learn(
         standing=standing,
         demand=demand,
         curves=curves if lift == 1 else curves.scaled(lifts),
-        forecaster=unaided if (usable == history.allowed).all() else forecaster(usable * 1.0),
+        forecaster=unaided if (usable == history.allowed).all() else forecaster(usable),
         record=record_of(history, unaided, export.last_day),
         borne_out=min(1.0, *(_borne_out(history, curves, weeks * WEEK) for weeks in (2, 4))),
         on_sale=on_sale,

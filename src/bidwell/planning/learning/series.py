@@ -43,12 +43,12 @@ def exposure_of(spend: Floats, revenue: Floats, row_days: int) -> Floats:
     level = ratio(revenue.sum(1), effort.sum(1))
     # A campaign that has sold nothing still has days, and they must have some weight.
     exposure = effort * np.where(level > 0, level, 1e-9 * (level.max() or 1))[:, None]
-    return exposure * weekday_factors(revenue.sum(0), exposure.sum(0)) if row_days == 1 else exposure
+    return exposure * weekday_factors(revenue.sum(0), exposure.sum(0), row_days)
 
 
-def weekday_factors(revenue: Floats, exposure: Floats) -> Floats:
+def weekday_factors(revenue: Floats, exposure: Floats, row_days: int) -> Floats:
     """A factor for each day: its weekday's median against the week around it."""
-    if len(revenue) < 2 * WEEK:
+    if len(revenue) < 2 * WEEK or row_days > 1:
         return np.ones(len(revenue))
     noise = dispersion(revenue[None], exposure[None])[0]
     around = exposure * ratio(*(uniform_filter1d(each, WEEK) for each in (revenue, exposure)))

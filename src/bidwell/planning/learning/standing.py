@@ -60,9 +60,10 @@ def standing_of(export: Export, past_sales: Mask, daily_budget: float = np.inf) 
 
     # From here on, each campaign's last columns are the last days on which it was due to run.
     order = np.argsort(due, axis=1, kind="stable")
-    spend, budgets, due = (
-        np.take_along_axis(each, order, 1) for each in (spend * due, export.budgets[:, -columns:], due)
+    spend, budgets = (
+        np.take_along_axis(each, order, 1) for each in (spend * due, export.budgets[:, -columns:])
     )
+    due = np.sort(due, axis=1)
     silence, gap_rate = _silence(spend, due)
     silent = (silence * export.row_days >= IDLE_DAYS) | (gap_rate**silence < RARE) | ~spend.any(1)
     stopped = export.stopped | silent
