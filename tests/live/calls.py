@@ -1,8 +1,9 @@
 """What an exchange sends."""
 
+import copy
 import re
 
-from benchmarks.served import campaign
+from benchmarks.served import BANNER, campaign
 
 QUICK = {"win_seconds": 2.0, "bill_seconds": 4.0, "retry_seconds": 0.5}
 # From Google's guide to decrypting prices.
@@ -12,6 +13,10 @@ GOOGLE_KEYS = {
 }
 VAST = '<VAST version="3.0"><Ad><InLine><AdSystem>a</AdSystem><Creatives/></InLine></Ad></VAST>'
 VIDEO = {"id": "film", "type": "video", "duration": 15, "adm": VAST, "adomain": ["example.com"]}
+AD = BANNER | {
+    "adm": "<a href='${BIDWELL_CLICK_URL}'>Shoes</a>",
+    "landing_url": "https://shop.example/a?b=1#c",
+}
 
 
 def steady(name, cpm, **settings):
@@ -52,3 +57,21 @@ def notify(server, url, **macros):
 
 def no_bids(server, reason):
     return server.metric(f'no_bids_total{{reason="{reason}"}}')
+
+
+def click_url(bid):
+    return re.search("href='(.*?)'", bid["adm"])[1]
+
+
+NUMBERS = [-1, 0, 3, 1e-300, 1e-6, 1e6, 1e15, 1e308, 10**30]
+ODD = [*NUMBERS, None, True, "", "nan", "inf", "1e9", "\x00'\"<", "é" * 999, [], [None], {}]
+
+
+def mutated(rng, document):
+    document = part = copy.deepcopy(document)
+    while True:
+        key = rng.choice(list(part) if isinstance(part, dict) else range(len(part)))
+        if not (part[key] and isinstance(part[key], dict | list)) or rng.random() < 0.1:
+            part[key] = rng.choice(ODD)
+            return document
+        part = part[key]

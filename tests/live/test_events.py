@@ -19,14 +19,9 @@ from bidwell.cli.app import app
 from bidwell.live.settings import read_settings
 from bidwell.live.store import schema
 from bidwell.live.store.store import Store
-from tests.live.calls import bids, imp, many_bids, notify, steady
-from tests.live.test_openrtb import ODD
+from tests.live.calls import AD, ODD, bids, click_url, imp, many_bids, notify, steady
 
 TOKEN = "a-token-of-some-length"
-AD = BANNER | {
-    "adm": "<a href='${BIDWELL_CLICK_URL}'>Shoes</a>",
-    "landing_url": "https://shop.example/a?b=1#c",
-}
 CAMPAIGNS = [
     steady("shop", 2.0, creative=[AD], conversion_value=7.0),
     steady("other", 2.0, creative=[AD | {"landing_url": "https://b.example/${BIDWELL_CLICK_ID}"}], shop="b"),
@@ -45,10 +40,6 @@ def server(tmp_path_factory):
         server.key = run("status", server.config, "--postback-key").strip()
         yield server
         assert server.metric("errors_total") == 0, server.log
-
-
-def click_url(bid):
-    return re.search("href='(.*?)'", bid["adm"])[1]
 
 
 def clicked(server, name):
@@ -116,7 +107,7 @@ def test_an_order_outside_the_attribution_window_is_refused(server):
     assert server.standing("brief").conversions == 0
 
 
-def test_fuzzed_clicks_postbacks_and_feedback_get_no_5xx_and_book_nothing(server):
+def test_fuzzed_clicks_and_postbacks_get_no_5xx_and_book_nothing(server):
     rng = random.Random(0)
     click = clicked(server, "fuzzed")
     url = click_url(bids(server, "fuzzed")[0])

@@ -1,6 +1,7 @@
 """Several exchanges on one server: each preset against each mock, and the real Prebid.js."""
 
 import base64
+import random
 import re
 import shutil
 import subprocess
@@ -17,7 +18,7 @@ from bidwell.live.mock.behaviours import encrypt_price
 from bidwell.live.settings import read_settings
 from bidwell.logs.log import Log
 from bidwell.markets.simulated import display_market
-from tests.live.calls import GOOGLE_KEYS, VIDEO, bids, imp, no_bids, notify, request, steady
+from tests.live.calls import GOOGLE_KEYS, VIDEO, bids, imp, mutated, no_bids, notify, request, steady
 
 SETTINGS = {
     "openrtb": {},
@@ -74,7 +75,9 @@ def test_each_exchange_is_booked_exactly_under_its_own_settings(played, name):
 
 @pytest.mark.parametrize(("name", "mock"), PAIRS)
 def test_what_is_owed_stays_within_the_budget_under_any_settings(played, name, mock):
-    assert played.played[f"{name}.{mock}"].spend <= BUDGET
+    sold = played.played[f"{name}.{mock}"]
+    assert sold.spend <= BUDGET
+    assert sold.wins or (name == "xandr" and set(sold.refusals) <= {"no markup", "no billing id"})
 
 
 @pytest.mark.parametrize("mock", ["xandr", "prebid-js"])
@@ -169,6 +172,18 @@ def test_google_gets_a_billing_id_and_its_feedback_frees_the_hold_at_any_worker(
     wait_for(lambda: server.standing("feedback").held == 0.004)
     notify(server, placed[1]["burl"], price=encrypt_price(2000, None))
     assert (server.standing("feedback").spend, server.standing("feedback").estimated) == (0.002, 0)
+
+
+def test_fuzzed_feedback_gets_no_5xx_and_frees_nothing(server):
+    rng = random.Random(0)
+    (bid,) = bids(server, "plain", path="/openrtb/google")
+    held = wait_for(lambda: server.standing("plain").held)
+    forged = {"payload": bid["ext"]["event_notification_token"]["payload"][:-1] + "x"}
+    result = {"creative_status_code": 79, "minimum_bid_to_win": 1, "event_notification_token": forged}
+    asked = request("none", imp(ext={"billing_id": [7]}), ext={"bid_feedback": [result] * 2})
+    statuses = {server.http.post("/openrtb/google", json=mutated(rng, asked)).status_code for _ in range(400)}
+    assert statuses == {204, 400}
+    assert server.standing("plain").held >= held
 
 
 def test_prebid_server_gets_only_a_banner_for_a_mixed_imp(server):

@@ -16,8 +16,7 @@ from bidwell.live.settings import CampaignSettings
 from bidwell.markets.simulated import display_market
 from bidwell.strategies.registry import BUILT_IN
 from tests.helpers import only, play
-from tests.live.calls import many_bids, notify, steady
-from tests.live.test_events import AD, click_url
+from tests.live.calls import AD, click_url, many_bids, notify, steady
 
 AUCTIONS = 1500
 NOWHERE = Context(Features("default"), {}, "")

@@ -1,7 +1,6 @@
 """Requests and notices as exchanges and browsers send them, well-formed or not."""
 
 import base64
-import copy
 import gzip
 import json
 import random
@@ -12,7 +11,19 @@ from xml.etree import ElementTree
 import pytest
 
 from benchmarks.served import BANNER, Server, campaign, wait_for
-from tests.live.calls import VIDEO, bids, filled, imp, many_bids, no_bids, notify, request, steady
+from tests.live.calls import (
+    ODD,
+    VIDEO,
+    bids,
+    filled,
+    imp,
+    many_bids,
+    mutated,
+    no_bids,
+    notify,
+    request,
+    steady,
+)
 
 SPOT = {"id": "spot", "type": "video", "duration": 15, "protocol": 3, "adm": "<VAST/>" + " " * 5000}
 BEER = BANNER | {"cattax": 8, "cat": ["1004"]}
@@ -345,20 +356,6 @@ def test_an_offer_to_change_protocol_is_declined(server):
         assert server.http.post("/openrtb", json=request("plain"), headers=offer).status_code == 200
         assert server.http.get("/healthz", headers=offer).status_code == 200
     assert talk(server, b"CONNECT / HTTP/1.1\r\n\r\n").startswith(b"HTTP/1.1 400")
-
-
-NUMBERS = [-1, 0, 3, 1e-300, 1e-6, 1e6, 1e15, 1e308, 10**30]
-ODD = [*NUMBERS, None, True, "", "nan", "inf", "1e9", "\x00'\"<", "é" * 999, [], [None], {}]
-
-
-def mutated(rng, document):
-    document = part = copy.deepcopy(document)
-    while True:
-        key = rng.choice(list(part) if isinstance(part, dict) else range(len(part)))
-        if not (part[key] and isinstance(part[key], dict | list)) or rng.random() < 0.1:
-            part[key] = rng.choice(ODD)
-            return document
-        part = part[key]
 
 
 def test_fuzzed_requests_and_notices_get_no_5xx(server):

@@ -19,7 +19,7 @@ from bidwell.logs.reader import Layout, open_log
 from bidwell.problem.errors import InputError
 
 LEAST_SECONDS_BETWEEN_SAVES = 3.0  # Of one campaign: its bids wait while it is copied.
-ROUND_OF_SAVING_SECONDS = 40.0  # In which every campaign has its turn, however many there are.
+ROUND_OF_SAVING_SECONDS = 40.0  # In which every campaign is saved, however many there are.
 SAVED_TOGETHER = 100
 
 log = logging.getLogger("bidwell")

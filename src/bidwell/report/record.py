@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from bidwell.live.reconciling.invoice import Comparison
+from bidwell.live.reconciling.record import SUMS
 from bidwell.report.sheets import as_csv
 from bidwell.report.text import Grid, amount, counted, print_parts
 
@@ -24,7 +25,7 @@ def print_totals(by: Sequence[str], rows: list[Row], unrecorded: Mapping[str, fl
     if form == "json":
         print(json.dumps({"by": list(by), "rows": rows, "spend_before_record": unrecorded}, indent=2))
     elif form == "csv":
-        _print_csv(rows)
+        _print_csv(rows) if rows else print(",".join((*by, "currency", *SUMS)))
         for note in notes:
             print(note, file=sys.stderr)
     else:

@@ -23,7 +23,7 @@ from bidwell.live.metrics import Metrics
 from bidwell.live.settings import Creative, Exchange, Settings
 
 MOST_HOLDS = 1_000_000
-# However many campaigns want an imp, a few take turns to compete for it. The highest offer is sent.
+# However many campaigns want an imp, a few compete for it, in rotation. The highest offer is sent.
 CONTENDERS = 3
 MOST_ASKED = 12
 CROWD = 16  # Creatives. In a hurry, the first offer from a larger crowd is sent.

@@ -1,4 +1,4 @@
-"""The campaigns that are running at this moment, and whose turn it is to be asked for a bid."""
+"""The campaigns that are running at this moment, and which to ask next for a bid."""
 
 import math
 from collections.abc import Mapping

@@ -5,6 +5,7 @@ They do not read the server's presets, so each can be played against the wrong o
 
 import base64
 import hmac
+import itertools
 import re
 import secrets
 from typing import Any, NamedTuple
@@ -64,11 +65,12 @@ class Google(OpenRtb):
     def __init__(self, account: Exchange) -> None:
         super().__init__(account)
         self._feedback: list[Json] = []
+        billing_ids = account.billing_ids or GOOGLE_BILLING_IDS
+        self._billing_ids = itertools.cycle([billing_ids[:1], billing_ids])
 
     def ask(self, request: Json, auction: str) -> Json:
-        request["imp"][0]["ext"]["billing_id"] = [
-            str(n) for n in self._account.billing_ids or GOOGLE_BILLING_IDS
-        ]
+        listed = next(self._billing_ids)
+        request["imp"][0]["ext"]["billing_id"] = [str(number) for number in listed]
         feedback, self._feedback = self._feedback, []
         return super().ask(request, auction) | {"ext": {"bid_feedback": feedback}}
 

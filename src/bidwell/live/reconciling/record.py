@@ -16,6 +16,7 @@ from bidwell.problem.periods import find_zone
 
 TIME_KEYS = ("day", "hour")
 KEYS = (*TIME_KEYS, *(name for name in EVENT_TEXTS if name != "period"))
+SUMS = ("impressions", "spend", "spend_nanos", "estimated", "clicks", "conversions", "revenue")
 SLOT_SECONDS = 900  # Every time zone's hours begin on a quarter of an hour.
 
 
@@ -134,19 +135,12 @@ class Record:
 
 
 def as_rows(by: Sequence[str], totals: dict[tuple[str, ...], Counter[str]]) -> list[dict[str, Any]]:
-    return [
-        dict(zip((*by, "currency"), key, strict=True))
-        | {
-            "impressions": sums["impressions"],
-            "spend": from_nanos(sums["spend_nanos"]),
-            "spend_nanos": sums["spend_nanos"],
-            "estimated": sums["estimated"],
-            "clicks": sums["clicks"],
-            "conversions": sums["conversions"],
-            "revenue": from_nanos(sums["revenue_nanos"]),
-        }
-        for key, sums in totals.items()
-    ]
+    rows = []
+    for key, sums in totals.items():
+        money = {"spend": from_nanos(sums["spend_nanos"]), "revenue": from_nanos(sums["revenue_nanos"])}
+        row: dict[str, Any] = dict(zip((*by, "currency"), key, strict=True))
+        rows.append(row | {name: money.get(name, sums[name]) for name in SUMS})
+    return rows
 
 
 def _midnight(day: date, zone: str) -> float:

@@ -11,7 +11,7 @@ from bidwell.live.ledger.tickets import Kind
 from bidwell.live.store import events
 from bidwell.live.store.accounts import Account, read_accounts
 from bidwell.live.store.database import put
-from bidwell.live.store.evidence import LONGEST_HOLD_IN_BILL_TIMES
+from bidwell.live.store.evidence import LONGEST_DELAY_IN_BILL_TIMES
 from bidwell.live.store.marks import BILLED, KEPT, LOST, UNFILLED, WON, Marks
 from bidwell.live.store.schema import accounts, leases, wins
 from bidwell.live.store.turn import Turn
@@ -104,7 +104,7 @@ def _weigh(turn: Turn, notice: Notice, seen: int) -> None:
 
     if ticket.placed_at >= turn.troubled_at:  # Or else the delay may be our own doing.
         delay_seconds = turn.now - ticket.placed_at
-        delays.add(min(delay_seconds, LONGEST_HOLD_IN_BILL_TIMES * ticket.bill_seconds) / allowed_seconds)
+        delays.add(min(delay_seconds, LONGEST_DELAY_IN_BILL_TIMES * ticket.bill_seconds) / allowed_seconds)
         if delay_seconds > allowed_seconds:
             turn.alerts.add(alert, exchange, f"{delay_seconds:,.1f} s against {allowed_seconds:,g}")
 

@@ -17,7 +17,7 @@ from bidwell.live.store.schema import exchanges
 
 UNCOVERED_SHARE = 0.005  # Of wins: so many may come after their holds end, lest one stray lengthen them all.
 MARGIN = 1.5  # Holds outlast the delays seen by this factor.
-LONGEST_HOLD_IN_BILL_TIMES = 4
+LONGEST_DELAY_IN_BILL_TIMES = 16
 REMEMBERED_NOTICES = 4000
 STEPS_PER_DOUBLING = 4
 FEWEST_OVERRIDDEN_LOSSES = 5

@@ -64,6 +64,11 @@ def grant_claims(db: Connection, report: Report, unread: Sequence[Mail]) -> list
         grant = _grant(claim, unspent, int(value) - round_up(claim.hurdle * spend), others)
         grants.append(grant)
         row = _lease_row(claim, grant, report.worker, billed[claim.campaign, claim.period])
+        if grant.money_change_nanos > 0 and grant.free_nanos > 0:
+            assert (
+                row["money"] + sum(each["money"] for each in others if each["period"] == claim.period)
+                <= unspent
+            )
         if claim.need_nanos is None and not claim.held_nanos:
             dropped.append(
                 {"of_campaign": claim.campaign, "of_period": claim.period, "of_worker": report.worker}
