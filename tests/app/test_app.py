@@ -1,6 +1,7 @@
 """`bidwell app`, as a marketer uses it and as another site might try to."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -107,6 +108,24 @@ def test_another_goal_and_files_that_the_server_has_forgotten(app, page, client)
     expect(page.locator(".lead")).to_contain_text("Your limit of $50.00")
     page.get_by_role("button", name="Remove report.csv").click()
     expect(page.locator("#plan")).to_be_hidden()
+
+
+def test_margin_days_to_leave_out_and_an_earlier_plan(app, page, tmp_path):
+    older = [line for line in EXAMPLE.read_text().splitlines() if not re.search("2026-11-2[3-9]", line)]
+    page.goto(app.url)
+    choose(page, "older.csv", "\n".join(older))
+    page.get_by_label("Your margin").fill("40", timeout=120_000)
+    expect(page.locator(".gain")).to_contain_text("profit a day")
+    (tmp_path / "earlier.xlsx").write_bytes(download(page, "Download the changes"))
+
+    choose(page, "newer.csv", EXAMPLE.read_text())
+    page.get_by_text("Sales, days to leave out").click()
+    page.get_by_label("First day to leave out").fill("2026-11-10")
+    page.get_by_label("An earlier plan").set_input_files(tmp_path / "earlier.xlsx")
+    page.get_by_role("button", name="Plan again").click()
+    expect(page.locator("#result")).to_contain_text("in the plan for 2026-11-23")
+    expect(page.locator("#result")).to_contain_text("2026-11-10")
+    expect(page.locator("#totals")).to_contain_text("$13,526.72")
 
 
 def test_it_listens_on_loopback_alone(app):

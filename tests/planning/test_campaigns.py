@@ -20,7 +20,7 @@ def read(tmp_path):
         paths = [tmp_path / f"{i}.csv" for i in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_text(content)
-        return read_export(paths, ExportLayout(ragged=True, **layout))
+        return read_export(paths, ExportLayout(**layout))
 
     return read
 

@@ -190,7 +190,7 @@ def test_options_settle_what_the_file_leaves_open(read):
         ([CLEAN.replace("date", "Month")], "no daily rows.*Segment"),
         ([META.replace("12,2027-01-12", "06,2027-01-12")], "row 5: there are no daily rows"),
         ([HEADER + '"Nov 09, 2026 - Nov 27, 2026",A,1,1\n'], "covers several days"),
-        ([HEADER + "".join(f"2027-01-{day},A,1,1\n" for day in (11, 18, 25))], "weeks apart"),
+        ([HEADER + "".join(f"2027-0{month}-01,A,1,1\n" for month in (1, 2, 3))], "weeks apart"),
         ([HEADER], "no daily rows"),
         ([CLEAN + "2027-01-14,,5,5\n"], "row 6: campaign is empty"),
         ([CLEAN + ",A,5,5\n"], "row 6: date is empty"),
@@ -205,7 +205,7 @@ def test_options_settle_what_the_file_leaves_open(read):
             r"csv: the columns for date, .* not recognised. Its columns are: 'Dzień', 'Kampania'",
         ),
         ([CLEAN, CLEAN.replace("campaign", "Ad name")], "one level"),
-        ([CLEAN, HEADER + "2027-01-12,C,5,5\n"], "up to the same day"),
+        ([CLEAN, HEADER + "2027-01-02,C,5,5\n"], "up to the same day"),
     ],
 )
 def test_what_cannot_be_read_is_explained(read, contents, message):

@@ -117,6 +117,7 @@ def test_from_two_platforms_to_one_import_file(command, tmp_path):
     plan_both = ("plan", "a.csv", "b.csv", "--budget", 200, "--out", "out.csv")
     command(*plan_both)
     table = pl.read_csv(tmp_path / "out.csv", infer_schema=False).sort("name")
+    assert table.select("platform", "id").rows() == [("google", "1"), ("meta", LONG_ID)]
     assert "1 of the 1 changes" in command(*plan_both, "--layout", "google").stderr
     ((name, budget),) = pl.read_csv(tmp_path / "out.csv").rows()
     assert (name, budget) == ("Brand", pytest.approx(float(table["new_budget"][0]), abs=0.01))

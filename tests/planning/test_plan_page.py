@@ -48,7 +48,7 @@ def test_every_campaign_has_its_reason_and_charts_wait_until_they_are_seen(page,
     reasons = page.locator(".listing .reason").all_inner_texts()
     assert len(reasons) == 250
     assert all(reasons)
-    assert page.locator("figure").count() == 251
+    assert page.locator("h3").count() == 251
     assert page.locator(".js-plotly-plot").count() < 10
     page.locator("figure").last.scroll_into_view_if_needed()
     page.locator("figure").last.locator(".point").first.wait_for()

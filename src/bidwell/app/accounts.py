@@ -21,6 +21,8 @@ MOST_ACCOUNTS = 4
 IDLE_SECONDS = 15 * 60
 _planning = threading.Lock()  # One plan at a time bounds the memory.
 
+Upload = tuple[str, IO[bytes]]  # A file's name and content.
+
 
 class Choices(msgspec.Struct, forbid_unknown_fields=True):
     """How to read the files and learn from them, as `plan` takes it."""
@@ -30,11 +32,15 @@ class Choices(msgspec.Struct, forbid_unknown_fields=True):
     columns: dict[str, list[str]] = {}
     decimal: str | None = None
     date_order: str | None = None
+    exclude: list[str] = []
+    sale: list[str] = []
+    sale_lift: float | None = None
 
 
 class Limits(msgspec.Struct, forbid_unknown_fields=True):
     budget: float | Literal["today"] = "today"
     floor: float | None = None  # The least ROAS; or, for conversions, the most that one may cost.
+    worth: float | None = None  # The margin in per cent; or, for conversions, what one is worth.
 
 
 @dataclass(frozen=True)
@@ -43,39 +49,42 @@ class Account:
     source: str
 
     def plan(self, limits: Limits) -> Plan:
-        floor = "min_roi" if self.first_plan.export.goal == "revenue" else "max_cpa"
+        given: dict[str, float | None] = {"max_cpa": limits.floor, "lead_value": limits.worth}
+        if self.first_plan.export.goal == "revenue":
+            given = {"min_roi": limits.floor or 0.0, "margin": limits.worth and limits.worth / 100}
         with _planning:
-            return replan(
-                self.first_plan, budget=limits.budget, **({floor: limits.floor} if limits.floor else {})
-            )
+            return replan(self.first_plan, budget=limits.budget, **given)
 
 
-def read_account(files: Sequence[tuple[str, IO[bytes]]], choices: Choices) -> Account:
+def read_account(exports: Sequence[Upload], earlier_plan: Upload | None, choices: Choices) -> Account:
     """The files are on disk only while they are read, in a folder that only this user can open."""
+    names: dict[Path, str] = {}
+
+    def saved(upload: Upload) -> Path:
+        name, content = upload
+        path = Path(folder, str(len(names)), re.sub(r"[^\w .()&+,-]", "_", name)[-60:].strip(". ") or "_")
+        path.parent.mkdir()
+        with path.open("wb") as file:
+            shutil.copyfileobj(content, file)
+        names[path] = name
+        return path
+
+    def with_own_names(text: str) -> str:
+        for path, name in names.items():
+            text = text.replace(str(path), name)
+        return text
+
     with _planning, tempfile.TemporaryDirectory(prefix="bidwell-") as folder:
-        paths = []
-        for number, (name, content) in enumerate(files):
-            paths.append(
-                Path(folder, str(number), re.sub(r"[^\w .()&+,-]", "_", name)[-60:].strip(". ") or "_")
-            )
-            paths[-1].parent.mkdir()
-            with paths[-1].open("wb") as file:
-                shutil.copyfileobj(content, file)
-
-        def with_own_names(text: str) -> str:
-            for path, (name, _) in zip(paths, files, strict=True):
-                text = text.replace(str(path), name)
-            return text
-
+        paths = [saved(upload) for upload in exports]
+        earlier = saved(earlier_plan) if earlier_plan else None
         try:
-            first = plan(paths, budget="today", **msgspec.structs.asdict(choices))
+            first = plan(paths, budget="today", earlier=earlier, **msgspec.structs.asdict(choices))
         except InputError as error:
             error.args = (with_own_names(str(error)),)
             raise
     export = replace(first.export, notes=tuple(map(with_own_names, first.export.notes)))
-    return Account(
-        replace(first, model=replace(first.model, export=export)), ", ".join(name for name, _ in files)
-    )
+    first = replace(first, model=replace(first.model, export=export))
+    return Account(first, ", ".join(name for name, _ in exports))
 
 
 def warm_up() -> None:

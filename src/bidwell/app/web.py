@@ -56,10 +56,11 @@ def web_app() -> Starlette:
 async def _read(request: Request) -> Response:
     async with request.form(max_files=MOST_FILES) as form:
         choices = msgspec.json.decode(str(form.get("choices", "{}")), type=Choices)
-        uploads = [
-            (each.filename or "", each.file) for each in form.getlist("files") if isinstance(each, UploadFile)
-        ]
-        account = await run_in_threadpool(read_account, uploads, choices)
+        exports, earlier = (
+            [(each.filename or "", each.file) for each in form.getlist(field) if isinstance(each, UploadFile)]
+            for field in ("files", "earlier")
+        )
+        account = await run_in_threadpool(read_account, exports, next(iter(earlier), None), choices)
     return JSONResponse(
         {"key": request.app.state.accounts.open(account), **_what_was_read(account.first_plan)}
     )
@@ -131,6 +132,7 @@ def _what_was_read(plan: Plan) -> dict[str, Any]:
         "headers": export.all_headers,
         "budget": plan.aims.budget,
         "roi": plan.total.today_revenue / (plan.total.today_spend or 1),
+        "worth_is_read": any(each.margin or each.lead_value for each in export.campaigns),
         "imports": [key for key in ("google", "meta") if key in keys or keys == [""]],
     }
 

@@ -77,7 +77,6 @@ def plan(
         columns=columns or {},
         decimal=decimal,
         date_order=date_order,
-        ragged=True,
     )
     sales = days_of("sale", sale)
     if sale_lift is not None and not sales:

@@ -39,6 +39,7 @@ class Row:
     name: str
     place: str  # Its platform and ID.
     change: str
+    other_way: str  # To make the same change.
     direction: str  # "up", "down" or "".
     spend: str
     reason: str
@@ -87,7 +88,7 @@ def decision_html(plan: Plan) -> str:
 
 def _lead(plan: Plan, count: int) -> tuple[str, str]:
     if not count:
-        return f"Change nothing this {plan.per}", "No change is likely to do better within your limits."
+        return "Change nothing for now", "No change is likely to do better within your limits."
     gain, currency = plan.gain, plan.export.currency
     these = f"these {count:,} changes" if count > 1 else "this change"
     if gain.profit is None:
@@ -98,8 +99,12 @@ def _lead(plan: Plan, count: int) -> tuple[str, str]:
         low, high = (money(end or 0.0, currency, signed=True) for end in (gain.profit_low, gain.profit_high))
     return f"{headline}, {_spending(plan, gain)}", (
         f"Likely between {low} and {high} ({RANGE:.0%} range). That is what {these} should bring, "
-        "against changing nothing on the same ordinary day."
+        f"against changing nothing on the same {_kind_of_day(plan)}."
     )
+
+
+def _kind_of_day(plan: Plan) -> str:
+    return "ordinary day" if plan.model.lift == 1 else "day of the sale"
 
 
 def _spending(plan: Plan, gain: Gain) -> str:
@@ -122,7 +127,7 @@ def _figures(plan: Plan) -> list[Figure]:
         return_on(plan, total.average_revenue, total.spend),
     )
     is_revenue = plan.export.goal == "revenue"
-    floor = "On an ordinary day."
+    floor = "Today, and after the changes."
     if least := plan.aims.min_roi:
         limit = f"floor of {least:g}" if is_revenue else f"limit of {money(1 / least, currency, cents=True)}"
         floor = f"Your {limit} {'holds once the steps are done' if plan.floor_met else 'cannot be promised'}."
@@ -171,6 +176,7 @@ def _row(plan: Plan, campaign: CampaignPlan, *, changed: bool) -> Row:
         name=campaign.name,
         place=" · ".join(part for part in place if part),
         change=change[:1].upper() + change[1:],
+        other_way=_by_target(campaign),
         direction="" if before == after else "up" if campaign.spend > campaign.today_spend else "down",
         spend=_from_to(before, after),
         reason=campaign.reason,
@@ -180,9 +186,18 @@ def _row(plan: Plan, campaign: CampaignPlan, *, changed: bool) -> Row:
 
 def _evidence(plan: Plan, campaign: CampaignPlan) -> str:
     """Its marginal return, which is what the plan goes by."""
-    currency = plan.export.currency
-    if not campaign.marginal_roi or not campaign.history_revenue:
+    currency, returns = plan.export.currency, campaign.marginal_roi
+    if not returns or not campaign.history_revenue:
         return ""
     if plan.export.goal == "conversions":
-        return f"One more conversion here would cost about {money(1 / campaign.marginal_roi, currency)}."
-    return f"Each extra {_sign(currency)}1 here would bring about {money(campaign.marginal_roi, currency)}."
+        return f"One more conversion here would cost about {money(1 / returns, currency)}."
+    kept = f", or {money(returns * campaign.margin, currency)} after your margin" if campaign.margin else ""
+    return f"Each extra {_sign(currency)}1 here would bring about {money(returns, currency)}{kept}."
+
+
+def _by_target(campaign: CampaignPlan) -> str:
+    """With automatic bidding. A CPA target moves as bids do, and a ROAS target the other way."""
+    if not campaign.bid_change or not (move := campaign.target_change):
+        return ""
+    kind = "CPA" if move * campaign.bid_change > 0 else "ROAS"
+    return f"Or {'raise' if move > 0 else 'lower'} its {kind} target {abs(move):.0%}."

@@ -1,6 +1,7 @@
 """The HTML report of a plan."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -14,13 +15,23 @@ from bidwell.planning.results import CampaignPlan, Plan, Total
 from bidwell.problem.files import write_atomically
 from bidwell.report.page import GUIDE, Chart, Section, colour, line, render_page
 from bidwell.report.plan_decision import decision_html, money, return_on
-from bidwell.report.plan_table import other_notes, outlook, plan_grid, summary, what_was_read
+from bidwell.report.plan_table import (
+    follow_up_grid,
+    follow_up_lines,
+    other_notes,
+    outlook,
+    plan_grid,
+    record_lines,
+    summary,
+    what_was_read,
+)
 from bidwell.report.text import Grid, amount
 
 POINTS = 40
 MOST_CURVES = 500
 MARKERS = {
     "days": {"color": colour(1), "size": 6, "opacity": 0.8},
+    "days left out": {"color": colour(1), "size": 6, "symbol": "circle-open"},
     "today": {"color": GUIDE, "size": 11, "symbol": "square"},
     "target": {"color": colour(2), "size": 12, "symbol": "diamond"},
 }
@@ -40,7 +51,7 @@ def plan_page(plan: Plan, source: str) -> bytes:
     )
     if len(curves) < count:
         about += f" The {len(curves)} that spent most have a chart."
-    decision, sections = plan_opening(plan)
+    decision, sections = plan_opening(plan, _record_charts(plan))
     if plan.export.settable:
         grid = _outlook_grid(plan)
         sections.append(Section("What to expect", [outlook(plan)], [grid], [_budget_chart(plan)]))
@@ -49,11 +60,17 @@ def plan_page(plan: Plan, source: str) -> bytes:
     return render_page(plan_title(plan), sections, decision).encode(errors="replace")
 
 
-def plan_opening(plan: Plan) -> tuple[str, list[Section]]:
+def plan_opening(plan: Plan, record_charts: Sequence[Chart] = ()) -> tuple[str, list[Section]]:
     """The decision as HTML, and what to know beside it. Ads have no budgets, so they get a ranking."""
     if not plan.export.settable:
         return "", [Section("", [*plan.notes, *summary(plan)], [plan_grid(plan, len(plan.campaigns))])]
-    return decision_html(plan), [Section("What to know", other_notes(plan))]
+    sections = [Section("What to know", other_notes(plan))]
+    if plan.follow_up:
+        grid = follow_up_grid(plan, len(plan.follow_up.campaigns))
+        sections.append(Section("What came of the earlier plan", follow_up_lines(plan), [grid]))
+    if plan.record:
+        sections.append(Section("Its record on this account", record_lines(plan), charts=record_charts))
+    return decision_html(plan), sections
 
 
 def plan_title(plan: Plan) -> str:
@@ -98,6 +115,20 @@ def _budget_chart(plan: Plan) -> Chart:
     return Chart(f"{goal} against total budget", "Daily budget", goal, traces, caption)
 
 
+def _record_charts(plan: Plan) -> list[Chart]:
+    if not (record := plan.record):
+        return []
+    steps = np.arange(len(record.days), dtype=float)
+    traces = [
+        *_curve("forecast", steps, *map(np.array, (record.forecast, record.low, record.high))),
+        line("simple rule", steps, record.simple, dash="dot"),
+        _dots("days", steps, record.actual),
+    ]
+    dated = [trace | {"x": [str(record.days[int(step)]) for step in trace["x"]]} for trace in traces]
+    caption = "Each forecast was made from the days before it, at the spend that really followed."
+    return [Chart("", "", plan.export.goal.capitalize(), dated, caption)]
+
+
 def _curve_charts(plan: Plan) -> list[Chart]:
     history, index = plan.history, {name: i for i, name in enumerate(plan.export.names)}
     reach = 1.1 * np.maximum(history.spend.max(1), plan.splitter.room.high)
@@ -112,11 +143,14 @@ def _curve_charts(plan: Plan) -> list[Chart]:
 
 
 def _curve_chart(plan: Plan, campaign: CampaignPlan, i: int, spends: Floats, band: Floats) -> Chart:
-    ran = plan.history.spend[i] > 0
+    history = plan.history
+    ordinary, unusual = history.seen[i], (history.spend[i] > 0) & ~history.seen[i]
     traces = [
         *_curve("curve", spends, *band),
-        _dots("days", plan.history.spend[i, ran], plan.history.revenue[i, ran]),
+        _dots("days", history.spend[i, ordinary], history.revenue[i, ordinary]),
     ]
+    if unusual.any():
+        traces.append(_dots("days left out", history.spend[i, unusual], history.revenue[i, unusual]))
     chart = Chart(campaign.name, "Daily spend", plan.export.goal.capitalize(), traces, layout=FROM_ZERO)
     if not plan.export.settable:
         return chart

@@ -11,9 +11,11 @@ const element = (tag, properties = {}, ...children) => {
 
 let files = [];
 let choices = {};
+let earlier = null; // An earlier plan's file.
 let account = null;
 let readings = 0; // Counts each reading, so that the answer to an older one is dropped.
 let planning = false;
+let limitsGoal = null; // The floor and the margin mean other things under another goal.
 let shownLimits = null;
 
 async function post(path, body) {
@@ -38,6 +40,7 @@ async function upload() {
   const form = new FormData();
   form.append("choices", JSON.stringify(choices));
   for (const file of files) form.append("files", file);
+  if (earlier) form.append("earlier", earlier);
   return (await post("accounts", form)).json();
 }
 
@@ -52,19 +55,20 @@ async function ask(path, limits) {
 
 async function read() {
   const reading = ++readings;
-  const goal = account?.goal;
   forget();
   account = null;
   showFiles();
   $("problem").hidden = $("read").hidden = $("plan").hidden = true;
   $("reset").hidden = !Object.keys(choices).length;
+  $("more").hidden = !files.length;
   $("status").textContent = files.length ? "Reading…" : "";
   if (!files.length) return;
   try {
     const found = await upload();
     if (reading !== readings) return forget(found.key);
     account = found;
-    if (account.goal !== goal) $("floor").value = "";
+    if (account.goal !== limitsGoal) $("floor").value = $("worth").value = "";
+    limitsGoal = account.goal;
     showWhatWasRead();
     showLimits();
     await plan();
@@ -83,9 +87,15 @@ function choose({ columns = {}, ...others }, replace = false) {
   read();
 }
 
+function undoChoices() {
+  choices = {};
+  earlier = null;
+  $("more-form").reset();
+}
+
 function setFiles(chosen) {
   // A choice made for one file may be wrong for another.
-  if (!files.every(file => chosen.includes(file))) choices = {};
+  if (!files.every(file => chosen.includes(file))) undoChoices();
   files = chosen;
   $("budget").value = "";
   read();
@@ -134,6 +144,8 @@ function showLimits() {
   const currency = account.currency ? `(${account.currency})` : "";
   $("budget-label").textContent = `Daily budget ${currency}`;
   $("floor-label").textContent = isRevenue ? "Floor on return (ROAS)" : `Limit per conversion ${currency}`;
+  $("worth-label").textContent = isRevenue ? "Your margin (%)" : `Value of a conversion ${currency}`;
+  $("worth").placeholder = account.worth_is_read ? "As in the file" : "Unknown";
   $("budget").value ||= Math.ceil(account.budget * 100) / 100;
   setRange("budget", 2 * account.budget, 1);
   setRange("floor", 2 * ((isRevenue ? account.roi : 1 / (account.roi || 1)) || 1), 0);
@@ -149,7 +161,7 @@ function setRange(field, most, firstStep) {
   Object.assign($(`${field}-slider`), { min: firstStep * step, max: Math.ceil(most / step) * step, step, value: $(field).value || 0 });
 }
 
-const limits = () => JSON.stringify({ budget: Number($("budget").value), floor: Number($("floor").value) || null });
+const limits = () => JSON.stringify(Object.fromEntries(["budget", "floor", "worth"].map(name => [name, Number($(name).value) || null])));
 
 // One plan is asked for at a time, and then the one for wherever the limits have moved meanwhile.
 async function plan() {
@@ -207,8 +219,15 @@ for (const name of ["budget", "floor"]) {
 }
 for (const button of $("downloads").children) button.onclick = () => download(button.dataset.path);
 $("reset").onclick = () => {
-  choices = {};
+  undoChoices();
   read();
+};
+$("worth").oninput = plan;
+$("more-form").onsubmit = event => {
+  event.preventDefault();
+  const days = name => [[$(`${name}-first`).value, $(`${name}-last`).value].filter(Boolean).join("..")].filter(Boolean);
+  earlier = $("earlier").files[0];
+  choose({ sale: days("sale"), exclude: days("exclude"), sale_lift: $("sale-lift").valueAsNumber || null });
 };
 $("files").onchange = event => {
   addFiles(event.target.files);
@@ -220,8 +239,9 @@ document.ondragover = event => {
 };
 document.ondragleave = () => document.body.classList.remove("dragging");
 document.ondrop = event => {
-  event.preventDefault();
   document.body.classList.remove("dragging");
+  if (event.target === $("earlier")) return;
+  event.preventDefault();
   if (event.dataTransfer.files.length) addFiles(event.dataTransfer.files);
 };
 window.onpagehide = () => forget();

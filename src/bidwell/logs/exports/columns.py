@@ -116,7 +116,6 @@ class ExportLayout:
     columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)  # Files may differ.
     decimal: str | None = None
     date_order: str | None = None
-    ragged: bool = False  # Whether to take weekly rows, and exports that end on different days.
 
     def __post_init__(self) -> None:
         if self.goal is not None:

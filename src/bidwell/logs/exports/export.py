@@ -104,7 +104,7 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
     notes += [note.format(count) for note, count in counts.items() if count]
     rows = rows.with_columns(pl.col("spend").fill_null(0.0))
     grid = Grid.around(rows, parts[0].row_days)
-    covered = grid.covered(stacked, sources, layout.ragged)
+    covered = grid.covered(stacked, sources)
     campaigns, stopped = latest_state(rows, level, currency)
     if others := [f"{each.name} ({each.other_result})" for each in campaigns if each.other_result]:
         notes.append(

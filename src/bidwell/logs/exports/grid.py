@@ -68,7 +68,7 @@ class Grid:
     def largest(self, rows: pl.DataFrame, role: str) -> NDArray[np.float64]:
         return self._filled(rows.drop_nulls(role), pl.col(role).max())
 
-    def covered(self, rows: pl.DataFrame, sources: Sequence[str], ragged: bool) -> NDArray[np.bool_]:
+    def covered(self, rows: pl.DataFrame, sources: Sequence[str]) -> NDArray[np.bool_]:
         """The days that each campaign's exports reach.
 
         Files that share a campaign are of one account, so what the later one lacks has stopped. But
@@ -79,7 +79,7 @@ class Grid:
             files = files.with_columns(pl.col("end").max().over("file"))
             files = files.with_columns(pl.col("end").max().over("label"))
         end, file = files.select("end", "file").sort("end").row(0)
-        if (self.columns - 1 - end) * self.row_days > (MOST_DAYS_BEHIND if ragged else 0):
+        if (self.columns - 1 - end) * self.row_days > MOST_DAYS_BEHIND:
             raise InputError(
                 f"{sources[file]} ends on {rows.filter(file=file)['day'].max()!s}, but the other campaigns "
                 f"run to {rows['day'].max()!s}; export all of them up to the same day, or leave out those "

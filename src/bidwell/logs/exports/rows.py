@@ -70,8 +70,6 @@ def read_rows(whole: Table, layout: ExportLayout) -> Rows:
     frame, on_repeats = without_repeats(frame, source)
     weekly = (frame["length"] == WEEK).any()
     if weekly:
-        if not layout.ragged:
-            raise InputError(f"{source}: there are no daily rows, as the dates are weeks apart; {BY_DAY}")
         frame, on_days = whole_weeks(frame, source)
     else:
         on_days = check_last_day(frame, source) + check_costs(frame, source, columns.goal)
