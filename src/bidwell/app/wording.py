@@ -10,17 +10,19 @@ from bidwell.logs.tables.times import UnclearDateError
 from bidwell.problem.errors import InputError
 
 _FIELDS = {
+    " with --goal conversions or --max-cpa": "",
+    "with --goal conversions": "for conversions",
+    "give --by \"Ad set name\"": "choose “Plan by: Ad set name”",
+    "give --goal conversions": "choose “Get the most: conversions”",
+    "give --goal revenue": "choose “Get the most: revenue”",
     "--budget": "the daily budget",
     "--min-roi": "the floor on return",
     "--max-cpa": "the limit per conversion",
     "--margin": "your margin",
     "--lead-value NAME=AMOUNT for each": "your table a Lead value column",
     "--exclude": "the days to leave out",
-    "--sale": "under “Sales” its days, such as",
+    "--sale": "its days under “Sales”, such as",
     "--sale-lift": "how much more it earns, under “Sales”",
-    '--by "Ad set name"': "“Plan by: Ad set name”",
-    "--goal conversions": "“Get the most: conversions”",
-    "--goal revenue": "“Get the most: revenue”",
 }
 _FIELD = "|".join(f"{re.escape(option)}(?![\\w-])" for option in _FIELDS)
 ROLES = {
@@ -36,7 +38,7 @@ ROLES = {
 def for_the_page(message: str) -> str:
     """Options become the page's fields. A sentence or clause about any other option is left out."""
     first, *rest = re.split(
-        r"(?<=[.;]) |,(?= or give --)", re.sub(_FIELD, lambda found: _FIELDS[found[0]], message)
+        r"(?<=[.;]) |,(?= or [^,;]*--)", re.sub(_FIELD, lambda found: _FIELDS[found[0]], message)
     )
     text = " ".join([first, *(part.strip() for part in rest if not re.search(r" --[a-z]", part))])
     return text.rstrip(".;") + "."
@@ -50,7 +52,7 @@ def refusal(error: InputError) -> dict[str, Any]:
         question = f"Which column holds {ROLES[role]}?"
         answers = {header: {"columns": {role: [header]}} for header in error.headers[:200]}
         if role == "revenue":
-            answers["None: plan for conversions"] = {"goal": "conversions"}
+            answers = {"None: plan for conversions": {"goal": "conversions"}} | answers
     elif isinstance(error, UnclearUnitError):
         question = f"What unit is “{error.header}” in?"
         answers = {
@@ -63,6 +65,9 @@ def refusal(error: InputError) -> dict[str, Any]:
     elif isinstance(error, UnclearNumberError):
         question = "How is one and a half written in these files?"
         answers = {"1.5": {"decimal": "."}, "1,5": {"decimal": ","}}
+    elif "--goal conversions" in str(error):
+        question = "Plan for conversions?"
+        answers = {"Yes": {"goal": "conversions"}}
     else:
         return {"error": for_the_page(str(error))}
     message = for_the_page(str(error).partition(" Its columns are")[0])

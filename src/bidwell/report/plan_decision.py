@@ -82,7 +82,7 @@ def decision_html(plan: Plan) -> str:
         level=plan.export.level,
         changes=[_row(plan, each, changed=True) for each in acted_on],
         others=[_row(plan, each, changed=False) for each in plan.campaigns if each.name not in names],
-        checks=plan.checks,
+        checks=[check for check in plan.checks if check not in plan.export.routine_notes],
     )
 
 
@@ -91,6 +91,8 @@ def _lead(plan: Plan, count: int) -> tuple[str, str]:
         return "Change nothing for now", "No change is likely to do better within your limits."
     gain, currency = plan.gain, plan.export.currency
     these = f"these {count:,} changes" if count > 1 else "this change"
+    if max(abs(gain.spend), abs(gain.low), abs(gain.high)) < 0.001 * plan.total.today_spend:
+        return "Spend stays as it is", f"No gain is expected from {these}. The reasons are below."
     if gain.profit is None:
         headline = f"{_results(plan, gain.revenue)} {plan.export.goal} a day"
         low, high = _results(plan, gain.low), _results(plan, gain.high)
@@ -98,7 +100,8 @@ def _lead(plan: Plan, count: int) -> tuple[str, str]:
         headline = f"{money(gain.profit, currency, signed=True)} profit a day"
         low, high = (money(end or 0.0, currency, signed=True) for end in (gain.profit_low, gain.profit_high))
     return f"{headline}, {_spending(plan, gain)}", (
-        f"Likely between {low} and {high} ({RANGE:.0%} range). That is what {these} should bring, "
+        f"The change in {'profit' if gain.profit is not None else plan.export.goal} is likely between {low} and {high} "
+        f"({RANGE:.0%} range). That is what {these} should bring, "
         f"against changing nothing on the same {_kind_of_day(plan)}."
     )
 
@@ -130,7 +133,7 @@ def _figures(plan: Plan) -> list[Figure]:
     floor = "Today, and after the changes."
     if least := plan.aims.min_roi:
         limit = f"floor of {least:g}" if is_revenue else f"limit of {money(1 / least, currency, cents=True)}"
-        floor = f"Your {limit} {'holds once the steps are done' if plan.floor_met else 'cannot be promised'}."
+        floor = f"Your {limit} {'holds where these steps lead' if plan.floor_met else 'cannot be promised'}."
     figures = [
         Figure("Spend a day", spends, f"Your budget is {money(plan.aims.budget, currency)}."),
         Figure(
@@ -164,8 +167,7 @@ def _from_to(before: str, after: str) -> str:
 
 def _row(plan: Plan, campaign: CampaignPlan, *, changed: bool) -> Row:
     currency, change = plan.export.currency, campaign.change
-    if campaign.new_budget:
-        change = re.sub(r"(?<=to )(?=\d[\d,]*\.\d\d)", _sign(currency), change, count=1)
+    change = re.sub(r"(?<=budget (?:to|by) )(?=\d)", lambda _: _sign(currency), change, count=1)
     if campaign.action == "review" and not change.startswith("review"):
         change = "review it" if change == "keep" else f"review it, and {change}"
     before = money(campaign.today_spend, currency)

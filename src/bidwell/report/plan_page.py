@@ -55,7 +55,7 @@ def plan_page(plan: Plan, source: str) -> bytes:
     if plan.export.settable:
         grid = _outlook_grid(plan)
         sections.append(Section("What to expect", [outlook(plan)], [grid], [_budget_chart(plan)]))
-    sections.append(Section("What was read", [what_was_read(plan, source)]))
+    sections.append(Section("What was read", [what_was_read(plan, source), *plan.export.routine_notes]))
     sections.append(Section(f"Each {plan.export.level}", [about], charts=curves))
     return render_page(plan_title(plan), sections, decision).encode(errors="replace")
 
@@ -125,8 +125,7 @@ def _record_charts(plan: Plan) -> list[Chart]:
         _dots("days", steps, record.actual),
     ]
     dated = [trace | {"x": [str(record.days[int(step)]) for step in trace["x"]]} for trace in traces]
-    caption = "Each forecast was made from the days before it, at the spend that really followed."
-    return [Chart("", "", plan.export.goal.capitalize(), dated, caption)]
+    return [Chart("", "", plan.export.goal.capitalize(), dated)]
 
 
 def _curve_charts(plan: Plan) -> list[Chart]:

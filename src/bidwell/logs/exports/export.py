@@ -50,6 +50,7 @@ class Export:
     headers: dict[str, str]  # Those that were read, by role.
     all_headers: tuple[str, ...]
     notes: tuple[str, ...]
+    routine_notes: tuple[str, ...]  # Those of the notes that call for no check.
 
     @property
     def days(self) -> int:
@@ -94,14 +95,13 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
     if goal == "revenue":
         stacked = stacked.with_columns(other_result=pl.lit(None, pl.String))
     rows = stacked.filter(pl.col("file") == pl.col("file").max().over("label", "day"))
-    counts = {
-        "Left out {:,} total or footer rows.": sum(part.left_out for part in parts),
-        "Left out {:,} rows whose days a later export also covers.": stacked.height - rows.height,
-        "Counted an empty spend cell as 0 in {:,} rows that have results.": (
-            rows["spend"].is_null() & (rows[goal] > 0)
-        ).sum(),
+    left_out = {
+        "Total and footer rows left out": sum(part.left_out for part in parts),
+        "Rows left out as a later export also covers their days": stacked.height - rows.height,
     }
-    notes += [note.format(count) for note, count in counts.items() if count]
+    routine_notes = [f"{what}: {count:,}." for what, count in left_out.items() if count]
+    if empty := (rows["spend"].is_null() & (rows[goal] > 0)).sum():
+        notes.append(f"Counted an empty spend cell as 0 in {empty:,} rows that have results.")
     rows = rows.with_columns(pl.col("spend").fill_null(0.0))
     grid = Grid.around(rows, parts[0].row_days)
     covered = grid.covered(stacked, sources)
@@ -135,7 +135,8 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
         headers={role: name for part in parts for role, name in part.columns.headers.items()},
         all_headers=tuple(dict.fromkeys(header for part in parts for header in part.all_headers)),
         ad_set_budgets=any(part.ad_set_budgets for part in parts),
-        notes=tuple(notes),
+        notes=(*notes, *routine_notes),
+        routine_notes=tuple(routine_notes),
     )
 
 
