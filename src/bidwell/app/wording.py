@@ -12,7 +12,7 @@ from bidwell.problem.errors import InputError
 _FIELDS = {
     " with --goal conversions or --max-cpa": "",
     "with --goal conversions": "for conversions",
-    "give --by \"Ad set name\"": "choose “Plan by: Ad set name”",
+    'give --by "Ad set name"': "choose “Plan by: Ad set name”",
     "give --goal conversions": "choose “Get the most: conversions”",
     "give --goal revenue": "choose “Get the most: revenue”",
     "--budget": "the daily budget",

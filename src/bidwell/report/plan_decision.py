@@ -99,10 +99,10 @@ def _lead(plan: Plan, count: int) -> tuple[str, str]:
     else:
         headline = f"{money(gain.profit, currency, signed=True)} profit a day"
         low, high = (money(end or 0.0, currency, signed=True) for end in (gain.profit_low, gain.profit_high))
+    gained = plan.export.goal if gain.profit is None else "profit"
     return f"{headline}, {_spending(plan, gain)}", (
-        f"The change in {'profit' if gain.profit is not None else plan.export.goal} is likely between {low} and {high} "
-        f"({RANGE:.0%} range). That is what {these} should bring, "
-        f"against changing nothing on the same {_kind_of_day(plan)}."
+        f"The change in {gained} is likely between {low} and {high} ({RANGE:.0%} range). That is what "
+        f"{these} should bring, against changing nothing on the same {_kind_of_day(plan)}."
     )
 
 

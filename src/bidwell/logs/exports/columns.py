@@ -170,7 +170,7 @@ class ExportLayout:
         if "revenue" not in headers and (has_no_revenue or "lead_value" in headers):
             goal = "conversions"
         if missing := [role for role in ("date", "name", "spend", goal) if role not in headers]:
-            raise _no_columns(table, [role.replace("name", "campaign") for role in missing])
+            raise _no_columns(table, [role.replace("name", "campaign") for role in missing], headers)
         for role in ("spend", goal):
             if role in self._given(table) and re.search(_RATIO, headers[role]):
                 raise InputError(
@@ -232,7 +232,7 @@ def _spelled(lists: Sequence[str]) -> tuple[str, ...]:
     return tuple(name for each in lists for name in headers_for(each))
 
 
-def _no_columns(table: Table, roles: list[str]) -> InputError:
+def _no_columns(table: Table, roles: list[str], found: dict[str, str]) -> InputError:
     headers = all_headers(table)
     spends = [header for header in headers if re.search(r"(?i)[\W_](?:spend|cost)$|^spend[\W_]", header)]
     if {"campaign", "spend"} <= set(roles) and "date" not in roles and len(spends) > 1:
@@ -245,8 +245,10 @@ def _no_columns(table: Table, roles: list[str]) -> InputError:
     if len(roles) > 2:  # The columns are more likely there, in another language.
         cause = f"the columns for {', '.join(roles)} were not recognised"
     options = " ".join(f"--column {role}=NAME" for role in roles)
+    taken = {found.get(role) for role in ("date", "name", "spend", "revenue")}
+    free = [header for header in headers if header not in taken]
     return MissingColumnError(
-        f"{table.source}: {cause}. {_listed(table)} To use your own names, give {options}", roles, headers
+        f"{table.source}: {cause}. {_listed(table)} To use your own names, give {options}", roles, free
     )
 
 
