@@ -134,7 +134,7 @@ def _as_leads(export: Export) -> Export:
 def _decide(model: Model, limits: dict[str, Any], earlier: FollowUp | None) -> Plan:
     export, history = model.export, model.history
     aims = _aims(model, limits)
-    standing = standing_of(export, history.past_sales, aims.budget)
+    standing = standing_of(export, history.past_sales, aims.budget, model.demand.swinging)
     aims = _with_others_held(aims, export, standing.today)
     splitter = Splitter(model, room_for(model, standing, aims), aims)
     best, floor = splitter.target()

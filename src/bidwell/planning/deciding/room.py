@@ -15,6 +15,8 @@ FEWEST_DAYS, FEWEST_ROWS, FEWEST_ORDERS = 5, 3, 3
 BEYOND = 0.15  # How far past the spends of the history a curve is trusted; further, if they varied.
 DAYS_TO_DOUBLE = 28  # A history this long supports doubling or halving today's spend.
 THIN_MOVE = 0.1
+SATURATED = 0.15  # An elasticity.
+SLOW_STEP = 0.06  # A week's mean is slow to show a raise of bids, so daily raises would pile up.
 POOR, STRONG = 0.5, 2.5  # Times the account's ROI, and times that of the other campaigns.
 SURELY = 1.645  # Standard deviations, for 95%.
 MARGIN_OF_SAFETY = 0.3  # Standard deviations by which a raise must be expected to pay.
@@ -28,6 +30,7 @@ class Room:
     low: Floats
     high: Floats
     trusted: Floats  # The least spend at which the history vouches for the curve.
+    most_step: Floats  # The largest raise in a day, as a share.
     least_budget: Floats  # Under this, the platform takes no budget.
     usual_split: Floats  # Today's split of the budget, within the room.
     caution: Floats  # A move must gain this many standard deviations of its own effect.
@@ -82,6 +85,9 @@ def room_for(model: Model, standing: Standing, aims: Aims) -> Room:
         low=low,
         high=high,
         trusted=trusted,
+        # The advice for a thin campaign is to leave it, so its raise waits for data.
+        most_step=np.minimum(aims.max_step, np.where(standing.averaged & ~standing.capped, SLOW_STEP, 1))
+        * ~thin,
         least_budget=least_budget,
         usual_split=np.clip(split, low, high),
         caution=caution,
@@ -119,11 +125,15 @@ def _supported(model: Model, standing: Standing, poor: Mask) -> tuple[Floats, Fl
     low = np.minimum(np.maximum(least, ~poor * today / reach), (1 - BEYOND) * today)
     high = (1 + BEYOND + np.minimum(history.variation / 2, BEYOND)) * (history.spend * history.seen).max(1)
 
-    # A busy day is no trial of higher bids. A raise stays near the month's mean until it has shown its worth.
-    month = history.latest(4 * WEEK)
-    tried = ratio((history.spend * month).sum(1), month.sum(1)) * (
-        1 + model.curves.elasticity(history.usual) / 2
-    )
+    # A busy day is no trial of higher bids. A raise stays near the month's mean, or where it may bring next
+    # to nothing, near the quarter's median, until it has shown its worth.
+    month, quarter = history.latest(4 * WEEK), history.latest(12 * WEEK)
+    draws = model.curves.draws(history.usual)
+    elasticity = ratio(model.curves.marginals(history.usual) * history.usual, draws)
+    proven = elasticity.mean(0) - SURELY * elasticity.std(0) > SATURATED
+    median = np.ma.median(np.ma.array(history.spend, mask=~quarter), axis=1).filled(0)
+    tried = np.where(proven, ratio((history.spend * month).sum(1), month.sum(1)), median)
+    tried *= 1 + elasticity.mean(0) / 2
     # Today's spend is a week's mean, so a raise of the last few days has yet to show in it.
     just_raised = standing.lately * np.exp(-history.recent_variation(2 * WEEK) / np.sqrt(3)) > tried
     high = np.where(model.demand.led, tried * ~just_raised, high) * max(model.lift, 1)

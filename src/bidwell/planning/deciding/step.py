@@ -14,8 +14,7 @@ def step_towards(target: Floats, splitter: Splitter) -> Floats:
     marginal_roi = splitter.curves.marginals(today).mean(0)
     # A step stops at the platform's least budget, which can be typed in.
     least = np.maximum(today * (1 - aims.max_step), np.where(today > room.least_budget, room.least_budget, 0))
-    # The advice for a thin campaign is to leave it, so its raise waits for data.
-    most = today * (1 + aims.max_step * ~room.thin)
+    most = today * (1 + room.most_step)
     least, most = (np.clip(edge, aims.minimum, aims.maximum) for edge in (least, most))
     spend = np.clip(target, least, most)
     spend = np.where((today < spend) & (spend < room.least_budget), np.clip(today, least, most), spend)

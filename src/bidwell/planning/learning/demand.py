@@ -9,17 +9,19 @@ changes say more, its elasticity is believed to be the lower the higher its ROI,
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import correlate1d
 
 from bidwell.jit.kernels import Floats
 from bidwell.logs.exports.export import Export
 from bidwell.planning.learning.history import History
-from bidwell.planning.learning.series import WEEK, Mask, dispersion, ratio, weekday_factors
-from bidwell.planning.learning.spells import ACCOUNT_PENALTY, partition
-from bidwell.planning.learning.standing import Standing
+from bidwell.planning.learning.series import ELASTICITY, WEEK, Mask, dispersion, ratio, weekday_factors
+from bidwell.planning.learning.spells import partition
+from bidwell.planning.learning.standing import STEADY, Standing
 
 IN_STEP = 0.96  # No concave curve is this steep for long.
-# The elasticity believed at the ROI of the other campaigns, its spread, and its power of the ROI over theirs.
-MIDDLE, SPREAD, SATURATION = 0.6, 0.2, -0.5
+# The elasticity that is believed at each ROI over that of the other campaigns, and its spread.
+RELATIVE_ROIS, BELIEVED, SPREAD = (0.5, 1, 2, 3.5), (0.65, 0.6, 0.5, 0.25), 0.2
+CHANGE_PENALTY = 20.0  # The deviance that makes a change of spend a lasting one, and no run of busy days.
 BORROWED_ORDERS = 5
 LEEWAY = 0.1  # Revenue may be this much more elastic than clicks.
 
@@ -36,8 +38,13 @@ class Demand:
     impression_share: Floats  # Lately; NaN if unknown.
 
     @property
+    def swinging(self) -> Mask:
+        """Whether those swings are so wide that one day's spend says little."""
+        return np.asarray(ratio(np.abs(self.swing).sum(1), (self.swing != 0).sum(1)) > STEADY / 2)
+
+    @property
     def believed(self) -> Floats:
-        return np.asarray(MIDDLE * self.relative_roi.clip(0.75, 6) ** SATURATION)
+        return np.interp(self.relative_roi, RELATIVE_ROIS, BELIEVED)
 
     def bounded(self, slope: Floats, swing_slope: Floats, rng: np.random.Generator) -> Floats:
         """Draws of the elasticity at the usual spend, held under all that bounds it."""
@@ -62,12 +69,15 @@ def learn_demand(export: Export, history: History, standing: Standing) -> Demand
     level = spend.copy()
     calm = seen * weekday_factors(spend.sum(0), history.usual @ seen, history.row_days)
     noise = dispersion(spend, calm, first_swing=0.05)
-    for i in np.flatnonzero(~standing.capped & seen.any(1)):
+    for i in np.flatnonzero(seen.any(1)):
         days = spend[i, seen[i]]
-        edges = partition(days / noise[i], calm[i, seen[i]], ACCOUNT_PENALTY)
+        edges = partition(days / noise[i], calm[i, seen[i]], CHANGE_PENALTY)
         level[i, seen[i]] = np.repeat(np.add.reduceat(days, edges[:-1]) / np.diff(edges), np.diff(edges))
     swing = np.log(ratio(spend, level, 1))
-    led = standing.unspent | (~standing.capped & _in_step(spend * history.lag.arrived, revenue, swing))
+    slope, error = _swing_slope(spend * history.lag.arrived, revenue, swing)
+    # Where a budget seems to set the spend, it takes evidence to say that demand does.
+    in_step = (slope + 1.5 * error > IN_STEP) & (~standing.capped | (slope - 1.5 * error > ELASTICITY))
+    led = standing.unspent | in_step
     swing *= led[:, None]
     effort = np.log(np.where(seen, spend / history.usual[:, None], 1)) - swing
 
@@ -85,22 +95,27 @@ def learn_demand(export: Export, history: History, standing: Standing) -> Demand
     )
 
 
-def _in_step(spend: Floats, revenue: Floats, swing: Floats) -> Mask:
-    """Whether revenue may have followed the swings of spend in full, apart from what each day did to all.
+def _swing_slope(spend: Floats, revenue: Floats, swing: Floats) -> tuple[Floats, Floats]:
+    """How far revenue followed the swings of spend, apart from what each day did to all; and the error.
 
-    This is a quasi-Poisson regression on the swing, by a few steps of Fisher scoring.
+    This is a quasi-Poisson regression, by a few steps of Fisher scoring. Each day is set against the week
+    around it, so that a raise too recent to stand out is not taken for a swing.
     """
+
+    def weeks_ratio(top: Floats, bottom: Floats) -> Floats:
+        return ratio(*(correlate1d(each, np.ones(WEEK), mode="constant") for each in (top, bottom)))
+
     slope, day = np.ones(len(spend)), np.ones_like(spend)
     for _ in range(4):
         own = spend * np.exp((slope[:, None] - 1) * swing)
-        own *= ratio(revenue.sum(1), (own * day).sum(1))[:, None]
+        own *= weeks_ratio(revenue, own * day)
         prior = BORROWED_ORDERS * dispersion(revenue.sum(0)[None], (own * day).sum(0)[None])
         day = (revenue.sum(0) - revenue + prior) / (own.sum(0) - own + prior)
-        expected = own * day * ratio(revenue.sum(1), (own * day).sum(1))[:, None]
-        centred = swing - ratio((expected * swing).sum(1), expected.sum(1))[:, None]
+        expected = own * day * weeks_ratio(revenue, own * day)
+        centred = swing - weeks_ratio(expected * swing, expected)
         information = (expected * centred**2).sum(1)
         slope = np.clip(slope + ratio(((revenue - expected) * centred).sum(1), information), 0, 2)
-    return np.asarray(slope + 1.5 * np.sqrt(ratio(dispersion(revenue, expected), information, 1)) > IN_STEP)
+    return slope, np.sqrt(ratio(dispersion(revenue, expected), information, 1))
 
 
 def _click_elasticity(clicks: Floats, spend: Floats, effort: Floats) -> Floats:

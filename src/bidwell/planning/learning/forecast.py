@@ -7,9 +7,9 @@ Every figure for a day uses earlier days alone, so one pass gives the forecast a
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from scipy.signal import lfilter
 from scipy.special import ndtr, ndtri, softmax
 
 from bidwell.jit.kernels import Floats
@@ -73,14 +73,26 @@ def fit_forecaster(
     )
 
 
-def _faded(series: Floats | Mask, half_life: float) -> Floats:
-    """For each day, the sum of the days before it, each faded by its age."""
-    return np.asarray(lfilter([0, 1], [1, -(0.5 ** (1 / half_life))], series))
+def _ages(columns: int) -> np.ndarray:
+    """How long before each column's day each row's day is; 0 if it is not before it."""
+    return np.maximum(np.arange(columns) - np.arange(columns)[:, None], 0)
+
+
+@lru_cache(maxsize=16)
+def _fading(columns: int, half_life: float, every: int) -> Floats:
+    ages = _ages(columns)
+    return np.asarray(0.5 ** ((ages - every) / half_life) * (ages > 0) * (ages % every == 0))
+
+
+def _faded(series: Floats | Mask, half_life: float, every: int = 1) -> Floats:
+    """For each day, the sum of the days before it, or of every so many, each faded by its age."""
+    return series @ _fading(series.shape[-1], half_life, every)
 
 
 def sum_before(series: Floats, columns: int) -> Floats:
     """For each day, the sum of so many days before it."""
-    return np.asarray(lfilter([0, *[1] * columns], [1.0, 0], series))
+    ages = _ages(series.shape[-1])
+    return np.asarray(series @ ((ages > 0) & (ages <= columns)))
 
 
 def _last_weeks_level(spend: Floats, revenue: Floats, weight: Floats) -> Floats:
@@ -102,7 +114,7 @@ def _weekday_factors(actual: Floats, plain: Floats, order_size: Floats) -> Float
     week_before = np.append(np.zeros(WEEK), surprise)[: len(surprise)]
     signal = _faded(surprise * week_before, 4 * MONTH).clip(0)
     noise = (_faded((surprise**2 + week_before**2) / 2 * (week_before != 0), 4 * MONTH) - signal).clip(0)
-    total, count = lfilter([0] * WEEK + [1], [1] + [0] * (WEEK - 1) + [-0.9], [surprise, weight])
+    total, count = (_faded(each, 2 * MONTH, every=WEEK) for each in (surprise, weight))
     return np.maximum(1 + ratio(signal * total, signal * count + noise), 0.1)
 
 

@@ -125,7 +125,7 @@ def history_of(
     # A campaign's own sale, once over, would look like lag; and lag would look like a change of level.
     own = campaign_levels(revenue * seen, exposure * seen, row_days)
     seen &= [each.ordinary(columns) for each in own]
-    lag = learn_lag(revenue * seen, exposure * seen, export)
+    lag = learn_lag(spend * seen, revenue * seen, exposure * seen, export)
     last_column = columns - (~export.covered).sum(1)
     seen &= np.arange(columns) < (last_column - lag.unclear_columns)[:, None]
     exposure = exposure * seen * lag.arrived

@@ -11,11 +11,11 @@ from itertools import product
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from scipy.special import gammaincc, softmax
+from scipy.special import gammaincc, logsumexp, softmax
 
 from bidwell.jit.kernels import Floats
 from bidwell.logs.exports.export import Export
-from bidwell.planning.learning.series import WEEK, Mask, dispersion, ratio
+from bidwell.planning.learning.series import ELASTICITY, WEEK, Mask, dispersion, ratio
 
 WINDOW_DAYS = 42
 LEAST = 0.02  # No factor is 0, so that one stray order rules nothing out.
@@ -31,6 +31,7 @@ FALLS = np.array(
 NO_LAG, SOME_LAG, SOME_FALL = 0.5, 0.35, 0.15  # Prior chances.
 LAG_PRIOR = np.append(NO_LAG, np.full(len(LAGS) - 1, SOME_LAG / (len(LAGS) - 1)))
 PRIOR = np.append(LAG_PRIOR, np.full(len(FALLS), SOME_FALL / len(FALLS)))
+CURVES = {0.1: 0.2, ELASTICITY: 0.6, 0.95: 0.2}  # Elasticities, and their prior chances.
 SHARED = 0.7  # The prior chance that a campaign follows the rest of the account.
 POSSIBLE, LIKELY, SURE = 0.35, 0.65, 0.95
 DEEP, SUDDEN_DAYS = 0.8, 10  # A fall to less than this share, within so many days, is worth waiting on.
@@ -53,13 +54,13 @@ class Lag:
         return self.unclear_columns > 0
 
 
-def learn_lag(revenue: Floats, exposure: Floats, export: Export) -> Lag:
-    """Both arrays are 0 on days that are to be left out."""
+def learn_lag(spend: Floats, revenue: Floats, exposure: Floats, export: Export) -> Lag:
+    """The arrays are 0 on days that are to be left out."""
     (count, columns), row_days = revenue.shape, export.row_days
     # From here on, columns run back in time from the last day of each campaign's own export.
     rows = np.arange(count)[:, None]
     by_age = (columns - 1 - (~export.covered).sum(1)[:, None] - np.arange(columns)) % columns
-    revenue, exposure = revenue[rows, by_age], exposure[rows, by_age]
+    spend, revenue, exposure = (each[rows, by_age] for each in (spend, revenue, exposure))
     recent = min(max(WINDOW_DAYS // row_days, 8), columns)
     ages = np.arange(recent * row_days).reshape(recent, row_days)
     lags, falls = _arrived(ages).mean(-1), _left(ages).mean(-1)
@@ -67,9 +68,9 @@ def learn_lag(revenue: Floats, exposure: Floats, export: Export) -> Lag:
     growth, measured = _growth_evidence(export, dispersion(revenue, exposure))
     by_growth = _chances(growth, growth.sum(0) - growth, LAG_PRIOR)
     factors = np.vstack([lags, falls])
-    own = _shape_evidence(revenue, exposure, factors, row_days)
-    others_revenue, others_exposure = (np.maximum(each.sum(0) - each, 0) for each in (revenue, exposure))
-    chances = _chances(own, _shape_evidence(others_revenue, others_exposure, factors, row_days), PRIOR)
+    own = _shape_evidence(spend, revenue, exposure, factors, row_days)
+    spent, earned, exposed = (np.maximum(each.sum(0) - each, 0) for each in (spend, revenue, exposure))
+    chances = _chances(own, _shape_evidence(spent, earned, exposed, factors, row_days), PRIOR)
 
     # A slow slide, or an old step, is no lag. The curves follow it.
     drops = np.divide(*_left(np.array([0, SUDDEN_DAYS])).T)
@@ -110,14 +111,26 @@ def _left(ages: np.ndarray) -> Floats:
     return np.asarray(1 - (1 - left) * np.where(step, ages < began, np.maximum(1 - ages / began, 0)))
 
 
-def _shape_evidence(revenue: Floats, exposure: Floats, factors: Floats, row_days: int) -> Floats:
-    """The quasi-Poisson log-likelihood of each row of factors, at the level that suits it best."""
+def _shape_evidence(
+    spend: Floats, revenue: Floats, exposure: Floats, factors: Floats, row_days: int
+) -> Floats:
+    """The quasi-Poisson log-likelihood of each row of factors, at the level that suits it best.
+
+    A raise that brought nothing also lowers the last days' return, so flat and steep curves are tried too.
+    """
     settled = slice(max(WEEK // row_days, 1), None)
     noise = np.maximum(dispersion(revenue, exposure), _wander(revenue[:, settled], exposure[:, settled]))
-    revenue, exposure = revenue[:, : factors.shape[1]], exposure[:, : factors.shape[1]]
-    expected = np.maximum(exposure @ factors.T, 1e-300)
-    evidence = revenue @ np.log(factors).T - revenue.sum(1, keepdims=True) * np.log(expected)
-    return np.asarray(evidence / noise[:, None])
+    level = ratio(*(uniform_filter1d(each, 3) for each in (spend, 1.0 * (spend > 0))))
+    level = np.where(spend > 0, level, 1)
+    level, revenue, exposure = (each[:, : factors.shape[1]] for each in (level, revenue, exposure))
+    evidence = []
+    for elasticity, chance in CURVES.items():
+        tilt = level ** (elasticity - ELASTICITY)
+        expected = np.maximum(exposure * tilt @ factors.T, 1e-300)
+        fit = revenue @ np.log(factors).T + (revenue * np.log(tilt)).sum(1, keepdims=True)
+        fit -= revenue.sum(1, keepdims=True) * np.log(expected)
+        evidence.append(np.log(chance) + fit / noise[:, None])
+    return np.asarray(logsumexp(evidence, axis=0))
 
 
 def _wander(revenue: Floats, exposure: Floats) -> Floats:

@@ -13,7 +13,8 @@ IDLE_DAYS = 4  # Without spend for this long, any campaign has stopped.
 RARE = 0.02  # So has one whose silence would be this rare.
 REGULAR = 0.15  # One that falls silent on fewer of its days was paused then, not short of demand.
 SPENT = 0.9  # A budget holds a campaign back if it spends this share of it.
-STEADY = 0.15  # Steady spend changes by less than this share from day to day.
+STEADY = 0.15  # Steady spend changes by less than this share from day to day, on average.
+CALM = 0.09  # And in one campaign, by less than this on most days.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +50,9 @@ class Standing:
         return float((self.running @ ~self.days_off).max())
 
 
-def standing_of(export: Export, past_sales: Mask, daily_budget: float = np.inf) -> Standing:
+def standing_of(
+    export: Export, past_sales: Mask, daily_budget: float = np.inf, demand_led: Mask | np.bool_ = np.False_
+) -> Standing:
     """`past_sales` marks, among the last columns, those of sales that are over."""
     spend = export.spend[:, -RECENT:] / export.row_days
     columns = spend.shape[1]
@@ -72,12 +75,14 @@ def standing_of(export: Export, past_sales: Mask, daily_budget: float = np.inf) 
     counted = (due & ((spend > 0) | (gap_rate > REGULAR)[:, None]))[:, -week:]
     mean = ratio(spend[:, -week:].sum(1), counted.sum(1))
     pool = _pools(export)
-    last_tells = _last_day_tells(spend * ~stopped[:, None]) | _fills_budget(spend, budgets, pool)
+    last_tells = (_last_day_tells(spend * ~stopped[:, None]) & ~demand_led) | _fills_budget(
+        spend, budgets, pool
+    )
     last_tells &= spend[:, -1] > 0
     running = np.where(stopped, 0, np.where(last_tells, spend[:, -1], mean))
     budget = export.budget * ratio(running, _pooled(running, pool), 1)
     running = np.fmin(running, budget)
-    steady = last_tells | (spend[:, -week:].max(1) <= 1.3 * running)
+    steady = last_tells | ((_typical_change(spend) <= CALM) & ~demand_led)
     return Standing(
         running=running,
         lately=ratio(spend[:, -3:].sum(1), due[:, -3:].sum(1)),
@@ -128,11 +133,20 @@ def _last_day_tells(spend: Floats) -> Mask:
     steady = by_day.sum() <= STEADY * recent[:, 1:].sum()
     # Only budgets can hold the total still while its parts move.
     held = np.ptp(recent.sum(0)[-4:]) <= 0.02 * recent[:, -1].sum()
-    account = steady and (held or by_day.sum() <= by_week.sum() + 1e-9 * recent.sum())
-    typical = np.median(changes, axis=1) if changes.size else by_day
-    jumped = changes[:, -3:].max(1, initial=0) > 4 * typical
-    own = (typical <= STEADY * recent[:, -1]) & ((by_day < 0.9 * by_week) | jumped)
-    return np.asarray(account | own)
+    typical = _typical_change(spend)
+    calm = typical <= CALM
+    with_account = (
+        steady & (by_day.sum() <= by_week.sum() + 1e-9 * recent.sum()) & (calm | (by_day <= by_week))
+    )
+    jumped = ratio(changes[:, -3:].max(1, initial=0), recent[:, -1]) > 4 * typical
+    return np.asarray((steady and held) | with_account | (calm & (jumped | (by_day < 0.9 * by_week))))
+
+
+def _typical_change(spend: Floats) -> Floats:
+    """The median change from one day with spend to the next, as a share."""
+    before, after = spend[:, :-1], spend[:, 1:]
+    changes = np.ma.array(ratio(2 * np.abs(after - before), after + before), mask=before * after == 0)
+    return np.asarray(np.ma.median(changes, axis=1).filled(0) if changes.size else np.zeros(len(spend)))
 
 
 def _fills_budget(spend: Floats, budgets: Floats, pool: np.ndarray) -> Mask:
