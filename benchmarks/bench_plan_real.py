@@ -1,4 +1,4 @@
-"""The planner on three long real accounts, as of every day in them. It takes about three minutes."""
+"""The planner on three long real accounts, as of every day in them. It takes about eight minutes."""
 
 import numpy as np
 

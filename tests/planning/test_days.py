@@ -93,7 +93,8 @@ def test_an_outage_is_named_and_sets_no_level():
 def test_nothing_is_raised_or_certified_while_an_outage_lasts():
     result = plan(shop(last([0] * 3)), budget=400)
     assert [each.spend for each in result.campaigns] == [100] * 3
-    assert not plan(shop(last([0] * 3)), budget=400, min_roi=2).floor_met
+    floored = plan(shop(last([0] * 3)), budget=400, min_roi=2)
+    assert (floored.floor_met, floored.total.spend) == (False, 300)
 
 
 def test_a_rise_that_lasts_becomes_the_level():
@@ -149,15 +150,15 @@ def test_a_platform_that_ends_a_day_early_has_not_stopped():
 
 
 def test_weekly_rows_get_a_plan_for_the_week():
-    daily = account(campaign("Good", 6, days=70), campaign("Bad", 0.5, days=70))
+    daily = account(campaign("Good", 6, days=210), campaign("Bad", 0.5, days=210))
     weekly = daily.group_by(pl.col("date").dt.truncate("1w"), "campaign").agg(pl.sum("spend", "revenue"))
     result = plan(weekly, budget=200)
-    assert (result.per, result.day) == ("week", day(70))
+    assert (result.per, result.day) == ("week", day(210))
     assert [each.today_spend for each in result.campaigns] == pytest.approx([100, 100])
     assert by_name(result)["Bad"].spend < 100 < by_name(result)["Good"].spend
     assert by_name(result)["Good"].roi == pytest.approx(6, rel=0.05)
     with pytest.raises(InputError, match="export by day"):
-        plan(weekly, period_budget=9000, start=day(63), end=day(90))
+        plan(weekly, period_budget=9000, start=day(203), end=day(230))
 
 
 @pytest.mark.parametrize("start", ["2026-05-01", None])

@@ -8,12 +8,13 @@ import numpy as np
 
 from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.split import Splitter
+from bidwell.planning.deciding.step import SMALL_MOVE
 from bidwell.planning.learning.model import Model
 from bidwell.planning.learning.series import Mask, ratio
 from bidwell.planning.learning.standing import Standing
-from bidwell.planning.sizes import Advice, bids_by, daily_budget, lifetime_budget, shared_budget
+from bidwell.planning.sizes import Advice, bids_by, both, daily_budget, lifetime_budget, shared_budget
 
-SMALL_MOVE = 0.02
+NEEDED_MOVE = 0.005  # Small moves are left out of the plan, so any that is left in it is needed.
 NOTHING = 1e-6  # Of today's spend.
 NOT_SETTABLE = Advice("not settable", "An ad has no budget of its own.", "not settable")
 
@@ -65,9 +66,9 @@ class Adviser:
             return Advice("review", "The plan leaves nothing for it: pause it, or allow it more.", "pause")
         if room.poor[i]:
             reason = self._fault(i)
-            change = self._move(i, reason) if abs(move) >= SMALL_MOVE else Advice("review", reason, "review")
+            change = self._move(i, reason) if abs(move) >= NEEDED_MOVE else Advice("review", reason, "review")
             return replace(change, action="review")
-        if abs(move) >= SMALL_MOVE:
+        if abs(move) >= (SMALL_MOVE if room.thin[i] else NEEDED_MOVE):
             return self._move(i, self._why(i))
         if room.thin[i] and not self.model.export.campaigns[i].other_result:
             return Advice("too little data", "It has too few days or orders to judge.", "too little data")
@@ -100,7 +101,11 @@ class Adviser:
                 i, f"{why} {state}{'' if used > 0 else '; raise its budget only if that runs out'}."
             )
         if standing.pool[i] < 0 and spend < least * (1 - NOTHING):
-            return self._by_bids(i, f"{why} Its platform takes no budget under {least:,.2f}.")
+            reason = f"{why} Its platform takes no budget under {least:,.2f}."
+            if not standing.budget[i] > least:
+                return self._by_bids(i, reason)
+            bids = self._by_bids(i, reason, min(least / standing.today[i] - 1, 0))
+            return both(bids, daily_budget(least, reason, export))
         if standing.pool[i] < 0 and move > 0 and spend <= standing.budget[i]:
             return self._by_bids(i, f"{why} Its budget already allows it.")
         return daily_budget(max(spend, least * (standing.pool[i] < 0)), why, export)
@@ -152,7 +157,9 @@ class Adviser:
             return f"The last part of its spend returns less than it costs{after_margin}."
         if self.floor_binds or aims.min_marginal_roi or aims.maximum[i] < today[i]:
             return "Your limits favour less spend here."
-        if room.budget < (1 - SMALL_MOVE) * today.sum():
+        if room.budget < today.sum() and (
+            self._moves[i] > -SMALL_MOVE or room.budget < (1 - SMALL_MOVE) * today.sum()
+        ):
             return "The budget is under today's spend, and a cut costs least here."
         return "The money earns more in other campaigns."
 
@@ -163,7 +170,10 @@ class Adviser:
         if room.waiting[i]:
             return "Its last days fell. That may be late sales or a real decline, so it waits."
         if self.target[i] > (1 + SMALL_MOVE) * self.spend[i]:
-            return "Its raise waits for cuts elsewhere."
+            if self.spend.sum() + SMALL_MOVE * self.spend[i] > room.budget:
+                return "It could use more, once cuts elsewhere have freed the money."
+            if self.floor_binds:
+                return "It could use more, once the account meets your floor."
         if room.unpaid[i]:
             return "More spend here is not likely to pay."
         return "No move is clearly better."

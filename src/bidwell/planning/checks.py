@@ -36,10 +36,11 @@ def things_to_check(model: Model, standing: Standing, aims: Aims) -> Iterator[st
     if (guessed := aims.worth.guessed & (standing.running > 0)).any():
         what = "margin" if aims.worth.is_money else "lead value"
         yield f"No {what} is given for {named(export, guessed)}, so the lowest of the others is taken."
-    if export.ad_set_budgets:
+    on_ad_sets = (standing.running > 0) & [not each.budget_kind for each in export.campaigns]
+    if export.ad_set_budgets and on_ad_sets.any():
         yield (
-            "This account sets budgets on ad sets, so an amount below is for a campaign's ad sets together. "
-            'For budgets that you can set, give --by "Ad set name", on a report with that column.'
+            f"Budgets are set on the ad sets of {named(export, on_ad_sets)}, so an amount there is for them "
+            'together. For budgets that you can set, give --by "Ad set name", on a report with that column.'
         )
     yield from _on_options(model, standing.busiest, aims)
 

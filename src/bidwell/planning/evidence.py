@@ -80,7 +80,7 @@ def _on_lag(model: Model, running: Mask) -> Iterator[str]:
         wait = f"{least} to {most} days" if least != most else f"{most} day{'s' * (most != '1')}"
         source = "the overlapping exports" if lag.measured[late].all() else "how the last days fall away"
         yield (
-            f"Going by {source}, sales arrive late in {named(export, late)}, by about {wait}. "
+            f"Going by {source}, sales in {named(export, late)} seem to come about {wait} late. "
             "The plan allows for those still to come."
         )
     if (unclear := running & lag.unclear).any():

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bidwell.planning.advice import SMALL_MOVE, Adviser
+from bidwell.planning.advice import Adviser
 from bidwell.planning.checks import named
 from bidwell.planning.deciding.split import Floor, Splitter
+from bidwell.planning.deciding.step import SMALL_MOVE
 from bidwell.planning.evidence import notes_on_evidence
 from bidwell.planning.results import Total
 
@@ -53,7 +54,7 @@ def _on_limits(goal: str, adviser: Adviser, total: Total, floor: Floor) -> Itera
             "your maximums forbid it": np.isfinite(aims.maximum).any(),
         }
         why = ", or ".join(cause for cause, holds in causes.items() if holds) or "nothing is running"
-        yield f"The target leaves {room.budget - total.target_spend:,.2f} of the budget unspent: {why}."
+        yield f"The best split leaves {room.budget - total.target_spend:,.2f} of the budget unspent: {why}."
     if raised := (adviser.unprofitable & (spend > (1 + SMALL_MOVE) * today)).sum():
         yield (
             f"In {raised} of the raised campaigns, the next unit of spend returns less than it costs. "
@@ -87,7 +88,8 @@ def _on_floor(goal: str, splitter: Splitter, total: Total, floor: Floor) -> str:
     aims = splitter.aims
     name = f"ROI floor of {aims.min_roi:g}" if goal == "revenue" else f"CPA limit of {1 / aims.min_roi:g}"
     sure = f"with {aims.confidence * 100:g}% confidence"
-    holds = f"At the target, the {name} holds {'over the period' if aims.period else 'on average'} {sure}."
+    how = "over the period" if aims.period else "on average"
+    holds = f"Once the steps are done, the {name} holds {how} {sure}."
     unspent = splitter.room.budget - total.target_spend
     cost = (
         f"spending less: {unspent:,.2f} of the budget stays unspent" if unspent > 0.02 * aims.budget else ""
@@ -96,12 +98,13 @@ def _on_floor(goal: str, splitter: Splitter, total: Total, floor: Floor) -> str:
         "free": holds,
         "binding": f"{holds} That means {cost or 'giving up some ' + goal}.",
         "behind": f"No plan can meet the {name} over the whole period. "
-        f"The target meets it from now on, {sure}.",
+        f"The best split meets it from now on, {sure}.",
         "inflated": f"The {name} is not assured. The last days were unusually good, and on an ordinary day "
         "tomorrow's spend falls short of it. The steps lead down to a spend that should meet it. A larger "
         "--max-step gets there sooner.",
+        "waiting": f"The {name} is not assured: it holds only if the fall of the last days is not real.",
         "unproven": f"No plan can meet the {name} {sure}, though it may well hold. "
-        "The target is the least spend that the history supports.",
+        "The steps lead to the least spend that the history supports.",
         "impossible": f"No plan can meet the {name} at any spend that the history supports, "
-        "so the target is to spend as little as you allow. Relax it, or improve the campaigns.",
+        "so the steps lead to as little as you allow. Relax it, or improve the campaigns.",
     }[floor]

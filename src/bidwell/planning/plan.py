@@ -140,8 +140,7 @@ def _decide(model: Model, limits: dict[str, Any], earlier: FollowUp | None) -> P
     best, floor = splitter.target()
     target = with_probes(best, standing, splitter)
     spend = step_towards(target, splitter)
-    if floor in ("free", "binding") and model.unannounced_lift > 1 and not splitter.holds(spend, aims.slack):
-        floor = "inflated"
+    floor_binds, floor = floor != "free", splitter.verdict(floor, target, spend)
     probed = ~np.isclose(target, best, rtol=0.01, atol=0)
     adviser = Adviser(
         model=model,
@@ -150,7 +149,7 @@ def _decide(model: Model, limits: dict[str, Any], earlier: FollowUp | None) -> P
         spend=spend,
         target=target,
         probed=probed,
-        floor_binds=floor != "free",
+        floor_binds=floor_binds,
     )
     total = total_of(adviser)
     checks = tuple(things_to_check(model, standing, aims))

@@ -25,17 +25,16 @@ def daily_budget(amount: float, reason: str, export: Export) -> Advice:
     return Advice("set budget", reason, f"set budget to {_typed(amount, export)}", float(amount))
 
 
+def both(bids: Advice, budget: Advice) -> Advice:
+    return replace(bids, change=f"{budget.change}; {bids.change}", new_budget=budget.new_budget)
+
+
 def shared_budget(total: float, advice: Advice, bids: Advice | None, export: Export, i: int) -> Advice:
     name = export.campaigns[i].shared_budget
-    change = f"set shared budget to {_typed(total, export)}"
-    own = bids or Advice("set budget", advice.reason, "")
-    return replace(
-        own,
-        action="review" if advice.action == "review" else own.action,
-        reason=f"{advice.reason} It shares the budget {name!r}, which is spent in full; set that once.",
-        change=f"{own.change}; {change}" if bids else change,
-        new_budget=total,
-    )
+    reason = f"{advice.reason} It shares the budget {name!r}, which is spent in full; set that once."
+    budget = Advice("set budget", reason, f"set shared budget to {_typed(total, export)}", total)
+    own = both(replace(bids, reason=reason), budget) if bids else budget
+    return replace(own, action="review") if advice.action == "review" else own
 
 
 def lifetime_budget(export: Export, i: int, spend: float, today: float, reason: str) -> Advice:

@@ -1,21 +1,27 @@
 """A plan in words and tables."""
 
 from collections import Counter
+from dataclasses import replace
 
-from bidwell.planning.advice import SMALL_MOVE
+from bidwell.planning.deciding.step import SMALL_MOVE
 from bidwell.planning.learning.noise import RANGE
 from bidwell.planning.results import CampaignPlan, Plan, Total
 from bidwell.report.text import Grid, amount, counted, print_parts
 
-MOST_ROWS, MOST_REASONS = 40, 12
+MOST_ROWS, MOST_REASONS, LATELY = 40, 12, 28
+UNCHANGED = ("keep", "too little data", "review")
 
 
 def print_plan(plan: Plan, source: str) -> None:
     opening = [headline(plan)] if plan.export.settable else []
     print_parts(what_was_read(plan, source), *plan.checks, "", *opening, *summary(plan))
+    # Campaigns that stopped long ago would crowd out the rest.
+    lately = dict(zip(plan.export.names, plan.export.spend[:, -LATELY:].sum(1), strict=True))
+    listed = [each for each in plan.campaigns if lately[each.name] or each.spend or not plan.export.settable]
+    count, plan = len(plan.campaigns), replace(plan, campaigns=listed[:MOST_ROWS])
     print_parts(plan_grid(plan, MOST_ROWS))
-    if len(plan.campaigns) > MOST_ROWS:
-        print_parts(f"Only the first {MOST_ROWS} are listed; --out has them all.")
+    if len(plan.campaigns) < count:
+        print_parts(f"Only the first {len(plan.campaigns)} of {count:,} are listed; --out has them all.")
     if plan.export.settable:
         acted_on = [each for each in plan.campaigns if _action(each) not in ("keep", "too little data")]
         reasons = [f"{each.name}: {each.reason}" for each in acted_on[:MOST_REASONS]]
@@ -36,14 +42,14 @@ def what_was_read(plan: Plan, source: str) -> str:
         f"Read {export.rows:,} rows from {source}: {len(export.names):,} {export.level}s over "
         f"{export.days:,} {plan.per}s, {export.first_day} to {export.last_day}. Total {totals}"
         f"{f' ({export.currency})' * bool(export.currency)}. {export.goal.capitalize()} column: "
-        f"{export.headers[export.goal]}."
+        f"{export.headers[export.goal].rstrip('.')}."
     )
 
 
 def headline(plan: Plan) -> str:
     """What tomorrow's changes gain over today's split, on the same kind of day."""
     gain = plan.gain
-    if all(abs(each.spend - each.today_spend) <= SMALL_MOVE * each.today_spend for each in plan.campaigns):
+    if all(each.change in UNCHANGED for each in plan.campaigns):
         return "No change is likely to do better within your limits."
     text = (
         f"The changes should bring {_gain(gain.revenue, gain.low, gain.high, gain.spend, plan.export.goal)}."
@@ -200,7 +206,7 @@ def _ranking(plan: Plan, most: int) -> Grid:
 def _action(campaign: CampaignPlan) -> str:
     """The action, with whatever change the plan counts on."""
     action, change = campaign.action, campaign.change
-    is_plain = action == "set budget" or change.startswith(action)
+    is_plain = action == "set budget" or action in change
     return change if is_plain else f"{action}; {change}"
 
 

@@ -26,7 +26,15 @@ def with_probes(target: Floats, standing: Standing, splitter: Splitter) -> Float
     steady = standing.capped & (history.recent_variation(2 * WEEK) < LITTLE_VARIATION)
     steady &= np.abs(target - room.today) < PROBE / 2 * room.today
     own_budget = (standing.pool < 0) & [not each.lifetime_budget for each in export.campaigns]
-    tried = unknown & telling & steady & own_budget & ~room.thin & ~room.waiting & (history.days >= WEEK)
+    tried = (
+        unknown
+        & telling
+        & steady
+        & own_budget
+        & ~room.thin
+        & ~room.waiting
+        & (history.seen.sum(1) >= 2 * WEEK)
+    )
     # Seeded by the date, so that the same report always gives the same plan.
     rng = np.random.default_rng(export.last_day.toordinal() // export.row_days // PROBE_COLUMNS)
     order = rng.permutation(np.flatnonzero(tried))

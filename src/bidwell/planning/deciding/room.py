@@ -16,7 +16,6 @@ BEYOND = 0.15  # How far past the spends of the history a curve is trusted; furt
 DAYS_TO_DOUBLE = 28  # A history this long supports doubling or halving today's spend.
 THIN_MOVE = 0.1
 SATURATED = 0.15  # An elasticity.
-SLOW_STEP = 0.06  # A week's mean is slow to show a raise of bids, so daily raises would pile up.
 POOR, STRONG = 0.5, 2.5  # Times the account's ROI, and times that of the other campaigns.
 SURELY = 1.645  # Standard deviations, for 95%.
 MARGIN_OF_SAFETY = 0.3  # Standard deviations by which a raise must be expected to pay.
@@ -30,11 +29,11 @@ class Room:
     low: Floats
     high: Floats
     trusted: Floats  # The least spend at which the history vouches for the curve.
-    most_step: Floats  # The largest raise in a day, as a share.
     least_budget: Floats  # Under this, the platform takes no budget.
     usual_split: Floats  # Today's split of the budget, within the room.
     caution: Floats  # A move must gain this many standard deviations of its own effect.
     thin: Mask  # Too little data to move it.
+    slow: Mask  # Bids move it, and its spend is known only as a week's mean.
     waiting: Mask  # Its last days fell, and it is held until that shows as lag or decline.
     poor: Mask  # Surely far worse than the account, and never raised.
     losing: Mask  # Its last unit of spend surely returns less than it costs.
@@ -64,7 +63,7 @@ def room_for(model: Model, standing: Standing, aims: Aims) -> Room:
     low = np.where(
         (poor | losing) & (today <= least_budget), low, np.maximum(low, np.minimum(today, least_budget))
     )
-    split = _todays_split(today, curves, aims, thin, strong, budget)
+    split = _todays_split(today, curves, aims, thin, poor, strong, budget)
     low *= np.minimum(ratio(split, today, 1), 1)
     if budget < today.sum():
         low = np.where(strong & ~losing, split, low)
@@ -85,9 +84,7 @@ def room_for(model: Model, standing: Standing, aims: Aims) -> Room:
         low=low,
         high=high,
         trusted=trusted,
-        # The advice for a thin campaign is to leave it, so its raise waits for data.
-        most_step=np.minimum(aims.max_step, np.where(standing.averaged & ~standing.capped, SLOW_STEP, 1))
-        * ~thin,
+        slow=standing.averaged & ~standing.capped,
         least_budget=least_budget,
         usual_split=np.clip(split, low, high),
         caution=caution,
@@ -126,13 +123,12 @@ def _supported(model: Model, standing: Standing, poor: Mask) -> tuple[Floats, Fl
     high = (1 + BEYOND + np.minimum(history.variation / 2, BEYOND)) * (history.spend * history.seen).max(1)
 
     # A busy day is no trial of higher bids. A raise stays near the month's mean, or where it may bring next
-    # to nothing, near the quarter's median, until it has shown its worth.
-    month, quarter = history.latest(4 * WEEK), history.latest(12 * WEEK)
+    # to nothing, near the quarter's, until it has shown its worth.
     draws = model.curves.draws(history.usual)
     elasticity = ratio(model.curves.marginals(history.usual) * history.usual, draws)
     proven = elasticity.mean(0) - SURELY * elasticity.std(0) > SATURATED
-    median = np.ma.median(np.ma.array(history.spend, mask=~quarter), axis=1).filled(0)
-    tried = np.where(proven, ratio((history.spend * month).sum(1), month.sum(1)), median)
+    days = np.where(proven[:, None], history.latest(4 * WEEK), history.latest(12 * WEEK))
+    tried = ratio((history.spend * days).sum(1), days.sum(1))
     tried *= 1 + elasticity.mean(0) / 2
     # Today's spend is a week's mean, so a raise of the last few days has yet to show in it.
     just_raised = standing.lately * np.exp(-history.recent_variation(2 * WEEK) / np.sqrt(3)) > tried
@@ -142,7 +138,7 @@ def _supported(model: Model, standing: Standing, poor: Mask) -> tuple[Floats, Fl
 
 
 def _todays_split(
-    today: Floats, curves: Curves, aims: Aims, thin: Mask, strong: Mask, budget: float
+    today: Floats, curves: Curves, aims: Aims, thin: Mask, poor: Mask, strong: Mask, budget: float
 ) -> Floats:
     """The budget in today's proportions, but a cut takes the units of spend that earn least.
 
@@ -154,6 +150,8 @@ def _todays_split(
     spends = np.linspace(np.where(held, today, np.minimum(today, aims.minimum)), today, 4 * POINTS, axis=1)
     units = np.diff(spends)
     returns = ratio(np.diff(curves.typical(spends)), units) * aims.weights[:, None]
+    # What a deep cut would lose is hardly known, so it counts as dearer, except in a poor campaign.
+    returns *= np.where(poor[:, None], 1, np.sqrt(ratio(today[:, None], spends[:, 1:])))
     returns[strong] += returns.max()
     # Where nothing tells campaigns apart, the order of the units cuts them evenly.
     order = np.argsort(-returns.T.ravel(), kind="stable")

@@ -14,12 +14,13 @@ from bidwell.planning.learning.model import Model
 from bidwell.strategies.l2fob.joint_bid import best_joint_bid, undominated
 
 CANDIDATES = 61
-UNSEEN = 8  # Noisy days also hide sales and lag. An error of 5% is widened by 8 × 5%, up to half.
+UNSEEN = 8  # Noisy days also hide sales and lag. An error of 3% is widened by 8 × 3%, and at most by 30%.
 WORTH_LEAVING_ROOM = 0.02
 # free: met by the best split. binding: met by giving up revenue. behind: met from now on, but not over the
 # period. unproven: likely met, but not with confidence. impossible: not met by any spend that is supported.
 # inflated: met at the target, but today's spend is that of a sale, and tomorrow's does not meet it.
-Floor: TypeAlias = Literal["free", "binding", "behind", "unproven", "impossible", "inflated"]
+# waiting: met, unless a fall of the last days is real.
+Floor: TypeAlias = Literal["free", "binding", "behind", "unproven", "impossible", "inflated", "waiting"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,16 @@ class Splitter:
             return room.low, "unproven"
         return aims.minimum, "impossible"
 
+    def verdict(self, floor: Floor, target: Floats, tomorrow: Floats) -> Floor:
+        """What is left of a floor that the target meets, where the last days cast doubt on it."""
+        aims, revenue = self.aims, self.curves.typical(target)
+        if not aims.min_roi or floor not in ("free", "binding"):
+            return floor
+        if self.model.unannounced_lift > 1 and not self.holds(tomorrow, aims.slack):
+            return "inflated"
+        at_stake = float(revenue @ (1 - self.model.history.lag.fallen_to))
+        return floor if self.holds(target, aims.slack - at_stake) else "waiting"
+
     def holds(self, spend: Floats, slack: float) -> bool:
         return bool(self.assured(spend) + slack >= self.aims.min_roi * spend.sum())
 
@@ -60,19 +71,19 @@ class Splitter:
         if not totals.all():
             return 0.0
         logs = np.log(totals)
-        error = logs.std() * min(1 + UNSEEN * logs.std(), 1.5)
+        error = logs.std() * min(1 + UNSEEN * logs.std(), 1.3)
         bound = np.exp(logs.mean() - ndtri(self.aims.confidence) * error)
         return float(min(bound, self.model.borne_out * totals.mean()))
 
     def _vouched(self, spend: Floats) -> Floats:
         """Draws of revenue. Below the history, ROI is known only to be no worse than at its edge.
 
-        Where demand leads, only half of a raise is credited. An unclear fall counts as real.
+        Where demand leads, only half of a raise is credited.
         """
         points = spend.T
         counted = np.where(self.model.demand.led, (points + np.minimum(points, self.room.today)) / 2, points)
         edge = np.maximum(counted, self.room.trusted)
-        return self.curves.draws(edge.T) * (counted / edge * self.model.history.lag.fallen_to).T
+        return self.curves.draws(edge.T) * (counted / edge).T
 
     def _under_floor(self, start: Floats, slack: float) -> Floats | None:
         """Within the room if that costs little; otherwise weak campaigns may go down to their minimum."""

@@ -5,7 +5,10 @@ import numpy as np
 from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.room import cut_to
 from bidwell.planning.deciding.split import Splitter
+from bidwell.planning.learning.series import ratio
 
+SMALL_MOVE = 0.02
+SLOW_DAYS = 3  # A week's mean is slow to show a raise of bids, so whole steps on each day would pile up.
 CRUMB = 0.05  # Of its spend and of the budget. A campaign that is left less is better paused.
 
 
@@ -14,7 +17,11 @@ def step_towards(target: Floats, splitter: Splitter) -> Floats:
     marginal_roi = splitter.curves.marginals(today).mean(0)
     # A step stops at the platform's least budget, which can be typed in.
     least = np.maximum(today * (1 - aims.max_step), np.where(today > room.least_budget, room.least_budget, 0))
-    most = today * (1 + room.most_step)
+    gap = ratio(target, today, 1) - 1
+    # The advice for a thin campaign is to leave it, so its raise waits for data.
+    most = today * (
+        1 + np.where(room.slow, np.clip(gap / SLOW_DAYS, 0, aims.max_step / 2), aims.max_step) * ~room.thin
+    )
     least, most = (np.clip(edge, aims.minimum, aims.maximum) for edge in (least, most))
     spend = np.clip(target, least, most)
     spend = np.where((today < spend) & (spend < room.least_budget), np.clip(today, least, most), spend)
@@ -38,7 +45,20 @@ def step_towards(target: Floats, splitter: Splitter) -> Floats:
             room.budget * (1 - 2e-12), spend, np.minimum(level, spend), marginal_roi * aims.weights
         )
     crumbs = (spend < CRUMB * np.minimum(today, room.budget)) & (spend < 0.99 * aims.maximum)
-    return cut_to(room.budget, np.where(crumbs, aims.minimum, spend), aims.minimum)
+    spend = cut_to(room.budget, np.where(crumbs, aims.minimum, spend), aims.minimum)
+
+    # A move too small to be worth making is not counted on, unless a limit needs it.
+    small = (np.abs(spend - today) < SMALL_MOVE * today) & (aims.minimum <= today) & (today <= aims.maximum)
+    spend = np.where(small, np.minimum(spend, today), spend)
+    unmoved = np.where(small, today, spend)
+    breaks_floor = (
+        aims.min_roi and splitter.holds(spend, aims.slack) and not splitter.holds(unmoved, aims.slack)
+    )
+    return (
+        spend
+        if breaks_floor or unmoved.sum() > room.budget * (1 + 1e-12)
+        else cut_to(room.budget, unmoved, aims.minimum)
+    )
 
 
 def _worst_first(budget: float, spend: Floats, least: Floats, returns: Floats) -> Floats:

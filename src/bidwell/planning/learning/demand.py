@@ -20,7 +20,9 @@ from bidwell.planning.learning.standing import STEADY, Standing
 
 IN_STEP = 0.96  # No concave curve is this steep for long.
 # The elasticity that is believed at each ROI over that of the other campaigns, and its spread.
-RELATIVE_ROIS, BELIEVED, SPREAD = (0.5, 1, 2, 3.5), (0.65, 0.6, 0.5, 0.25), 0.2
+RELATIVE_ROIS, BELIEVED, SPREAD = (0.5, 1, 1.5, 2, 3), (0.65, 0.6, 0.53, 0.4, 0.25), 0.2
+BRAND = 2.5  # Times the ROI of the other campaigns.
+MIXED = 0.8  # A slope that demand may explain in part.
 CHANGE_PENALTY = 20.0  # The deviance that makes a change of spend a lasting one, and no run of busy days.
 BORROWED_ORDERS = 5
 LEEWAY = 0.1  # Revenue may be this much more elastic than clicks.
@@ -31,6 +33,7 @@ class Demand:
     """Arrays have a row for each campaign."""
 
     led: Mask  # Demand moves its spend from day to day.
+    budgeted: Mask  # The report gives its budget.
     effort: Floats  # The log of each day's spend over the usual, without such swings.
     swing: Floats  # The rest of that log.
     relative_roi: Floats  # Over that of the other campaigns.
@@ -40,11 +43,16 @@ class Demand:
     @property
     def swinging(self) -> Mask:
         """Whether those swings are so wide that one day's spend says little."""
-        return np.asarray(ratio(np.abs(self.swing).sum(1), (self.swing != 0).sum(1)) > STEADY / 2)
+        return _is_wide(self.swing)
 
     @property
     def believed(self) -> Floats:
         return np.interp(self.relative_roi, RELATIVE_ROIS, BELIEVED)
+
+    @property
+    def suspicion(self) -> Floats:
+        """How far that belief applies. Without its budget, a campaign of high ROI may be a brand unseen."""
+        return np.where(self.led, 1, 0.6 * (~self.budgeted & (self.relative_roi > 2)))
 
     def bounded(self, slope: Floats, swing_slope: Floats, rng: np.random.Generator) -> Floats:
         """Draws of the elasticity at the usual spend, held under all that bounds it."""
@@ -74,25 +82,35 @@ def learn_demand(export: Export, history: History, standing: Standing) -> Demand
         edges = partition(days / noise[i], calm[i, seen[i]], CHANGE_PENALTY)
         level[i, seen[i]] = np.repeat(np.add.reduceat(days, edges[:-1]) / np.diff(edges), np.diff(edges))
     swing = np.log(ratio(spend, level, 1))
-    slope, error = _swing_slope(spend * history.lag.arrived, revenue, swing)
-    # Where a budget seems to set the spend, it takes evidence to say that demand does.
-    in_step = (slope + 1.5 * error > IN_STEP) & (~standing.capped | (slope - 1.5 * error > ELASTICITY))
-    led = standing.unspent | in_step
-    swing *= led[:, None]
-    effort = np.log(np.where(seen, spend / history.usual[:, None], 1)) - swing
-
-    others = history.others_roi(history.earned)
     borrowed = BORROWED_ORDERS * dispersion(revenue, spend)
+    relative_roi = (history.earned + borrowed) / (
+        history.others_roi(history.earned) * history.spent + borrowed
+    )
+
+    slope, error = _swing_slope(spend * history.lag.arrived, revenue, swing)
+    # Less evidence will do where the ROI is that of a brand, and more is needed where a budget seems to lead.
+    brand = relative_roi > BRAND
+    shown = (slope - error > ELASTICITY) & _is_wide(swing)
+    in_step = (slope + np.where(brand, 3, 2) * error > 1) & (shown | ~standing.capped)
+    led = in_step | (standing.unspent & (brand | (slope + 2 * error > MIXED)))
+    swing *= led[:, None]
     shares, lately = export.impression_share[:, -columns:], history.latest(WEEK)
     given = lately & ~np.isnan(shares)
     return Demand(
         led=led,
-        effort=effort,
+        budgeted=~np.isnan(standing.budget),
+        effort=np.log(np.where(seen, spend / history.usual[:, None], 1)) - swing,
         swing=swing,
-        relative_roi=(history.earned + borrowed) / (others * history.spent + borrowed),
-        click_elasticity=_click_elasticity(export.clicks[:, -columns:], spend, effort),
+        relative_roi=relative_roi,
+        click_elasticity=_click_elasticity(
+            export.clicks[:, -columns:], spend, np.log(np.where(seen, level, 1))
+        ),
         impression_share=ratio(np.where(given, shares, 0).sum(1), given.sum(1), np.nan),
     )
+
+
+def _is_wide(swing: Floats) -> Mask:
+    return np.asarray(ratio(np.abs(swing).sum(1), (swing != 0).sum(1)) > STEADY / 2)
 
 
 def _swing_slope(spend: Floats, revenue: Floats, swing: Floats) -> tuple[Floats, Floats]:
@@ -119,7 +137,10 @@ def _swing_slope(spend: Floats, revenue: Floats, swing: Floats) -> tuple[Floats,
 
 
 def _click_elasticity(clicks: Floats, spend: Floats, effort: Floats) -> Floats:
-    """Where more spend only made clicks dearer, it bought little. Clicks show that long before orders do."""
+    """Where more spend only made clicks dearer, it bought little. Clicks show that long before orders do.
+
+    `effort` is the log of spend's lasting level: from day to day, dearer clicks may be what moved spend.
+    """
     clicks = np.nan_to_num(clicks)
     used = (clicks >= 10) & (spend > 0)
     days = used.sum(1)
@@ -130,5 +151,10 @@ def _click_elasticity(clicks: Floats, spend: Floats, effort: Floats) -> Floats:
     spread = (effort**2).sum(1)
     slope = ratio((price * effort).sum(1), spread)
     variance = ratio(((price - slope[:, None] * effort) ** 2).sum(1), (days - 2) * spread, np.inf)
-    # Doubled, since prices also drift by themselves.
-    return np.array([1 - slope, np.where((days >= WEEK) & (spread > 0.01), 2 * np.sqrt(variance), np.inf)])
+    # Widened, since prices also drift by themselves.
+    return np.array(
+        [
+            1 - slope,
+            np.where((days >= WEEK) & (spread > 0.01), np.hypot(2 * np.sqrt(variance), LEEWAY), np.inf),
+        ]
+    )

@@ -40,7 +40,7 @@ def fit_curves(history: History, demand: Demand) -> Curves:
     level = np.log(history.account_roi * usual)[:, None]
     # The typical curve, turned to the elasticity that is believed where demand leads.
     saturation = features.SATURATION * np.log(demand.relative_roi.clip(0.1, 10))
-    turn = (demand.led * (demand.believed + saturation - ELASTICITY))[:, None]
+    turn = (demand.suspicion * (demand.believed + saturation - ELASTICITY))[:, None]
     known = features.IN_STEP * demand.swing + np.log(history.lag.arrived)
     prior_mean = level + features.typical(z) + turn * z + known
     weights, noise, shock = _learn(

@@ -64,6 +64,8 @@ def fit_forecaster(
     errors = np.abs(forecasts - actual) * usable.any(0)
     weights = softmax(-_faded(ratio(errors, errors.mean((0, 1))), MONTH), axis=(0, 1))
     forecast = (weights * forecasts).sum((0, 1))
+    # A range reaches down to 0 only where days without an order have lately occurred.
+    order_size = order_size * (sum_before(1.0 * ((actual == 0) & usable.any(0)), MONTH) > 0)
     dispersion = _dispersion(actual * usable.any(0), forecast * usable.any(0), order_size)
     return Forecaster(
         rates=(weights[..., -1:] * rates).sum(1) * weekday[-1],
@@ -75,7 +77,7 @@ def fit_forecaster(
 
 def _ages(columns: int) -> np.ndarray:
     """How long before each column's day each row's day is; 0 if it is not before it."""
-    return np.maximum(np.arange(columns) - np.arange(columns)[:, None], 0)
+    return np.asarray(np.maximum(np.arange(columns) - np.arange(columns)[:, None], 0))
 
 
 @lru_cache(maxsize=16)

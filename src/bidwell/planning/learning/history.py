@@ -1,7 +1,7 @@
 """The days that a plan learns from: the ordinary ones, with allowance for sales that are still to arrive."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
 
@@ -10,11 +10,12 @@ import numpy as np
 from bidwell.jit.kernels import Floats
 from bidwell.logs.exports.export import Export
 from bidwell.planning.learning.lag import Lag, learn_lag
-from bidwell.planning.learning.series import ELASTICITY, Mask, exposure_of, ratio
+from bidwell.planning.learning.series import ELASTICITY, WEEK, Mask, exposure_of, ratio
 from bidwell.planning.learning.spells import Levels, Stretch, account_levels, campaign_levels
 from bidwell.problem.errors import InputError
 
 MEMORY_DAYS = 180
+MOSTLY = 0.7
 LITTLE_VARIATION = 0.15  # In the log of spend.
 
 
@@ -120,20 +121,25 @@ def history_of(
 
     revenue = np.maximum(reported, 0) * allowed
     exposure = exposure_of(spend * allowed, revenue, row_days)
-    levels = account_levels(revenue, exposure, row_days)
-    seen = allowed & levels.ordinary(columns)
-    # A campaign's own sale, once over, would look like lag; and lag would look like a change of level.
+    # Unusual days come first, as a sale that is over would look like lag.
+    unusual = account_levels(revenue, exposure, row_days)
+    seen = allowed & unusual.ordinary(columns)
     own = campaign_levels(revenue * seen, exposure * seen, row_days)
     seen &= [each.ordinary(columns) for each in own]
-    lag = learn_lag(spend * seen, revenue * seen, exposure * seen, export)
-    last_column = columns - (~export.covered).sum(1)
-    seen &= np.arange(columns) < (last_column - lag.unclear_columns)[:, None]
-    exposure = exposure * seen * lag.arrived
-    levels = Levels(levels.unusual, account_levels(revenue * seen, exposure, row_days).shifts)
-    shifts = np.array(
-        [[0, 0, *each.shifts][-2:] for each in campaign_levels(revenue * seen, exposure, row_days)]
+    # Lag comes next, as it would look like a change of level.
+    lag = _with_accounts_fall(
+        learn_lag(spend * seen, revenue * seen, exposure * seen, export),
+        revenue * seen,
+        exposure * seen,
+        row_days,
     )
+    seen &= np.arange(columns) < (columns - (~export.covered).sum(1) - lag.unclear_columns)[:, None]
+    revenue, exposure = revenue * seen, exposure * seen * lag.arrived
+    # A campaign learns from its present level and the one before.
+    shifts = np.array([[0, 0, *each.shifts][-2:] for each in campaign_levels(revenue, exposure, row_days)])
     seen &= np.arange(columns) >= shifts[:, :1]
+    declared = [*_runs(left_out, "excluded"), *_measured(_runs(on_sale, "sale"), spend, reported, seen)]
+    levels = Levels(sorted(unusual.unusual + declared), account_levels(revenue, exposure, row_days).shifts)
 
     def dated(stretch: Stretch, campaign: str | None = None) -> Spell:
         first, last = (
@@ -142,7 +148,6 @@ def history_of(
         lift = None if np.isnan(stretch.lift) else stretch.lift
         return Spell(kind=stretch.kind, first=first, last=last, lift=lift, campaign=campaign)
 
-    declared = [*_runs(left_out, "excluded"), *_measured(_runs(on_sale, "sale"), spend, reported, seen)]
     return History(
         spend=spend,
         revenue=reported,
@@ -150,16 +155,36 @@ def history_of(
         allowed=allowed,
         seen=seen,
         lag=lag,
-        levels=Levels(sorted(levels.unusual + declared), levels.shifts),
+        levels=levels,
         before_shift=np.arange(columns) < shifts[:, 1:],
         spells=(
-            *map(dated, sorted(levels.unusual + declared)),
+            *map(dated, levels.unusual),
             *(
                 dated(each, name)
                 for name, found in zip(export.names, own, strict=True)
                 for each in found.unusual
             ),
         ),
+    )
+
+
+def _with_accounts_fall(lag: Lag, revenue: Floats, exposure: Floats, row_days: int) -> Lag:
+    """A fall of the last week may show only in the account's total. Then all wait, unless lag is measured."""
+    columns, exposure = revenue.shape[1], exposure * lag.arrived
+    before, start = [0, 0, *account_levels(revenue, exposure, row_days).shifts][-2:]
+    then, now = (
+        ratio(revenue[:, days].sum(), exposure[:, days].sum())
+        for days in (slice(before, start), slice(start, None))
+    )
+    if not (now < then and (columns - start) * row_days <= WEEK and 2 * start > columns):
+        return lag
+    waits = ~lag.measured & ~lag.unclear
+    if (lag.unclear @ exposure[:, start:]).sum() * then >= MOSTLY * (then - now) * exposure[:, start:].sum():
+        return lag  # Those that already wait can account for it.
+    return replace(
+        lag,
+        unclear_columns=np.where(waits, columns - start, lag.unclear_columns),
+        fallen_to=np.where(waits, now / then, lag.fallen_to),
     )
 
 

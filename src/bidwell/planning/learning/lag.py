@@ -31,7 +31,8 @@ FALLS = np.array(
 NO_LAG, SOME_LAG, SOME_FALL = 0.5, 0.35, 0.15  # Prior chances.
 LAG_PRIOR = np.append(NO_LAG, np.full(len(LAGS) - 1, SOME_LAG / (len(LAGS) - 1)))
 PRIOR = np.append(LAG_PRIOR, np.full(len(FALLS), SOME_FALL / len(FALLS)))
-CURVES = {0.1: 0.2, ELASTICITY: 0.6, 0.95: 0.2}  # Elasticities, and their prior chances.
+# The prior chance of each pair of elasticities: to daily swings of spend, and to its level.
+CURVES = {(0.1, 0.1): 0.1, (1, 0.1): 0.15, (ELASTICITY, ELASTICITY): 0.55, (1, 1): 0.2}
 SHARED = 0.7  # The prior chance that a campaign follows the rest of the account.
 POSSIBLE, LIKELY, SURE = 0.35, 0.65, 0.95
 DEEP, SUDDEN_DAYS = 0.8, 10  # A fall to less than this share, within so many days, is worth waiting on.
@@ -120,12 +121,12 @@ def _shape_evidence(
     """
     settled = slice(max(WEEK // row_days, 1), None)
     noise = np.maximum(dispersion(revenue, exposure), _wander(revenue[:, settled], exposure[:, settled]))
-    level = ratio(*(uniform_filter1d(each, 3) for each in (spend, 1.0 * (spend > 0))))
-    level = np.where(spend > 0, level, 1)
-    level, revenue, exposure = (each[:, : factors.shape[1]] for each in (level, revenue, exposure))
+    level = ratio(uniform_filter1d(spend, 5), uniform_filter1d(1.0 * (spend > 0), 5))
+    spend, level = (np.where(spend > 0, each, 1)[:, : factors.shape[1]] for each in (spend, level))
+    revenue, exposure = revenue[:, : factors.shape[1]], exposure[:, : factors.shape[1]]
     evidence = []
-    for elasticity, chance in CURVES.items():
-        tilt = level ** (elasticity - ELASTICITY)
+    for (to_swings, to_level), chance in CURVES.items():
+        tilt = spend ** (to_swings - ELASTICITY) * level ** (to_level - to_swings)
         expected = np.maximum(exposure * tilt @ factors.T, 1e-300)
         fit = revenue @ np.log(factors).T + (revenue * np.log(tilt)).sum(1, keepdims=True)
         fit -= revenue.sum(1, keepdims=True) * np.log(expected)

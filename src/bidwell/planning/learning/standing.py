@@ -54,7 +54,7 @@ def standing_of(
     export: Export, past_sales: Mask, daily_budget: float = np.inf, demand_led: Mask | np.bool_ = np.False_
 ) -> Standing:
     """`past_sales` marks, among the last columns, those of sales that are over."""
-    spend = export.spend[:, -RECENT:] / export.row_days
+    spend = export.spend[:, -min(RECENT, len(past_sales)) :] / export.row_days
     columns = spend.shape[1]
     due = (export.spend > 0).cumsum(1)[:, -columns:].astype(bool) & export.covered[:, -columns:]
     days_off = _days_off(spend, due) & (export.row_days == 1)
@@ -145,8 +145,10 @@ def _last_day_tells(spend: Floats) -> Mask:
 def _typical_change(spend: Floats) -> Floats:
     """The median change from one day with spend to the next, as a share."""
     before, after = spend[:, :-1], spend[:, 1:]
-    changes = np.ma.array(ratio(2 * np.abs(after - before), after + before), mask=before * after == 0)
-    return np.asarray(np.ma.median(changes, axis=1).filled(0) if changes.size else np.zeros(len(spend)))
+    ran = before * after > 0
+    changes = np.where(ran, ratio(2 * np.abs(after - before), after + before), np.inf)
+    ranked = np.sort(np.column_stack([changes, np.zeros(len(spend))]), axis=1)
+    return np.asarray(ranked[np.arange(len(spend)), (ran.sum(1) + 1) // 2])
 
 
 def _fills_budget(spend: Floats, budgets: Floats, pool: np.ndarray) -> Mask:
