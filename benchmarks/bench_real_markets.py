@@ -90,7 +90,12 @@ def first_price_simulations():
 
 
 def drift():
-    yield Figure("AuctionNet day 1, day 0 as history: score", auctionnet.mean_score(), "", 39.2)
+    yield Figure(
+        "AuctionNet day 1 (regenerated, not official), day 0 as history: score",
+        auctionnet.mean_score(),
+        "",
+        39.2,
+    )
     yield Figure("  through Pacer, once a tick", auctionnet.mean_score_through_pacer())
     yield Figure("  without history", auctionnet.mean_score(history=None))
     for rival in ("dual", "pid"):

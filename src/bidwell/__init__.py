@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import bidwell.logs.tables.forks  # noqa: F401  It must hear of any fork from now on.
+
 if TYPE_CHECKING:
     from bidwell.engine.own import Strategy as Strategy
     from bidwell.engine.views import Account as Account

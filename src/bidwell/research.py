@@ -11,6 +11,7 @@ from bidwell.evaluation.auctionnet.reader import read_auctionnet
 from bidwell.evaluation.comparing.compare import Entry, compare
 from bidwell.evaluation.comparing.comparison import Comparison
 from bidwell.evaluation.comparing.market import Auctions, Market, Run
+from bidwell.evaluation.comparing.random_markets import RandomMarkets
 from bidwell.evaluation.papers.descent import ConvexMarket, descend
 from bidwell.evaluation.papers.first_price import FirstPrice
 from bidwell.evaluation.papers.k_benchmark import k_benchmark
@@ -39,7 +40,7 @@ __all__ = [  # noqa: RUF022
     # Comparing.
     "compare", "Comparison", "Entry", "Market", "Run",
     # Markets.
-    "Auctions", "FirstPrice", "Bandit", "Subcampaigns", "ConvexMarket",
+    "Auctions", "RandomMarkets", "FirstPrice", "Bandit", "Subcampaigns", "ConvexMarket",
     "Task", "Constraint", "Arms",
     "display_market", "paper_market", "spiky_market", "with_outcomes", "ad_placement",
     # AuctionNet, and trained policies.

@@ -17,7 +17,7 @@ def test_yardsticks_by_hand():
     # Only the first action is always affordable, but a policy can take the second where it pays.
     assert yardsticks(reward, cost, Task(horizon=1, budget=2)) == pytest.approx((1, 3))
     # No action is within this budget: the same policy plays a quarter of the rounds.
-    assert yardsticks(reward, cost, Task(horizon=1, budget=0.5)) == pytest.approx((0, 0.75))
+    assert yardsticks(reward, cost, Task(horizon=1, budget=0.5)) == pytest.approx((np.nan, 0.75), nan_ok=True)
     with pytest.raises(InputError, match="min_spend"):
         yardsticks(reward, cost, Task(horizon=1, budget=3, min_spend=3, min_roi=1.5))
 

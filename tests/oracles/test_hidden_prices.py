@@ -10,8 +10,8 @@ from bidwell import Bidder, backtest
 from bidwell.jit.records import new
 from bidwell.markets.simulated import display_market, spiky_market
 from bidwell.oracles.bid_counts import BidCounts, count_bid, tally
-from bidwell.oracles.market.batch import Batch
-from bidwell.oracles.market.ratio_histogram import (
+from bidwell.strategies.frontier.batch import Batch
+from bidwell.strategies.frontier.ratios import (
     RatioHistogram,
     count_ratios,
     estimate_ratios,
@@ -31,7 +31,7 @@ def second_price_frontier(bids, prices):
     }.items():
         batch[name][: len(bids)] = column
     numba.njit(count_ratios)(histogram, batch, 1.0, 1e9, 1.0)
-    estimate_ratios(histogram, 1.0)
+    estimate_ratios(histogram)
     return lambda log_theta: ratio_frontier(histogram, log_theta)
 
 

@@ -33,6 +33,13 @@ History = Annotated[
 Period = Annotated[str | None, Option(metavar="day|N", help="Renew the budget daily, or every N auctions.")]
 Timezone = Annotated[str, Option(metavar="ZONE", help="Where days begin, such as Europe/Paris.")]
 Columns = Annotated[list[str] | None, Option(metavar="ROLE=NAME", help="Such as value=pctr.")]
+Features = Annotated[
+    list[str] | None,
+    Option("--feature", metavar="NAME", help="A column to learn prices from; may be repeated."),
+]
+SoftFloor = Annotated[
+    float, Option(metavar="SHARE", help="Charge at least this share of each bid, while stating second price.")
+]
 Cpm = Annotated[bool, Option("--cpm", help="The log's prices are per thousand impressions.")]
 ValuePerClick = Annotated[float, Option(help="Turns values that are probabilities into money.")]
 

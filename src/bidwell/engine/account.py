@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from bidwell.engine.limits import LIMIT_COUNT, Limit
 from bidwell.engine.reasons import REASON_COUNT
 from bidwell.jit.kernels import Floats, hot_step
-from bidwell.jit.records import Record, Records
+from bidwell.jit.records import SCRATCH, Record, Records
 from bidwell.oracles.market.traffic import WEEK
+from bidwell.problem.features import Features
 
 
 class TermsState(Record):
@@ -31,6 +32,7 @@ class Books(Record):
     spend: float
     reward: float  # At the values given.
     credited: float  # At the values as calibrated.
+    withheld: float  # The sum over auctions of the share of its bid that a limit or cap held back.
     open_bids: int
     held: float  # What the open bids would cost if all of them won.
 
@@ -58,6 +60,9 @@ class Diagnostics(Record):
     earlier_overspend: float  # Of the periods that have ended.
     cuts: Annotated[NDArray[np.int64], REASON_COUNT]  # How many bids were lowered for each reason.
     paced_by: int  # The reason that the strategy gives for its own bids.
+    bid_share: Annotated[
+        Floats, 2
+    ]  # By which it finds payments to follow bids, at stated second and first price.
 
 
 class AccountState(Record):
@@ -65,6 +70,7 @@ class AccountState(Record):
     books: Books
     limits: Annotated[Records[Limit], LIMIT_COUNT]
     diagnostics: Diagnostics
+    features: Annotated[Features, SCRATCH]  # Those of the request in hand.
     forecast: Forecast
 
 

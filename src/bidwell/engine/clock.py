@@ -88,7 +88,7 @@ def _forecast(flight: FlightState, time: float, end: float, spacing: float) -> N
     left = forecast_traffic(traffic, end, min(spacing / 2, 60.0), forecast.ahead)
     forecast.horizon = auctions + left + 1
     forecast.hour = int(time // HOUR) % WEEK
-    forecast.hourly_auctions = traffic.rate[forecast.hour] * HOUR
+    forecast.hourly_auctions = math.exp(traffic.log_level) * traffic.rate[forecast.hour] * HOUR
     # On thin traffic the clock ticks at every auction, which is too often to plan.
     forecast.replan_at = min(forecast.replan_at, auctions + int(min(auctions / 32, left / 32, 8)))
     forecast.excluded = False

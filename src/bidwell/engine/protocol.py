@@ -45,9 +45,9 @@ def implement(
     bid: Callable[[AnyRecord, AccountState, Request], float],
     learn: Callable[[AnyRecord, AccountState, Request, Result], None],
     study: Callable[[Records[AnyRecord], AccountState, Terms, Log], None] | None = None,
-    revise: Callable[[Records[AnyRecord], AccountState, Request, Result, Result], None] | None = None,
+    revise: Callable[[AnyRecord, AccountState, Request, Result, Result], None] | None = None,
 ) -> None:
-    """Name the steps for states of this kind. They are plain functions: the engine compiles the first two."""
+    """Name the steps for states of this kind. They are plain functions: all but `study` get compiled."""
     steps = _Steps(bid, learn, study, revise)
     if _STEPS.setdefault(kind.layout, steps) != steps:
         raise TypeError(f"{kind.__name__} has the same fields as another strategy's state: rename one")
@@ -61,20 +61,17 @@ def study(states: Records[Record], account: AccountState, terms: Terms, history:
         own_step(states, account, terms, history)
 
 
-def revise(
-    states: Records[Record], account: AccountState, request: Request, earlier: Result, result: Result
-) -> None:
-    """Replace what a strategy heard of an auction, if it is one that can."""
-    if not _is_jitclass(states) and (own_step := _STEPS[states.dtype].revise):
-        own_step(states, account, request, earlier, result)
-
-
 def propose(state: Record, account: AccountState, request: Request) -> float:
     """The strategy's bid, before the guard."""
     raise TypeError("only a kernel can call this")
 
 
 def inform(state: Record, account: AccountState, request: Request, result: Result) -> None:
+    raise TypeError("only a kernel can call this")
+
+
+def revise(state: Record, account: AccountState, request: Request, earlier: Result, result: Result) -> None:
+    """Replace what a strategy heard of an auction, if it is one that can."""
     raise TypeError("only a kernel can call this")
 
 
@@ -92,6 +89,12 @@ def _compile_inform(state: Any, account: Any, request: Any, result: Any) -> Call
     if "learn" in state.methods:
         return lambda state, account, request, result: _jitclass_learn(state, account, request, result)
     return lambda state, account, request, result: None
+
+
+@overload(revise, jit_options=INLINED, strict=False)  # type: ignore[untyped-decorator]
+def _compile_revise(state: Any, account: Any, request: Any, earlier: Any, result: Any) -> Callable[..., None]:
+    steps = _steps_for(state)
+    return (steps and steps.revise) or (lambda state, account, request, earlier, result: None)
 
 
 def _steps_for(state_type: Any) -> _Steps | None:

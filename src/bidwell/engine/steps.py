@@ -19,7 +19,10 @@ def place(account: AccountState, state: Record, request: Request, cap: float = m
     if not proposal > 0:
         return 0.0, STRATEGY
     bid, bound = guard(account, request.value, min(proposal, cap))
-    return over_floor(bid, request), bound
+    bid = over_floor(bid, request)
+    if bid < proposal:
+        account.books.withheld += 1 - bid / proposal
+    return bid, bound
 
 
 @hot_step

@@ -1,10 +1,12 @@
 """A bid that stays open until its result is known, and the kernels that open and close one."""
 
 import dataclasses
+import math
 
 from bidwell.engine.clock import FlightState, tick, tick_is_due
 from bidwell.engine.guard import book, hold, release
-from bidwell.engine.reasons import CAP, FLOOR, NO_VALUE, OUTSIDE_FLIGHT, STRATEGY
+from bidwell.engine.protocol import revise
+from bidwell.engine.reasons import BILLS_FOLLOW_BID, CAP, FLOOR, NO_VALUE, OUTSIDE_FLIGHT, STRATEGY
 from bidwell.engine.steps import place, settle
 from bidwell.jit.kernels import brief_kernel
 from bidwell.jit.records import Record, Records
@@ -26,6 +28,7 @@ class Bid:
     floor: float = dataclasses.field(repr=False)  # With fees.
     segment: int = dataclasses.field(repr=False)
     first_price: bool = dataclasses.field(repr=False)
+    tokens: bytes = dataclasses.field(default=b"", repr=False)  # Its features, hashed.
     status: str = "open"
     price_known: bool = dataclasses.field(default=False, repr=False)
 
@@ -59,7 +62,10 @@ def open_bid(
         return cost, CAP, credited
     if cost == 0 and value == 0:
         return cost, NO_VALUE, credited
-    return cost, FLOOR if cost <= floor > 0 else account.diagnostics.paced_by, credited
+    if cost <= floor > 0:
+        return cost, FLOOR, credited
+    follows = account.diagnostics.bid_share[0] > 0 and not first_price
+    return cost, BILLS_FOLLOW_BID if follows else account.diagnostics.paced_by, credited
 
 
 @brief_kernel
@@ -82,6 +88,23 @@ def close_bid(
         release(account, credited, cost)
     request = Request(credited, value, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
     settle(account, states[0], request, Result(cost, won, paid, price))
+
+
+@brief_kernel
+def revise_bid(
+    flights: Records[FlightState],
+    states: Records[Record],
+    value: float,
+    floor: float,
+    segment: int,
+    first_price: bool,
+    credited: float,
+    had_won: bool,
+    result: Result,
+) -> None:
+    account = flights[0].account
+    request = Request(credited, value, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
+    revise(states[0], account, request, Result(result.bid, had_won, result.bid * had_won, math.nan), result)
 
 
 @brief_kernel

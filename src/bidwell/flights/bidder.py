@@ -1,23 +1,25 @@
 """`Bidder`: one auction at a time, with any number of bids open."""
 
-import dataclasses
 import math
 import time as clock
 import uuid
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, cast
 
 import msgspec
+import numpy as np
 
-from bidwell.engine.protocol import direct_call, revise
+from bidwell.engine.protocol import direct_call, runner
 from bidwell.engine.reasons import REASONS
 from bidwell.flights.bid import Bid as Bid
-from bidwell.flights.bid import book_late_win, close_bid, free_hold, open_bid
+from bidwell.flights.bid import book_late_win, close_bid, free_hold, open_bid, revise_bid
 from bidwell.flights.campaign import Campaign
 from bidwell.flights.saving import Document
 from bidwell.flights.wins import BookedWins
-from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request, Result, segment_number
+from bidwell.problem.auction import Result, segment_number
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_number
-from bidwell.problem.terms import AUCTIONS, Time, to_seconds
+from bidwell.problem.features import NO_FEATURES, packed_tokens
+from bidwell.problem.terms import AUCTIONS, LATEST_TIME, Time, to_seconds
 
 
 class _Saved(msgspec.Struct):
@@ -50,6 +52,8 @@ class Bidder(Campaign):
         self._timed, self._has_fees = self.terms.timed, self.terms.has_fees
         self._first_price = self.terms.auction == "first"
         self._flights, self._states = self._flight.flights, self._flight.states
+        self._tokens = b""  # Those that the flight has in hand.
+        self._features = memoryview(cast(Any, self._flights)["account"]["features"].view(np.uint8))
         like_request = (self._flights, self._states, 0.0, 0.0, 0, False)
         self._place = direct_call(open_bid, *like_request, 0.0, 0.0)
         self._settle = direct_call(close_bid, *like_request, 0.0, 0.0, False, False, 0.0, 0.0)
@@ -58,6 +62,7 @@ class Bidder(Campaign):
         self,
         value: float,
         *,
+        features: Mapping[str, Any] | None = None,
         time: Time | None = None,
         floor: float = 0.0,
         segment: str | int | None = None,
@@ -68,6 +73,7 @@ class Bidder(Campaign):
 
         Args:
             value: What a win is expected to be worth.
+            features: Names with text, numbers or lists as values, from which prices are learned.
             time: When the auction runs, on a timed flight. By default, now.
             floor: The seller's lowest price.
             segment: A placement or exchange whose prices may differ from the rest.
@@ -79,12 +85,19 @@ class Bidder(Campaign):
         floor = 0.0 if floor == 0.0 else _amount("floor", floor)
         cap = math.inf if cap is None else _amount("cap", cap)
         number = 0 if segment is None else segment_number(str(segment))
+        tokens = b"" if features is None else packed_tokens(features)
         first_price = self._first_price
         if auction is not None:
             check_choice("auction", auction, AUCTIONS)
             first_price = auction == "first"
         if self._timed:
-            now = clock.time() if time is None else to_seconds("time", time)
+            now = (
+                clock.time()
+                if time is None
+                else time
+                if type(time) is float and 0 <= time < LATEST_TIME
+                else to_seconds("time", time)
+            )
         lowest, highest = floor, cap
         if self._has_fees:
             lowest, highest = self.terms.cost_of(floor), self.terms.cost_of(cap)
@@ -94,6 +107,8 @@ class Bidder(Campaign):
                 self._auctions += 1
             if now >= self._flight.period_end:
                 self._flight.renew(now)
+            if tokens is not self._tokens:
+                self._load_features(tokens)
             cost, reason, credited = self._place(
                 self._flights, self._states, value, lowest, number, first_price, now, highest
             )
@@ -110,6 +125,7 @@ class Bidder(Campaign):
                 lowest,
                 number,
                 first_price,
+                tokens,
             )
             if cost > 0.0:
                 self._open[bid_id] = bid
@@ -131,7 +147,7 @@ class Bidder(Campaign):
             )
         if price > bid.price:
             raise InputError(f"min_to_win must be between 0 and the bid of {bid.price!r}, not {price!r}")
-        if paid is not None and not bid.first_price:
+        if paid is not None and not bid.first_price and min_to_win is None:
             price = payment
         if self._has_fees:
             payment, price = (min(self.terms.cost_of(each), bid.cost) for each in (payment, price))
@@ -153,7 +169,7 @@ class Bidder(Campaign):
             raise InputError(f"bid {bid.id} is {bid.status}: pass min_to_win to won() or lost()")
         with self._lock:
             if not bid.price_known and (bid.price == 0 or won == (price <= bid.cost)):
-                self._revise(bid, won, Result(bid.cost, won, 0.0, price))
+                self._revise(bid, won, Result(bid.cost, won, price if won else 0.0, price))
 
     def withdraw(self, bid: Bid) -> None:
         """Free what a bid held if it was never sent. Nothing is learned from it."""
@@ -195,6 +211,11 @@ class Bidder(Campaign):
         if type(bid) is not Bid or bid.bidder_id != self._id:
             raise InputError(f"bid must be one that this bidder's bid() returned, not {bid!r}")
 
+    def _load_features(self, tokens: bytes) -> None:
+        packed = tokens or NO_FEATURES
+        self._features[: len(packed)] = packed
+        self._tokens = tokens
+
     def _cost(self, name: str, price: Any) -> float:
         return self.terms.cost_of(_amount(name, price)) if self._has_fees else _amount(name, price)
 
@@ -220,6 +241,8 @@ class Bidder(Campaign):
                     self._revise(bid, False, Result(bid.cost, True, paid, price))
             elif bid.reason != "outside flight":
                 bid.status = status  # A strategy's own code may fail after the result is booked.
+                if bid.tokens is not self._tokens:
+                    self._load_features(bid.tokens)
                 self._settle(
                     self._flights, self._states, bid.value, bid.floor, bid.segment, bid.first_price,
                     bid.credited, bid.cost, opened is not None, won, paid, price,
@@ -236,9 +259,9 @@ class Bidder(Campaign):
             raise InputError(f"bid {bid.id} is over 16 million bids old, too old to tell if it was booked")
 
     def _revise(self, bid: Bid, had_won: bool, result: Result) -> None:
-        mechanism = FIRST_PRICE if bid.first_price else SECOND_PRICE
-        request = Request(bid.credited, bid.value, bid.floor, bid.segment, mechanism)
-        revise(self._states, self._flight.account, request, Result(bid.cost, had_won, 0.0, math.nan), result)
+        self._load_features(bid.tokens)
+        request = (bid.value, bid.floor, bid.segment, bid.first_price, bid.credited)
+        runner(revise_bid, self._states)(self._flights, self._states, *request, had_won, result)
         bid.price_known = result.price >= 0
 
     def _holds(self) -> list[tuple[float, float]]:
@@ -248,7 +271,7 @@ class Bidder(Campaign):
         return {
             "id": self._id,
             "last_id": self._last_id,
-            "open_bids": [dataclasses.asdict(bid) for bid in self._open.values()],
+            "open_bids": msgspec.to_builtins(list(self._open.values())),
             "booked_wins": self._booked.to_saved(),
         }
 

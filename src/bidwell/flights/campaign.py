@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from bidwell.flights.flight import Flight, Learning, excluded_ranges
+from bidwell.flights.format1 import old_prices
 from bidwell.flights.locks import SingleOwner
 from bidwell.flights.outcomes import Outcomes
 from bidwell.flights.saving import Document, pack, refusing_damage, unpack
@@ -167,7 +168,7 @@ class Campaign(SingleOwner):
             # A save must not be able to name code to import, or a file to read.
             check_choice("its strategy", settings["strategy"].partition(":")[0], NAMED)
             campaign = cls(**settings, history=None)
-            campaign._flight.restore(fields)
+            campaign._flight.restore(fields, old_prices(fields))
             campaign._from_document(document)
             campaign._flight.recount_holds(campaign._holds())
         return campaign

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from bidwell.engine.clock import MOST_EXCLUDED, FlightState
 from bidwell.engine.guard import at_risk
 from bidwell.engine.limits import limits_of
+from bidwell.engine.protocol import study
 from bidwell.flights.history import learn_from_history, state_delays
 from bidwell.flights.outcomes import Outcomes, outcomes_at
 from bidwell.jit.records import Records, new, saved_fields
@@ -128,8 +129,14 @@ class Flight:
         parts = {"flight": saved_fields(self.flights), "strategy": saved_fields(self.states)}
         return {f"{part}.{name}": field for part, fields in parts.items() for name, field in fields.items()}
 
-    def restore(self, saved: Mapping[str, NDArray[Any]]) -> None:
-        """Take the saved fields. What a save lacks, a field or the end of an array, stays as it starts."""
+    def restore(self, saved: Mapping[str, NDArray[Any]], first_prices: Log | None = None) -> None:
+        """Take the saved fields. What a save lacks, a field or the end of an array, stays as it starts.
+
+        `first_prices` are auctions that stand in for a price model that the save holds in another form.
+        """
+        if first_prices is not None:
+            self.restore(saved)
+            study(self.states, self.account, dataclasses.replace(self.terms, auction="first"), first_prices)
         for name, field in self.fields().items():
             if name in saved:
                 part = field[tuple(map(slice, saved[name].shape))]

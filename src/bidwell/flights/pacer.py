@@ -3,9 +3,9 @@
 import math
 import time as clock
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
+import msgspec
 import numpy as np
 
 from bidwell.engine.account import AccountState, auctions_left, roi_slack
@@ -14,45 +14,34 @@ from bidwell.engine.guard import DRIFT, cap
 from bidwell.engine.limits import BUDGET
 from bidwell.engine.steps import settle
 from bidwell.flights.campaign import Campaign
+from bidwell.flights.pace import BatchResults, Shading, checked_results
+from bidwell.flights.pace import Pace as Pace
 from bidwell.flights.saving import Document
-from bidwell.jit.kernels import Floats, kernel
+from bidwell.jit.kernels import Floats, kernel, step
 from bidwell.jit.records import Records
-from bidwell.oracles.market.shading import shade, usual_values
-from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request, Result
-from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_number
+from bidwell.oracles.log_grid import dither, from_octaves, octaves
+from bidwell.oracles.prices.shading import shade
+from bidwell.problem.auction import MECHANISMS, Mechanism, Request, Result, pays_its_bid, segment_number
+from bidwell.problem.errors import InputError
 from bidwell.problem.terms import Time, to_seconds
 from bidwell.strategies.frontier import Frontier
-from bidwell.strategies.frontier.market import is_known, recent_frontier
-from bidwell.strategies.frontier.planning import FrontierState, plan
+from bidwell.strategies.frontier.bidding import most_to_shade
+from bidwell.strategies.frontier.ceiling import limit_of
+from bidwell.strategies.frontier.planning import SAMPLES_PER_PLAN, adopt, open_plan, plan
+from bidwell.strategies.frontier.ratios import OCTAVES
+from bidwell.strategies.frontier.state import FrontierState
 
 HEADROOM = 2.0  # The allowance, over the spend expected before the next call.
 LEAST_SHARE = 0.01  # The allowance is at least this share of what is left.
 CLIMB = 4.0  # How much higher to go after a batch in which nothing was won.
+MOST_SEGMENTS = 1000  # Those heard of most lately get a table of their own.
+TABLE_OCTAVES = np.concatenate([[-8, -6, -4], np.arange(-3, 4, 0.25), [4, 5, 6, 8]])  # From the usual value.
 
 
-@dataclass(frozen=True)
-class Pace:
-    """How to bid until the next call. Stop once spend, with open bids, reaches the `allowance`."""
-
-    multiplier: float  # At second price, bid multiplier × value.
-    max_bid: float
-    allowance: float
-    # At first price, (value, bid) pairs: interpolate between them, and keep the last bid above them.
-    shading: list[tuple[float, float]] = field(default_factory=list)
-
-    def bids(self, values: Any) -> Floats:
-        """The bids for these values."""
-        values = np.asarray(values, float)
-        bids = np.interp(values, *np.transpose(self.shading)) if self.shading else self.multiplier * values
-        return np.asarray(np.minimum(bids, self.max_bid))
-
-
-class _Results(NamedTuple):
-    value: Floats
-    bid: Floats
-    won: Floats
-    paid: Floats
-    min_to_win: Floats
+class _Saved(msgspec.Struct):
+    batch_size: float
+    steps: int = 0
+    floors: dict[str, float] = {}
 
 
 class Pacer(Campaign):
@@ -73,143 +62,149 @@ class Pacer(Campaign):
         if self.terms.has_fees:
             raise InputError("a Pacer takes no fees: include them in the bids and payments that you report")
         self._states = cast(Records[FrontierState], self._flight.states)
-        self._batch_size = 0.0
+        self._mechanism = MECHANISMS[self.terms.auction]
+        self._kept = _Saved(batch_size=0.0)
 
     def step(self, results: Mapping[str, Any] | None = None, time: Time | None = None) -> Pace:
         """Take the results since the last call, and say how to bid until the next.
 
         `results` has an entry for every auction, bid on or not, in each of `value`, `bid`, `won` and
-        `paid`; and optionally in `min_to_win`, with None or NaN where that is unknown.
+        `paid`; and optionally in `floor`, `segment` and `min_to_win`, with None where there is none.
         """
-        batch = _checked(results)
+        batch, floors = checked_results(results)
         flight, timed = self._flight, self.terms.timed
         seconds = clock.time() if time is None or not timed else to_seconds("time", time)
-        first_price = self.terms.auction == "first"
         with self._lock:
-            _settle_all(flight.account, self._states, batch, first_price)
+            _settle_all(flight.account, self._states, batch, self._mechanism)
+            self._remember(batch, floors)
             now = seconds if timed else float(flight.account.books.auctions)
             if now >= flight.period_end:
                 flight.renew(now, self._spent_in_new_period(batch, now))
             if timed and not flight.state.start <= now < flight.state.end:
                 return Pace(0.0, 0.0, 0.0)
             tick(flight.state, now)
-            self._batch_size = len(batch.value) or self._batch_size
-            return self._pace(flight.account, self._states[0], batch, first_price)
+            return self._pace(flight.account, self._states[0], batch)
 
     def converted(self, value: float, won_at: Time, time: Time | None = None) -> None:
         """Report realised value for the auction at `won_at`; on an untimed flight, that auction's number."""
         self._count_conversion(value, to_seconds("won_at", won_at), time)
 
-    def _spent_in_new_period(self, batch: _Results, now: float) -> float:
+    def _remember(self, batch: BatchResults, floors: dict[str, float]) -> None:
+        kept = self._kept
+        kept.batch_size = len(batch.value) or kept.batch_size
+        kept.steps += 1
+        earlier = {name: floor for name, floor in kept.floors.items() if name not in floors}
+        kept.floors = dict(list((earlier | floors).items())[-MOST_SEGMENTS:])
+
+    def _spent_in_new_period(self, batch: BatchResults, now: float) -> float:
         """The most that the batch may have spent since the period of `now` began."""
         elapsed = now - self._flight.period_start_at(now)
         paid = batch.paid if self.terms.daily else batch.paid[-int(elapsed) :]
         return float(paid.sum()) if elapsed > 0 else 0.0
 
-    def _pace(self, account: AccountState, state: FrontierState, batch: _Results, first_price: bool) -> Pace:
+    def _pace(self, account: AccountState, state: FrontierState, batch: BatchResults) -> Pace:
+        terms, calibration = account.terms, account.forecast.calibration
         left = cap(account.limits[BUDGET], account.books, 0.0) * (1 - DRIFT)
-        allowance = LEAST_SHARE * account.terms.budget if account.books.spend == 0 else LEAST_SHARE * left
-        multiplier, shading = account.forecast.calibration / max(account.terms.hurdle, 1.0), []
-        if state.ceiling.level == 0:
-            state.ceiling.level = allowance / 10
-        if batch.value.any() or is_known(state.market):
-            plan(state, account, float(batch.value.mean()) if batch.value.any() else 1.0)
-            multiplier = state.theta
-        if is_known(state.market):
-            expected = _expected_spend(self._states) * min(self._batch_size, auctions_left(account))
-            fair_share = left * self._batch_size / auctions_left(account)
-            allowance = max(allowance, HEADROOM * max(expected, fair_share / 2))
+        allowance = LEAST_SHARE * (terms.budget if account.books.spend == 0 else left)
+        multiplier, max_bid = calibration / max(terms.hurdle, 1.0), allowance / 10
+        is_shaded = state.plan.bid_share[int(pays_its_bid(self._mechanism))] > 0 and state.prices.known
+        if state.usual_value > 0:
+            plan(
+                state,
+                account,
+                float(batch.value.mean(where=batch.value > 0)) if batch.value.any() else state.usual_value,
+            )
+            multiplier = state.plan.theta
+            max_bid = (
+                most_to_shade(state, account)
+                if is_shaded
+                else limit_of(state.ceiling, dither(self._kept.steps))
+            )
+            auctions = min(self._kept.batch_size, auctions_left(account))
+            # Under a floor, a needless allowance would only lower the multiplier that is safe.
+            fair_share = left * auctions / auctions_left(account) * (terms.min_roi == 0)
+            allowance = max(
+                allowance, HEADROOM * max(state.feedback.planned_spend * auctions, fair_share / 2)
+            )
         if batch.bid.any() and not batch.won.any() and not np.isfinite(batch.min_to_win).any():
             multiplier = max(
                 multiplier, CLIMB * batch.bid.sum() / max(batch.value[batch.bid > 0].sum(), 1e-300)
             )
-            state.ceiling.level = max(state.ceiling.level, min(CLIMB * batch.bid.max(), left))
+            max_bid = max(max_bid, CLIMB * batch.bid.max())
+            _follow_bid(state, max_bid / multiplier, max_bid)
         allowance = min(allowance, left)
 
         # A win at bid b lowers the slack by at most b (k − v / b), so this much b / v is always safe.
-        room = account.terms.hurdle - max(roi_slack(account), 0.0) / allowance if allowance else math.inf
-        safe = account.forecast.calibration / room * (1 - DRIFT) if room > 0 else math.inf
-        if first_price and state.market.shading.fitted:
-            values = usual_values(state.market.shading)
-            bids = np.minimum(_shade_all(self._states, values), min(safe, multiplier) * values)
-            shading = [(0.0, 0.0), *zip(values.tolist(), bids.tolist(), strict=True)]
-        max_bid = min(state.ceiling.level, account.terms.max_bid, allowance)
-        return Pace(float(min(multiplier, safe)), float(max_bid), float(allowance), shading)
+        unfunded = terms.hurdle - max(roi_slack(account), 0.0) / allowance if allowance else math.inf
+        safe = min(multiplier, calibration / unfunded * (1 - DRIFT)) if unfunded > 0 else multiplier
+        limits = float(safe), float(min(max_bid, terms.max_bid, allowance)), float(allowance)
+        if not is_shaded:
+            return Pace(*limits)
+        segments = {
+            name: self._shading(safe, segment_number(name), floor)
+            for name, floor in self._kept.floors.items()
+        }
+        return Pace(*limits, self._shading(safe, 0, 0.0), segments)
+
+    def _shading(self, most: float, segment: int, floor: float) -> Shading:
+        """`most` is the highest multiple of its value that a bid may be."""
+        values = from_octaves(self._states[0].prices.usual_log_value) * 2**TABLE_OCTAVES
+        request = Request(1.0, 1.0, floor, segment, self._mechanism)
+        bids = _shade_all(self._flight.account, self._states, request, values, self._kept.steps)
+        return [(0.0, 0.0), *zip(values.tolist(), np.minimum(bids, most * values).tolist(), strict=True)]
 
     def _to_document(self) -> Document:
-        return {"batch_size": self._batch_size}
+        return msgspec.structs.asdict(self._kept)
 
     def _from_document(self, document: Document) -> None:
-        self._batch_size = check_number("batch_size", document["batch_size"])
+        self._kept = msgspec.convert(document, _Saved)
 
 
-def _checked(results: Mapping[str, Any] | None) -> _Results:
-    columns: dict[str, Floats] = {}
-    for name in _Results._fields:
-        if results is None:
-            given: Any = []
-        elif name in results:
-            given = results[name]
-        elif name == "min_to_win":
-            given = np.full(len(columns["value"]), np.nan)
-        else:
-            raise InputError(f"results has no {name!r}: give value, bid, won and paid for every auction")
-        try:
-            column = columns[name] = np.array(given, float) + 0.0
-        except (TypeError, ValueError, OverflowError):
-            raise InputError(f"results[{name!r}] must be a list of numbers") from None
-        if column.ndim != 1 or len(column) != len(columns["value"]):
-            raise InputError(f"results[{name!r}] must be a list with an entry for every auction")
-        if name == "paid":
-            column[np.isnan(column) & (columns["won"] == 0)] = 0.0
-        valid = (column >= 0) & (column <= LARGEST_AMOUNT) | (np.isnan(column) & (name == "min_to_win"))
-        _require(valid, f"{name} must be a finite number of at least 0")
-    batch = _Results(**columns)
-    _require(np.isin(batch.won, (0, 1)), "won must be true or false")
-    _require(batch.paid <= batch.bid * batch.won, "paid must be at most the bid, and 0 for a loss")
-    return batch
-
-
-def _require(valid: Any, message: str) -> None:
-    if not valid.all():
-        raise InputError(f"results, entry {int(valid.argmin()) + 1}: {message}")
+@step
+def _follow_bid(state: FrontierState, value: float, bid: float) -> None:
+    """Take as the plan's own a bid that the pacer allowed without it."""
+    if bid > 0:
+        adopt(state.plan, min(max(octaves(bid / value), 1.0 - OCTAVES), OCTAVES - 1.0))
+        state.ceiling.test_bid = max(state.ceiling.test_bid, bid)
 
 
 @kernel
 def _settle_all(
-    account: AccountState, states: Records[FrontierState], batch: _Results, first_price: bool
+    account: AccountState, states: Records[FrontierState], batch: BatchResults, mechanism: Mechanism
 ) -> None:
+    state = states[0]
+    state.plan.sampled_share = 4 * SAMPLES_PER_PLAN / (len(batch.value) + 1)
     for i in range(len(batch.value)):
-        won, price = batch.won[i] == 1, batch.min_to_win[i]
-        if won and not first_price:
-            price = batch.paid[i]
-        elif batch.bid[i] > 0 and won != (price <= batch.bid[i]):
-            price = math.nan  # It contradicts the result.
-        request = Request(
-            batch.value[i] * account.forecast.calibration,
-            batch.value[i],
-            0.0,
-            0,
-            FIRST_PRICE if first_price else SECOND_PRICE,
-        )
+        value, bid, won, price = batch.value[i], batch.bid[i], batch.won[i] == 1, batch.min_to_win[i]
+        if state.usual_value == 0 and value > 0:
+            open_plan(state, account, value)
+            _follow_bid(state, value, bid)
+        if bid > 0 and won != (price <= bid):  # It is unknown, or contradicts the result.
+            price = batch.paid[i] if won and not pays_its_bid(mechanism) else math.nan
         account.books.auctions += 1
-        settle(account, states[0], request, Result(batch.bid[i], won, batch.paid[i], price))
+        account.books.withheld += bid == 0 and batch.floor[i] < state.plan.theta * value
+        request = Request(
+            value * account.forecast.calibration, value, batch.floor[i], batch.segment[i], mechanism
+        )
+        settle(account, state, request, Result(bid, won, batch.paid[i], price))
 
 
 @kernel
-def _expected_spend(states: Records[FrontierState]) -> float:
-    return recent_frontier(states[0].market, states[0].log_theta)[1]
-
-
-@kernel
-def _shade_all(states: Records[FrontierState], values: Floats) -> Floats:
-    bids = np.zeros(len(values))
+def _shade_all(
+    account: AccountState, states: Records[FrontierState], like: Request, values: Floats, turn: int
+) -> Floats:
+    """The bids on requests `like` this one, at each value."""
+    state, bids = states[0], np.zeros(len(values))
+    bid_share = state.plan.bid_share[int(pays_its_bid(like.mechanism))]
     for i, value in enumerate(values):
+        request = Request(value, value, like.floor, like.segment, like.mechanism)
         bids[i] = shade(
-            states[0].market.shading,
-            Request(value, value, 0.0, 0, FIRST_PRICE),
-            states[0].theta * value,
-            0.5,
-            0,
+            state.prices,
+            request,
+            account.features,
+            state.plan.theta * value,
+            most_to_shade(state, account),
+            bid_share,
+            turn * len(values) + i,
         )
     return bids

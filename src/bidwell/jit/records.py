@@ -28,7 +28,8 @@ SCRATCH = "scratch"  # Marks a field that is written before each use, and so is 
 class Record:
     """The type of one element of a NumPy record array, which kernels update in place.
 
-    A field is a `float`, `int` or `bool`, another record, or `Annotated[an array type, *shape]`.
+    A field is a `float`, `int` or `bool`, another record, `Annotated[float, np.float32]`, or
+    `Annotated[an array type, *shape]`.
     """
 
     layout: ClassVar[np.dtype[Any]] = np.dtype([])
@@ -37,8 +38,22 @@ class Record:
     def __init_subclass__(cls) -> None:
         hints = cls.__annotations__
         fields = [(name, *_kind_and_shape(hint)) for name, hint in hints.items()]
+        # NumPy forgets the alignment of a nested record, so each field starts on a multiple of its own.
+        offsets, size, widest = [], 0, 1
+        for _, kind, shape in fields:
+            alignment = _alignment(kind)
+            offsets.append(-(-size // alignment) * alignment)
+            size = offsets[-1] + np.dtype((kind, shape)).itemsize
+            widest = max(widest, alignment)
+        formats = [(kind, shape) for _, kind, shape in fields]
+        spec = {
+            "names": list(hints),
+            "formats": formats,
+            "offsets": offsets,
+            "itemsize": -(-size // widest) * widest,
+        }
         # As in a recarray, plain Python can then read the fields as attributes.
-        cls.layout = np.dtype((np.record, np.dtype(fields, align=True)))
+        cls.layout = np.dtype((np.record, np.dtype(cast(Any, spec), align=True)))
         cls.scratch = {name for name, hint in hints.items() if SCRATCH in get_args(hint)}
         _CLASSES[cls.layout] = cls
 
@@ -113,11 +128,17 @@ def _leaves(records: NDArray[Any], prefix: str) -> Iterator[tuple[str, NDArray[A
         yield from _leaves(field, f"{prefix}{name}.") if field.dtype.names else [(prefix + name, field)]
 
 
+def _alignment(kind: Any) -> int:
+    layout = np.dtype(kind).base
+    return max(_alignment(layout[name]) for name in layout.names) if layout.names else layout.alignment
+
+
 def _kind_and_shape(hint: Any) -> tuple[Any, tuple[int, ...]]:
     shape: tuple[int, ...] = ()
     if get_origin(hint) is Annotated:
         hint, *notes = get_args(hint)
-        shape = tuple(note for note in notes if note is not SCRATCH)
+        shape = tuple(note for note in notes if isinstance(note, int))
+        hint = next((note for note in notes if isinstance(note, type)), hint)
     while get_origin(hint):  # From an array's type to its elements'.
         hint = get_args(hint)[-1]
     return getattr(hint, "layout", hint), shape

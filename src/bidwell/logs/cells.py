@@ -7,8 +7,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from bidwell.jit.kernels import Floats
+from bidwell.logs.features import read_features
 from bidwell.logs.layout import AMOUNTS, PRICES, Layout
 from bidwell.logs.log import Log
+from bidwell.logs.tables.forks import use_polars
 from bidwell.logs.tables.numbers import MISSING, read_numbers
 from bidwell.logs.tables.table import Table
 from bidwell.logs.tables.times import read_times
@@ -40,6 +42,8 @@ def to_log(table: Table, layout: Layout, campaigns: dict[str, int]) -> Log:
             columns[role] = _times(table, header)
         else:
             columns[role] = _labels(table, header, role, campaigns)
+    if layout.features:
+        columns["features"] = read_features(table, layout.find_features(table))
     if has_results:
         columns |= _results(table, headers, columns)
         columns.pop("min_to_win", None)
@@ -69,6 +73,7 @@ def _times(table: Table, header: str) -> Floats:
 
 def _labels(table: Table, header: str, role: str, campaigns: dict[str, int]) -> NDArray[Any]:
     """A column of few spellings as numbers. Each spelling is looked at once."""
+    use_polars()
     column = table.frame[header]
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise table.error(0, f"{header} holds {column.dtype}, not text; convert the column")

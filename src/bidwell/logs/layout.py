@@ -1,7 +1,7 @@
 """Which column of an auction log holds what, and in which unit."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from bidwell.logs.log import Reading
@@ -32,11 +32,14 @@ class Layout:
     """How to read a log: other names for its columns, and their units."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
+    features: Sequence[str] = ()  # Columns that describe the request.
     cpm: bool = False  # Prices are per thousand impressions.
     value_per_click: float = 1.0
     auction: str | None = None  # The rule that `paid` follows. By default, what the payments show.
 
     def __post_init__(self) -> None:
+        if isinstance(self.features, str) or not all(isinstance(name, str) for name in self.features):
+            raise InputError(f"features must be a list of column names, not {self.features!r:.60}")
         for role in self.columns:
             check_choice("the role of a column", role, NAMES)
         check_number("value_per_click", self.value_per_click, above=True)
@@ -53,12 +56,17 @@ class Layout:
         )
 
     def reading(self, table: Table) -> Reading:
-        used = self.find(table)
+        used, features = self.find(table), self.find_features(table).values()
         return Reading(
             used=used,
             per_thousand=tuple(role for role, header in used.items() if self.per_thousand(role, header)),
-            unused=tuple(header for header in table.headers if header not in used.values()),
+            features=tuple(filter(None, features)),
+            unused=tuple(header for header in table.headers if header not in [*used.values(), *features]),
         )
+
+    def find_features(self, table: Table) -> dict[str, str | None]:
+        """The header of each feature; None where this table lacks it."""
+        return {name: table.find([name]) for name in self.features}
 
     def unit(self, role: str, header: str) -> float:
         """What to multiply a column by for money per impression."""

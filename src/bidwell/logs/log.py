@@ -14,7 +14,12 @@ from bidwell.logs import disk
 from bidwell.logs.disk import ColumnFile, DiskColumn, frozen
 
 MOST_BYTES_IN_MEMORY = 100e6  # Of a log read from files.
+_NO_FEATURES = frozen(np.empty((0, 0), np.uint32))
 _NO_FLOATS, _NO_INTEGERS = frozen(np.empty(0)), frozen(np.empty(0, np.int64))
+
+
+def _no_features() -> NDArray[np.uint32]:
+    return _NO_FEATURES
 
 
 def _no_floats() -> Floats:
@@ -31,7 +36,8 @@ class Reading:
 
     used: dict[str, str]  # The header for each role.
     per_thousand: tuple[str, ...]  # Roles.
-    unused: tuple[str, ...]  # Headers.
+    features: tuple[str, ...] = ()  # Headers.
+    unused: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class Log:
     time: Floats = field(default_factory=_no_floats)  # Seconds.
     floor: Floats = field(default_factory=_no_floats)
     segment: NDArray[np.int64] = field(default_factory=_no_integers)
+    features: NDArray[np.uint32] = field(default_factory=_no_features)  # A row of tokens for each auction.
     outcome: Floats = field(default_factory=_no_floats)  # The realised value, if won.
     outcome_delay: Floats = field(default_factory=_no_floats)  # Seconds until it is reported.
     campaign: NDArray[np.int64] = field(default_factory=_no_integers)  # A place in `campaign_names`.
@@ -127,21 +134,27 @@ class Log:
 
 
 def join(logs: Iterable[Log], spill: bool = False) -> Log:
-    """Logs with the same columns, end to end. With `spill`, a long result is kept on disk."""
+    """Logs end to end, in the columns that all have. With `spill`, a long result is kept on disk."""
     held: list[Log] = []
     files: dict[str, ColumnFile] = {}
+    shared: set[str] = set()
     size = 0
     for log in logs:
         held.append(log)
+        shared = (shared or set(log.columns())) & set(log.columns())
         size += sum(column.nbytes for column in log.columns().values())
         if spill and size > MOST_BYTES_IN_MEMORY:
-            files = files or {name: ColumnFile(column.dtype) for name, column in log.columns().items()}
+            files = files or {name: ColumnFile(getattr(log, name).dtype) for name in shared}
             while held:
-                for name, column in held.pop(0).columns().items():
-                    files[name].append(column)
+                part = held.pop(0)
+                for name in shared:
+                    files[name].append(getattr(part, name))
     if len(held) == 1:
         return log
-    columns: dict[str, Any] = {name: DiskColumn(file, range(file.rows)) for name, file in files.items()} or {
-        name: np.concatenate([getattr(each, name) for each in held]) for name in log.columns()
+    columns: dict[str, Any] = {
+        name: DiskColumn(files[name], range(files[name].rows))
+        if files
+        else disk.end_to_end([getattr(each, name) for each in held])
+        for name in shared
     }
-    return dataclasses.replace(log, **columns)
+    return Log(**columns, campaign_names=log.campaign_names, reading=log.reading)

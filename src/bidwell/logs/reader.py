@@ -15,7 +15,7 @@ from bidwell.logs.censored import auction_rule, has_results, is_wins_only, with_
 from bidwell.logs.history import WINS_ONLY
 from bidwell.logs.layout import AMOUNTS, NAMES
 from bidwell.logs.layout import Layout as Layout
-from bidwell.logs.log import Log, join
+from bidwell.logs.log import Log, Reading, join
 from bidwell.logs.order import in_order
 from bidwell.logs.tables.numbers import UnclearNumberError
 from bidwell.logs.tables.table import SUFFIXES, Table, read_tables, table_of
@@ -35,6 +35,8 @@ def open_log(source: Any, layout: Layout, name: str = "log") -> Log:
 
     Long files are kept on disk. Prices that the log does not state are NaN.
     """
+    if isinstance(source, Log) and layout.features and not len(source.features):
+        raise InputError(f"the {name} was read without features: give them to read_log, in its Layout")
     if isinstance(source, Log):
         return source.grouped() if source.campaign_names else source
     sources = list(source) if isinstance(source, list | tuple) else [source]
@@ -43,7 +45,19 @@ def open_log(source: Any, layout: Layout, name: str = "log") -> Log:
     campaigns: dict[str, int] = {}
     from_files = any(isinstance(part, str | os.PathLike) for part in sources)
     log = join(_parts(sources, layout, name, campaigns), spill=from_files)
-    return in_order(dataclasses.replace(log, campaign_names=tuple(campaigns)))
+    return in_order(dataclasses.replace(log, campaign_names=tuple(campaigns), reading=_as_joined(log)))
+
+
+def _as_joined(log: Log) -> Reading | None:
+    """Outcomes that only some of the files have are not used."""
+    if log.reading is None:
+        return None
+    used = log.reading.used
+    lost = [role for role in ("outcome", "outcome_delay") if role in used and role not in log.columns()]
+    kept = {role: header for role, header in used.items() if role not in lost}
+    return dataclasses.replace(
+        log.reading, used=kept, unused=(*log.reading.unused, *map(used.__getitem__, lost))
+    )
 
 
 def read_log(source: Any, layout: Layout | None = None, name: str = "log") -> Log:
@@ -67,21 +81,26 @@ def read_log(source: Any, layout: Layout | None = None, name: str = "log") -> Lo
 
 def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, int]) -> Iterator[Log]:
     first: tuple[str, set[str]] | None = None
-    rows = 0
+    rows, unfound = 0, set(layout.features)
     for source in _each_once(sources):
         tables = partial(_tables, source, layout, name)
         witnesses = cache(partial(_witnesses, tables))
         for table in tables():
             roles = set(layout.find(table))
             first = first or (table.source, roles)
-            if differing := roles ^ first[1]:
+            if differing := (roles ^ first[1]) - {"outcome", "outcome_delay"}:
                 raise InputError(
                     f"only one of {first[0]} and {table.source} has a {min(differing)} column; "
                     "give both the same columns"
                 )
+            unfound -= {name for name, header in layout.find_features(table).items() if header}
             if table.frame.height:
                 rows += table.frame.height
                 yield _settled(table, layout, campaigns, witnesses)
+    if first and unfound:
+        raise InputError(
+            f"{first[0]}: no column {min(unfound)!r} among {table.headers[:30]}, to use as a feature"
+        )
     if first and not rows:
         raise InputError(f"{first[0]}: there are no auctions under the header; export the log again")
 
@@ -112,7 +131,7 @@ def _files_in(source: Any) -> list[Any]:
 
 
 def _tables(source: Any, layout: Layout, name: str) -> Iterator[Table]:
-    known = [header for role in NAMES for header in layout.names(role)]
+    known = [header for role in NAMES for header in layout.names(role)] + list(layout.features)
     if not isinstance(source, str | os.PathLike):
         yield table_of(source, name, known)
         return

@@ -29,7 +29,7 @@ def pays_its_bid(mechanism: Mechanism) -> bool:
 
 
 class Request(NamedTuple):
-    """What is on offer."""
+    """What is on offer. Its features are in the account, since a tuple cannot hold a record."""
 
     value: float  # What a win is credited with: `predicted`, corrected by conversions.
     predicted: float  # The value as given.

@@ -38,6 +38,7 @@ def backtest(
     max_bid: shared.MaxBid = None,
     fee_rate: shared.FeeRate = 0.0,
     fee_per_win: shared.FeePerWin = 0.0,
+    soft_floor: shared.SoftFloor = 0.0,
     start: Annotated[
         str | None, Option(metavar="TIME", help="The flight's start, if before the log's.")
     ] = None,
@@ -57,6 +58,7 @@ def backtest(
         list[str] | None, Option(metavar="START/END", help="A time to learn nothing from, such as an outage.")
     ] = None,
     column: shared.Columns = None,
+    feature: shared.Features = None,
     cpm: shared.Cpm = False,
     value_per_click: shared.ValuePerClick = 1.0,
     report: Report = None,
@@ -80,6 +82,8 @@ def backtest(
         max_bid=max_bid,
         fee_rate=fee_rate,
         fee_per_win=fee_per_win,
+        soft_floor=soft_floor,
+        features=feature or (),
         start=_time(start),
         end=_time(end),
         history=history or None,

@@ -22,12 +22,13 @@ from bidwell.evaluation.backtesting.totals import add_up
 from bidwell.flights.flight import Learning, excluded_ranges
 from bidwell.logs.budgets import read_budgets
 from bidwell.logs.censored import auction_rule, with_modelled_prices
+from bidwell.logs.disk import pieces
 from bidwell.logs.fees import with_fees
 from bidwell.logs.history import histories
 from bidwell.logs.log import Log
 from bidwell.logs.reader import Layout, open_log
-from bidwell.problem.auction import MECHANISMS
-from bidwell.problem.errors import InputError, check_choice, check_count
+from bidwell.problem.auction import MECHANISMS, Mechanism
+from bidwell.problem.errors import InputError, check_choice, check_count, check_number
 from bidwell.problem.terms import FEEDBACKS, Terms, Time, roi_floor, to_seconds
 from bidwell.strategies.registry import NAMED, Choice, StrategyLike, choose
 
@@ -54,6 +55,8 @@ def backtest(
     max_bid: float | None = None,
     fee_rate: float = 0.0,
     fee_per_win: float = 0.0,
+    soft_floor: float = 0.0,
+    features: Sequence[str] = (),
     start: Time | None = None,
     end: Time | None = None,
     columns: Mapping[str, str] | None = None,
@@ -89,6 +92,8 @@ def backtest(
         exclude: Ranges of time, as (start, end), to learn nothing lasting from.
         max_bid: A hard cap on every bid.
         fee_rate, fee_per_win: Fees on top of each payment: a share of it, and an amount.
+        soft_floor: A win pays at least this share of its bid, though the strategy is told second price.
+        features: Columns of the log from which prices are learned.
         start, end: The flight, for a log with times. By default, its first and last time.
         columns: The log's own names for columns, such as {"value": "pctr"}.
         cpm: Prices in the log are per thousand impressions. The budget and `max_bid` never are.
@@ -99,8 +104,9 @@ def backtest(
     """
     check_choice("feedback", feedback, FEEDBACKS)
     learning = Learning(roi_on=roi_on, delays=delays, excluded=excluded_ranges(exclude))
+    soft_floor = check_number("soft_floor", soft_floor, high=1)
     threads = check_count("threads", threads, high=1024)
-    layout = Layout(columns=columns or {}, cpm=cpm, value_per_click=value_per_click)
+    layout = Layout(columns=columns or {}, features=features, cpm=cpm, value_per_click=value_per_click)
     rules = Terms(
         budget=1.0 if budget is None else budget,
         min_roi=roi_floor(min_roi, max_cpa, objective, value_per_click),
@@ -126,9 +132,14 @@ def backtest(
         raise InputError("give a budget (--budget), or a table with one for each campaign (--budgets)")
     if roi_on == "realised" and not len(whole.outcome):
         raise InputError("roi_on realised needs a log with an outcome column")
+    if roi_on == "auto" and len(whole.outcome) and not any(part.any() for (part,) in pieces(whole.outcome)):
+        # A `Bidder` too steers predicted ROI until the first conversion.
+        whole = dataclasses.replace(whole, outcome=np.empty(0), outcome_delay=np.empty(0))
     rules = dataclasses.replace(rules, auction=auction_rule(whole, auction))
     mechanism = MECHANISMS[rules.auction]
-    exchange = Exchange(mechanism, mechanism, full_feedback=feedback == "full")
+    exchange = Exchange(
+        mechanism, Mechanism(max(mechanism.bid_share, soft_floor)), full_feedback=feedback == "full"
+    )
     campaigns, notes = usable_campaigns(whole)
     pasts: dict[str, Log] = {}
     if history is not None:

@@ -21,6 +21,12 @@ def warnings(terms: Terms, optimum: Optimum, results: Sequence[StrategyResult]) 
                 f"The flight ends {covered:.0%} of the way through its last day, and that day's whole "
                 "budget is paced to then. To pace it as a live bidder would, give the next midnight as --end."
             )
+    for result in results:
+        if result.bid_share is not None:
+            yield (
+                f"The bills did not follow {terms.auction} price: a payment rose by {result.bid_share:.0%} "
+                f"of any rise in its bid, and {result.name} shaded its bids to match."
+            )
     silence = max((result.outcomes.longest_silence for result in results if result.outcomes), default=0.0)
     if silence > OUTAGE:
         yield (

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bidwell.engine.account import AccountState
 from bidwell.engine.clock import FlightState
+from bidwell.engine.requests import RequestColumns, request_at
 from bidwell.jit.kernels import Floats, Index, hot_step, kernel
 from bidwell.oracles.market.conversions import count_conversion
 from bidwell.problem.auction import Mechanism, Request, Result, clear, pays_its_bid
@@ -30,8 +31,7 @@ class Extras(NamedTuple):
     """What only some replays need. A column is empty if the log lacks it, as is `bids` unless kept."""
 
     time: Floats
-    floor: Floats
-    segment: NDArray[np.int64]
+    requests: RequestColumns
     outcome: Floats
     outcome_delay: Floats
     bids: Floats
@@ -44,14 +44,12 @@ def time_at(account: AccountState, extras: Extras, i: Index | int, earlier_aucti
 
 
 @hot_step
-def request_at(
+def request_in(
     account: AccountState, value: Floats, extras: Extras | None, exchange: Exchange, i: Index | int
 ) -> Request:
     if extras is None:
-        return Request(value[i], value[i], 0.0, 0, exchange.stated)
-    floor = extras.floor[i] if len(extras.floor) else 0.0
-    segment = extras.segment[i] if len(extras.segment) else 0
-    return Request(value[i] * account.forecast.calibration, value[i], floor, segment, exchange.stated)
+        return request_at(account, value, None, exchange.stated, i)
+    return request_at(account, value, extras.requests, exchange.stated, i)
 
 
 @hot_step

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bidwell.engine.clock import FlightState, tick, tick_is_due
+from bidwell.engine.requests import load_features
 from bidwell.engine.steps import place, settle
 from bidwell.evaluation.backtesting.blocks import block_size, play_block
 from bidwell.evaluation.backtesting.playback import (
@@ -13,13 +14,12 @@ from bidwell.evaluation.backtesting.playback import (
     Extras,
     earn_outcome,
     report_conversions,
-    request_at,
+    request_in,
     result_of,
     time_at,
 )
 from bidwell.jit.kernels import Floats, Index, kernel
 from bidwell.jit.records import Records
-from bidwell.oracles.market.batch import BATCH_SIZE
 
 
 @kernel
@@ -41,15 +41,17 @@ def replay(
     """
     flight, state = flights[0], states[0]
     account, books = flight.account, flight.account.books
-    wins = np.empty(BATCH_SIZE, np.int64)
     for stop in range(1, len(stops)):
         end = stops[stop - 1]
         while end < stops[stop]:
             start, end = end, stops[stop]
             if in_blocks is not None:
-                size = block_size(flight, state, extras, exchange, start, end - start)
-                end = start + max(size, 1)
-                if size and play_block(account, state, value, price, extras, exchange, start, size, wins):
+                size = block_size(flight, state, value, extras, exchange, start, end - start)
+                played = (
+                    play_block(account, state, value, price, extras, exchange, start, size) if size else 0
+                )
+                end = start + (played or size or 1)
+                if played:
                     continue
             for i in range(Index(start), Index(end)):
                 if extras is not None:
@@ -57,7 +59,8 @@ def replay(
                     if tick_is_due(flight, time, books.auctions):
                         report_conversions(flight, extras.pending.rows, extras.pending.size, time)
                         tick(flight, time)
-                request = request_at(account, value, extras, exchange, i)
+                    load_features(account, extras.requests, i)
+                request = request_in(account, value, extras, exchange, i)
                 result = result_of(exchange, place(account, state, request)[0], price[i])
                 settle(account, state, request, result)
                 if extras is not None:

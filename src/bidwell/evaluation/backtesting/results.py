@@ -39,6 +39,8 @@ class StrategyResult:
     limit: str  # What held it back: "budget", "roi", "max_bid", "supply", "own bids" or "mixed".
     guard: str
     bids_cut: int  # Bids that the guard lowered or refused.
+    # If the bills contradicted the stated rule: the share of its bid by which a payment was found to rise.
+    bid_share: float | None = None
     # With outcomes: the reward at values scaled to the log's true total, as in `calibrated_optimum`.
     calibrated_reward: float | None = None
     # Where prices are modelled: the reward from wins that the log does not prove. The range runs from a

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from bidwell.engine.account import AccountState
+from bidwell.engine.account import AccountState, Diagnostics
 from bidwell.engine.protocol import runner
 from bidwell.engine.reasons import MAX_BID, REASONS
+from bidwell.engine.requests import columns_of
 from bidwell.evaluation.backtesting.playback import Exchange, Extras, Pending, report_conversions
 from bidwell.evaluation.backtesting.replay import replay
 from bidwell.evaluation.backtesting.results import StrategyResult, Trace
@@ -47,8 +48,10 @@ class Replay:
         flight, timed = self.flight, self.flight.terms.timed
         if len(log.outcome):
             self._expect_outcomes(log)
-        extras = Extras(log.time, log.floor, log.segment, log.outcome, log.outcome_delay, bids, self.pending)
-        plain = not (timed or any(map(len, extras[1:-1])))
+        extras = Extras(log.time, columns_of(log), log.outcome, log.outcome_delay, bids, self.pending)
+        plain = not (
+            timed or any(len(column) for column in (log.floor, log.segment, log.features, log.outcome, bids))
+        )
         first = 0
         while first < len(log):
             now = log.time[first] if timed else self.played
@@ -101,8 +104,18 @@ class Replay:
             limit=_limit(account, optimum, flight.terms),
             guard=flight.strategy.guard,
             bids_cut=int(diagnostics.cuts.sum()),
+            bid_share=self._learned_bid_share(diagnostics),
             trace=Trace(self.trace_rows / self.played, *self.totals.T),
             bids=bids,
+        )
+
+    def _learned_bid_share(self, diagnostics: Diagnostics) -> float | None:
+        stated = self.exchange.stated.bid_share
+        learned = float(diagnostics.bid_share[int(stated)])
+        return (
+            learned
+            if self.flight.strategy.kind is Frontier and learned != stated and diagnostics.bid_share.any()
+            else None
         )
 
 

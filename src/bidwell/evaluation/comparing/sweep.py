@@ -38,8 +38,8 @@ RULES: tuple[str, ...] = (
     "start",
     "end",
 )
-RULES += ("fee_rate", "fee_per_win")
-READING = ("columns", "cpm", "value_per_click")
+RULES += ("fee_rate", "fee_per_win", "soft_floor")
+READING = ("columns", "features", "cpm", "value_per_click")
 
 
 @dataclass(frozen=True)

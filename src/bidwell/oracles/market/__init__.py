@@ -1,1 +1,1 @@
-"""What a bidder learns of its market as it runs: prices, traffic and conversions."""
+"""What a flight learns over time, whatever its strategy: traffic and conversions."""

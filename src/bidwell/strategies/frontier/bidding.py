@@ -1,59 +1,176 @@
-"""What `frontier` does for each auction: bid by the plan, and note the result."""
+"""What `frontier` does for each auction: bid by the plan, and learn from the result."""
+
+import math
+
+import numpy as np
 
 from bidwell.engine.account import AccountState
-from bidwell.jit.kernels import hot_step, kernel
-from bidwell.jit.records import Records
+from bidwell.jit.kernels import Index, hot_step
+from bidwell.jit.subroutines import subroutine
 from bidwell.oracles.log_grid import dither
-from bidwell.oracles.market.batch import add_result, room
-from bidwell.oracles.market.shading import shade
+from bidwell.oracles.prices.learning import learn_price, wants_result
+from bidwell.oracles.prices.model import describe, predict
+from bidwell.oracles.prices.shading import open_window, shade, top_cell
 from bidwell.problem.auction import Request, Result, pays_its_bid
-from bidwell.strategies.frontier.planning import FrontierState, count_batch, plan
-from bidwell.strategies.parts.exploration import stray
+from bidwell.strategies.frontier.batch import BATCH_SIZE, write_result
+from bidwell.strategies.frontier.ceiling import limit_of, watch_result
+from bidwell.strategies.frontier.payments import watch_payment
+from bidwell.strategies.frontier.planning import count_batch, plan
+from bidwell.strategies.frontier.ratios import count_steps, count_worthless
+from bidwell.strategies.frontier.state import FrontierState
 
 
 def bid(state: FrontierState, account: AccountState, request: Request) -> float:
-    if account.books.auctions >= account.forecast.replan_at and request.predicted > 0:
+    if plan_is_due(state, account) and request.predicted > 0:
         plan(state, account, request.predicted)
-    return planned_bid(state, account.books.auctions, request)
+    turn = account.books.auctions
+    if is_shaded(state, request) and state.prices.known and request.predicted > 0:
+        worth = multiplier_at(state, turn) * request.predicted
+        bid_share = state.plan.bid_share[rule_of(request)]
+        return shade(
+            state.prices, request, account.features, worth, most_to_shade(state, account), bid_share, turn
+        )
+    return truthful_bid(state, turn, request)
 
 
 @hot_step
-def planned_bid(state: FrontierState, turn: int, request: Request) -> float:
-    """The bid under the current plan, for the auction that comes after `turn` others."""
-    draw, value = dither(turn), request.predicted
-    if not pays_its_bid(request.mechanism):
-        lower, upper = state.edges[0], state.edges[1]
-        price: float = (upper if draw < state.upper_share else lower) * value
-    elif state.market.shading.fitted and value > 0:
-        worth, other_draw = state.theta * value, dither(turn * 7 + (turn * turn >> 3))
-        nudge = stray(other_draw, state.explore_share, state.explore_down, state.explore_up)
-        price = min(max(shade(state.market.shading, request, worth, draw, nudge), request.floor), worth)
-    else:
-        price = state.theta * value
-    return min(price, float(state.ceiling.level))
-
-
-@hot_step
-def bids_ahead(state: FrontierState, account: AccountState, first_price: bool) -> int:
-    """For how many auctions no result can change the bids: until the next plan, or a full batch."""
-    return int(
-        min(account.forecast.replan_at - account.books.auctions, room(state.market.batch, first_price))
+def plan_is_due(state: FrontierState, account: AccountState) -> bool:
+    return (
+        account.books.auctions >= account.forecast.replan_at or account.books.spend > state.plan.replan_spend
     )
 
 
 @hot_step
+def rule_of(request: Request) -> int:
+    return int(pays_its_bid(request.mechanism))
+
+
+@hot_step
+def is_shaded(state: FrontierState, request: Request) -> bool:
+    return bool(state.plan.bid_share[rule_of(request)] > 0)
+
+
+@hot_step
+def multiplier_at(state: FrontierState, turn: int) -> float:
+    """For the auction that comes after `turn` others."""
+    lower, upper = (
+        state.plan.lower_edge,
+        state.plan.upper_edge,
+    )  # Read first, so that a block runs in vectors.
+    return upper if dither(turn) < state.plan.upper_share else lower
+
+
+@hot_step
+def truthful_bid(state: FrontierState, turn: int, request: Request) -> float:
+    return min(multiplier_at(state, turn) * request.predicted, limit_of(state.ceiling, dither(turn * 11 + 5)))
+
+
+@hot_step
+def most_to_shade(state: FrontierState, account: AccountState) -> float:
+    """The price model has its own ceiling for each request. This one bounds its mistakes."""
+    return min(state.ceiling.test_bid, account.terms.max_bid)
+
+
+@hot_step
 def learn(state: FrontierState, account: AccountState, request: Request, result: Result) -> None:
-    if not room(state.market.batch, pays_its_bid(request.mechanism)):
+    if is_shaded(state, request):
+        if request.predicted == 0:
+            count_worthless(state.ratios)
+            return
+        if not wants_result(state.prices):
+            return
+        describe(state.prices, request, account.features)
+        was_known = state.prices.known
+        _learn_shaded(
+            state,
+            account,
+            rule_of(request),
+            request.predicted,
+            result.bid,
+            result.won,
+            result.paid,
+            result.price,
+        )
+        if was_known or result.won:
+            return
+    _add_to_batch(state, account, request, result)
+
+
+@hot_step
+def _add_to_batch(state: FrontierState, account: AccountState, request: Request, result: Result) -> None:
+    if not room_in_batch(state, request):
         count_batch(state, account, 1.0)
-        state.market.batch.first_price = pays_its_bid(request.mechanism)
-    add_result(state.market.batch, request, result)
+        state.batch_rule = rule_of(request)
+    write_result(state.batch, Index(state.batch.size), request, result)
+    state.batch.size += 1
 
 
-@kernel
-def revise(
-    states: Records[FrontierState], account: AccountState, request: Request, earlier: Result, result: Result
+@hot_step
+def room_in_batch(state: FrontierState, request: Request) -> int:
+    return BATCH_SIZE - state.batch.size if state.batch_rule == rule_of(request) else 0
+
+
+@subroutine
+def _learn_shaded(
+    state: FrontierState,
+    account: AccountState,
+    rule: int,
+    value: float,
+    bid: float,
+    won: bool,
+    paid: float,
+    price: float,
 ) -> None:
-    count_batch(states[0], account, 1.0)
-    learn(states[0], account, request, earlier)
-    count_batch(states[0], account, -1.0)
-    learn(states[0], account, request, result)
+    model = state.prices
+    if won:
+        watch_payment(state.payments[rule], value, model.context.floor, bid, paid)
+        if price == paid > model.context.floor and rule == 0:  # It may have followed the bid, not the price.
+            price = math.nan
+    if won or model.known:
+        watch_result(state.ceiling, bid, won, paid if won else price, account.terms.budget)
+    learn_price(model, bid, won, price, account.terms.budget, False)
+    # Valuable auctions weigh most in the frontier, so they are sampled most.
+    heard = 1 - model.skipped_share
+    sampled = min(state.plan.sampled_share * max(value / state.usual_value, 0.25) / heard, 1.0)
+    if model.known and dither(model.results * 3 + account.books.auctions * 14) < sampled:
+        count_shaded(state, account, value, state.plan.bid_share[rule], 1 / (sampled * heard))
+
+
+@subroutine
+def count_shaded(
+    state: FrontierState, account: AccountState, value: float, bid_share: float, weight: float
+) -> None:
+    """Count the request in hand into the frontier, for every θ up to twice the present one."""
+    model, theta = state.prices, 2 * state.plan.theta
+    most = min(theta * value, most_to_shade(state, account))
+    predict(model)
+    first, last = open_window(model, top_cell(model, most, False), bid_share, 0.0)
+    count_steps(
+        state.ratios,
+        model.window,
+        first,
+        last if model.context.floor <= most else np.int32(-1),
+        value,
+        theta,
+        weight,
+    )
+
+
+def revise(
+    state: FrontierState, account: AccountState, request: Request, earlier: Result, result: Result
+) -> None:
+    if not is_shaded(state, request):
+        count_batch(state, account, 1.0)
+        _add_to_batch(state, account, request, earlier)
+        count_batch(state, account, -1.0)
+        _add_to_batch(state, account, request, result)
+    elif request.predicted > 0:
+        describe(state.prices, request, account.features)
+        learn_price(
+            state.prices,
+            result.bid,
+            result.won,
+            result.price,
+            account.terms.budget,
+            earlier.won == result.won,
+        )

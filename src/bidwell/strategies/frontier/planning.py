@@ -1,149 +1,180 @@
-"""What `frontier` does now and then: refresh its oracles, and choose θ."""
+"""What `frontier` does now and then: bring its estimates up to date, and choose θ."""
 
 import math
-from typing import Annotated
+
+import numpy as np
 
 from bidwell.engine.account import AccountState, auctions_left, period_auctions
 from bidwell.engine.reasons import PRICES_SEEN
-from bidwell.jit.kernels import Floats, step
-from bidwell.jit.records import Record, Records
+from bidwell.jit.kernels import Index, hot_step, step
 from bidwell.jit.subroutines import subroutine
 from bidwell.oracles.log_grid import from_octaves, octaves
-from bidwell.oracles.market import win_curve
-from bidwell.oracles.market.ratio_histogram import PER_OCTAVE, count_ratios, estimate_ratios
-from bidwell.oracles.market.shading import count_bids, estimate_shading, hidden_share, plateau_bid
+from bidwell.oracles.market.traffic import WEEK
+from bidwell.strategies.frontier.ceiling import move_ceiling, open_ceiling, watch_batch
 from bidwell.strategies.frontier.choice import choose_theta, within_range
-from bidwell.strategies.frontier.market import MarketState, is_known, recent_frontier, remember_slot
-from bidwell.strategies.frontier.season import PARTS, current_slot, track_mismatch, weigh_slots
-from bidwell.strategies.l2fob.lookahead import Queue
-from bidwell.strategies.parts.ceiling import Ceiling, move_ceiling, open_ceiling, watch_prices
-from bidwell.strategies.parts.exploration import straying_share
+from bidwell.strategies.frontier.feedback import (
+    PRIOR_WINS,
+    count_plan,
+    estimate_volume,
+    fade_feedback,
+    share_still_true,
+    usual_payment,
+)
+from bidwell.strategies.frontier.payments import bid_share, watch_payment
+from bidwell.strategies.frontier.ratios import PER_OCTAVE, count_ratios, estimate_ratios, fade_ratios
+from bidwell.strategies.frontier.season import (
+    MOST_DAYS,
+    PARTS,
+    POINTS,
+    USUAL,
+    compare_with_slot,
+    current_slot,
+    remember,
+    sample_point,
+    weigh_slots,
+)
+from bidwell.strategies.frontier.state import RULES, FrontierState, PlanState, recent_frontier
 
 MEMORY = 0.2  # Of the auctions left.
 LEAST_MEMORY, MOST_MEMORY = 2000.0, 2e6
 SLOT_WINS = 50.0  # With earlier days to go by, memory is half a slot, or as long as this many wins take.
 PERSISTENCE = 8.0  # Slots for which the market is expected to stay as it has lately been.
-SPARE_SHARE = 0.08
-EXPLORE_LOGITS = 0.4  # How far along the win curve an exploring bid strays.
-
-
-class FrontierState(Record):
-    planned_at: int
-    slot: int
-    was_excluded: bool
-    log_theta: float
-    theta: float
-    # Second-price bids alternate between the histogram's edges around θ, as its frontier assumes.
-    edges: Annotated[Floats, 2]
-    upper_share: float
-    explore_share: float
-    explore_up: int
-    explore_down: int
-    ceiling: Ceiling
-    queues: Annotated[Records[Queue], 2]
-    market: MarketState
+LARGEST_RISE = 1.25  # Octaves of θ from one plan to the next,
+CLIMBING_WAIT = 16.0  # which then comes after this many auctions.
+SAMPLES_PER_PLAN = 128.0
+WATCHED_PAYMENTS = 8  # In each batch.
 
 
 @subroutine
 def plan(state: FrontierState, account: AccountState, value: float) -> None:
     """Plan at an auction of this value, and decide when to do so again."""
-    left, elapsed = auctions_left(account), account.books.auctions - state.planned_at
-    if state.ceiling.level == 0:
-        open_ceiling(state.ceiling, account, value)
-        state.log_theta = octaves(state.ceiling.level / value)
-    per_slot = account.forecast.hourly_auctions if account.terms.timed else (period_auctions(account)) / PARTS
+    books, forecast, feedback = account.books, account.forecast, state.feedback
+    if state.usual_value == 0:
+        open_plan(state, account, value)
+    elapsed = books.auctions - feedback.auctions
+    exposure = count_plan(feedback, account, state.plan.log_theta)
+    still_true = share_still_true(feedback)
+    state.age = still_true * (state.age + exposure)
+    state.usual_value += (value - state.usual_value) / 8
+    per_slot = forecast.hourly_auctions if account.terms.timed else period_auctions(account) / PARTS
     memory = _memory(state, account, per_slot)
-    resumed, state.was_excluded = (
-        state.was_excluded and not account.forecast.excluded,
-        account.forecast.excluded,
-    )
-    refresh_oracles(state, account, 0.05 if resumed else math.exp(-min(elapsed / memory, 10.0)))
+    keep = math.exp(-min(exposure / memory, 10.0)) * still_true
+    if state.was_excluded and not forecast.excluded:
+        keep = 0.05
+    state.was_excluded = forecast.excluded
 
-    if is_known(state.market):
+    refresh(state, account, keep)
+    log_theta = state.plan.log_theta
+    if state.ratios.auctions > 0 and state.ratios.lowest:
         _follow_season(state, account, elapsed / (per_slot + 1), PERSISTENCE * per_slot + 1)
-        _adopt(state, choose_theta(state.market, state.queues, account, state.log_theta))
-    else:
-        _adopt(state, within_range(account, octaves(state.ceiling.level / value)))
-        account.diagnostics.paced_by = PRICES_SEEN
+        log_theta = choose_theta(state, account)
+    is_climbing = log_theta > state.plan.log_theta + LARGEST_RISE
+    adopt(state.plan, within_range(account, min(log_theta, state.plan.log_theta + LARGEST_RISE)))
+    feedback.planned_spend = recent_frontier(state, state.plan.log_theta)[1]
 
-    # Plans come thick at the start and the end, but the last moments of a long flight matter little.
-    closing = min(left / 8, max((account.books.auctions - account.forecast.earlier_auctions) / 1000, 32.0))
-    wait = min(account.books.auctions / 16, max(left / 100, closing), memory / 8)
-    state.planned_at, account.forecast.replan_at = account.books.auctions, account.books.auctions + int(wait)
-
-
-@step
-def _adopt(state: FrontierState, log_theta: float) -> None:
-    edge = math.floor(log_theta * PER_OCTAVE)
-    state.log_theta, state.theta, state.upper_share = (
-        log_theta,
-        from_octaves(log_theta),
-        log_theta * PER_OCTAVE - edge,
+    # Plans come thick at the start, after a change, and near the end.
+    left = auctions_left(account)
+    closing = min(left / 8, max((books.auctions - forecast.earlier_auctions) / 1000, 32.0))
+    wait = min(state.age / 16, memory / 8, max(left / 100, closing))
+    wait = min(wait, CLIMBING_WAIT) if is_climbing else wait
+    forecast.replan_at = books.auctions + int(wait)
+    state.plan.replan_spend = (
+        books.spend + 2 * wait * feedback.planned_spend + PRIOR_WINS * usual_payment(feedback)
     )
-    state.edges[0], state.edges[1] = from_octaves(edge / PER_OCTAVE), from_octaves((edge + 1) / PER_OCTAVE)
+    state.plan.sampled_share = SAMPLES_PER_PLAN / (wait + 1)
 
 
-@step
+@hot_step
+def open_plan(state: FrontierState, account: AccountState, value: float) -> None:
+    state.usual_value = value
+    account.diagnostics.paced_by = PRICES_SEEN
+    open_ceiling(state.ceiling, account, value)
+    adopt(state.plan, within_range(account, octaves(state.ceiling.test_bid / value)))
+
+
+@hot_step
+def adopt(plan: PlanState, log_theta: float) -> None:
+    edge = math.floor(log_theta * PER_OCTAVE)
+    plan.log_theta = log_theta
+    plan.theta = from_octaves(log_theta)
+    plan.lower_edge = from_octaves(edge / PER_OCTAVE)
+    plan.upper_edge = from_octaves((edge + 1) / PER_OCTAVE)
+    plan.upper_share = log_theta * PER_OCTAVE - edge
+
+
+@hot_step
 def _memory(state: FrontierState, account: AccountState, per_slot: float) -> float:
-    """How many auctions back the recent oracles look."""
+    """How many auctions back the frontier looks."""
+    books = account.books
     memory = MEMORY * auctions_left(account)
     if not account.forecast.last_period:
-        memory = max(memory, min(MEMORY * account.books.auctions, 4.0 * (period_auctions(account))))
-    if state.market.season.slots_seen >= PARTS:
-        memory = min(
-            memory, max(per_slot / 2, SLOT_WINS * (account.books.auctions + 1) / (account.books.wins + 1))
-        )
-    return min(max(memory, LEAST_MEMORY), MOST_MEMORY)
+        memory = max(memory, min(MEMORY * books.auctions, 4.0 * period_auctions(account)))
+    if state.season.slots_seen >= PARTS:
+        memory = min(memory, max(per_slot / 2, SLOT_WINS * (books.auctions + 1) / (books.wins + 1)))
+    # The first results came from a poor model and wild guesses at θ.
+    return min(max(memory, LEAST_MEMORY), MOST_MEMORY, state.age + 1)
 
 
 @subroutine
 def count_batch(state: FrontierState, account: AccountState, weight: float) -> None:
     """Count the waiting results; or with a weight of −1, take them back."""
-    market = state.market
-    watch_prices(state.ceiling, market.batch)
-    if market.batch.first_price:
-        count_bids(market.shading, market.batch, weight)
-    else:
-        count_ratios(market.ratios, market.batch, state.edges[0], account.terms.max_bid, weight)
-    market.batch.size = 0
+    batch = state.batch
+    watch_batch(state.ceiling, batch, state.plan.theta, account.terms.budget)
+    count_ratios(
+        state.ratios, batch, state.plan.lower_edge, min(account.terms.max_bid, account.terms.budget), weight
+    )
+    watched = 0
+    for i in range(Index(batch.size if weight > 0 else 0)):
+        if batch.won[i]:
+            watch_payment(
+                state.payments[state.batch_rule], batch.value[i], batch.floor[i], batch.bid[i], batch.price[i]
+            )
+            watched += 1
+            if watched == WATCHED_PAYMENTS:
+                break
+    batch.size = 0
 
 
 @subroutine
-def refresh_oracles(state: FrontierState, account: AccountState, keep: float) -> None:
+def refresh(state: FrontierState, account: AccountState, keep: float) -> None:
     """Bring the estimates up to date, then keep the share `keep` of the evidence."""
-    shading = state.market.shading
     count_batch(state, account, 1.0)
-    move_ceiling(state.ceiling, account, plateau_bid(shading) if shading.fitted else 0.0)
-    estimate_ratios(state.market.ratios, keep)
-    if shading.unit > 0:
-        # With money to spare nothing else holds a bid down, and all its headroom is paid: so take half.
-        highest_bid = state.ceiling.level / (2 if account.diagnostics.paced_by == PRICES_SEEN else 1)
-        estimate_shading(shading, min(highest_bid, account.terms.max_bid), keep)
-        _set_exploration(state, account)
-
-
-@step
-def _set_exploration(state: FrontierState, account: AccountState) -> None:
-    shading = state.market.shading
-    share, width = straying_share(account.books.wins), min(EXPLORE_LOGITS / shading.shared.slope, 0.5)
-    state.explore_up = state.explore_down = int(max(width * win_curve.PER_OCTAVE, 2))
-    if account.diagnostics.paced_by == PRICES_SEEN:
-        # With money to spare, bids gather at the ceiling. Only much lower ones show if that is needed.
-        share, state.explore_up, state.explore_down = max(share, SPARE_SHARE), 0, 2 * win_curve.PER_OCTAVE
-    state.explore_share = share * hidden_share(shading)
+    move_ceiling(state.ceiling, account, state.usual_value, keep)
+    for rule in range(RULES):
+        state.plan.bid_share[rule] = account.diagnostics.bid_share[rule] = bid_share(
+            state.payments[rule], rule
+        )
+    estimate_ratios(state.ratios)
+    estimate_volume(state.feedback, state.ratios)
+    fade_ratios(state.ratios, keep)
+    fade_feedback(state.feedback, keep)
 
 
 @step
 def _follow_season(
     state: FrontierState, account: AccountState, slots_elapsed: float, persistence: float
 ) -> None:
-    market = state.market
+    season = state.season
     slot = account.forecast.hour if account.terms.timed else current_slot(account)
-    if slot != state.slot and (account.terms.timed or market.season.slots_seen):
-        if state.slot >= 0 and not account.forecast.excluded:
-            remember_slot(market, state.slot, state.log_theta, account.terms.timed, False)
-        state.slot = slot
-    if market.season.slots_seen and not account.forecast.excluded:
-        spend = recent_frontier(market, state.log_theta)[1]
-        track_mismatch(market.season, current_slot(account), state.log_theta, spend, slots_elapsed)
-    weigh_slots(market.season, account, persistence)
+    if slot + 1 != season.slot and (account.terms.timed or season.slots_seen):
+        if season.slot and not account.forecast.excluded:
+            remember_slot(state, season.slot - 1, account.terms.timed, False)
+        season.slot = slot + 1
+    if season.slots_seen and not account.forecast.excluded:
+        spend = recent_frontier(state, state.plan.log_theta)[1]
+        compare_with_slot(season, current_slot(account), state.plan.log_theta, spend, slots_elapsed)
+    weigh_slots(season, account, persistence)
+
+
+@subroutine
+def remember_slot(state: FrontierState, slot: int, timed: bool, earlier: bool) -> None:
+    """File the recent frontier around θ: that of a slot of this flight, or of an `earlier` one."""
+    sample, log_theta = np.zeros((POINTS, 2)), state.plan.log_theta
+    for i in range(POINTS):
+        sample[i, 0], sample[i, 1] = recent_frontier(state, sample_point(log_theta, i))
+    if not earlier:
+        remember(state.season, USUAL, log_theta, state.ratios.observed_to, sample, PARTS)
+    if timed or earlier:
+        remember(state.season, slot, log_theta, state.ratios.observed_to, sample, MOST_DAYS)
+    if timed:
+        remember(state.season, WEEK + slot % 24, log_theta, state.ratios.observed_to, sample, MOST_DAYS)

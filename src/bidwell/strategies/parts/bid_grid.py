@@ -5,16 +5,17 @@ It aims to cover most prices, not all: a grid that reached the dearest would be 
 
 import numpy as np
 
-from bidwell.engine.account import AccountState
+from bidwell.engine.account import AccountState, auctions_left
 from bidwell.jit.kernels import step
 from bidwell.jit.records import Record, Records, new
 from bidwell.oracles.bid_counts import BIDS, fade_counts
 from bidwell.oracles.empirical_curve import EmpiricalCurve, count_auction, fit_curve
-from bidwell.oracles.market.batch import Batch, add_result
 from bidwell.problem.auction import Request, Result, pays_its_bid
 from bidwell.problem.errors import check_count, check_number
-from bidwell.strategies.parts.ceiling import CLIMB, HEADROOM, WIDEST_GAP, Ceiling, open_ceiling, watch_prices
 
+HEADROOM = 3.0  # The grid ends near this many times the highest price seen,
+WIDEST_GAP = 8.0  # or up to this many while its top bid mostly loses.
+CLIMB = 2.0
 TOO_SHORT = 0.8  # The grid is stretched if its top bid wins less often than this,
 TOO_LONG = 0.95  # and shrunk if one in its lowest eighth wins more often than this.
 DOUBT = 4  # Trials taken to speak against either move.
@@ -26,8 +27,8 @@ class BidGrid(Record):
     one_sided: bool  # Take no notice of the price after a win.
     top_bid: float
     top_value: float
-    ceiling: Ceiling
-    batch: Batch
+    opening_bid: float
+    highest_price: float
     curve: EmpiricalCurve
 
 
@@ -49,8 +50,9 @@ def fit_grid(grid: BidGrid, account: AccountState, request: Request) -> bool:
         return False
     grid.top_value = max(grid.top_value, request.value)
     if grid.top_bid == 0:
-        open_ceiling(grid.ceiling, account, request.value)
-    top = min(_better_top(grid) or grid.ceiling.level, account.terms.budget)
+        worth = request.value / max(account.terms.hurdle, 1.0)
+        grid.opening_bid = min(worth, account.terms.budget / auctions_left(account))
+    top = min(_better_top(grid) or grid.opening_bid, account.terms.budget)
     if top == grid.top_bid:
         return False
     grid.top_bid, grid.curve.spacing = top, top / grid.curve.bids
@@ -62,7 +64,7 @@ def fit_grid(grid: BidGrid, account: AccountState, request: Request) -> bool:
 @step
 def _better_top(grid: BidGrid) -> float:
     top: float = grid.top_bid
-    highest: float = grid.ceiling.highest_price
+    highest: float = grid.highest_price
     G, n, last = grid.curve.chance, grid.curve.trials, grid.curve.bids - 1
     if 0 < HEADROOM * highest < top and G[last] > 0.5:
         return HEADROOM * highest
@@ -87,10 +89,8 @@ def probing(grid: BidGrid) -> bool:
 @step
 def count_result(grid: BidGrid, request: Request, result: Result) -> None:
     price = np.nan if grid.one_sided and result.won else result.price
-    if not grid.fixed_scale:
-        add_result(grid.batch, request, Result(result.bid, result.won, result.paid, price))
-        watch_prices(grid.ceiling, grid.batch)
-        grid.batch.size = 0
+    if price > grid.highest_price:
+        grid.highest_price = price
     if grid.top_bid > 0:
         top = (grid.curve.bids - 1) * grid.curve.spacing
         # A floor above the grid rules out its top bid as surely as a loss does.

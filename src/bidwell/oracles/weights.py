@@ -1,0 +1,146 @@
+"""A Gaussian weight for each feature value, in bounded memory, with a prior learned for each field.
+
+A rare value stays near its field's prior, and a field that explains nothing has its prior shrink to 0.
+When the rows run out, those of the least used values are given to new ones.
+"""
+
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bidwell.jit.kernels import Index, hot_step, step
+from bidwell.jit.records import SCRATCH, Record, Records
+from bidwell.problem.features import FIELDS, VALUE_BITS
+
+ROWS = 1 << 14
+SLOT_BITS = 16
+PROBES = 4  # Slots in which a token may lie.
+MOST_USES = 255
+WIDEST_PRIOR = 30.0  # Times the first.
+PRIOR_EVIDENCE = 2.0  # A field's first prior counts for as much as this many well-known weights.
+
+
+class Weight(Record):
+    token: Annotated[int, np.uint32]
+    slot: Annotated[int, np.uint16]
+    uses: Annotated[int, np.uint16]
+    results: Annotated[float, np.float32]  # How many it has learned from.
+    mean: Annotated[float, np.float32]
+    variance: Annotated[float, np.float32]
+
+
+class Priors(Record):
+    """The variance of each field's weights."""
+
+    first: float
+    learned: Annotated[NDArray[np.float32], FIELDS]  # 0 until there is one.
+    earlier: Annotated[NDArray[np.float32], FIELDS, SCRATCH]
+    squares: Annotated[NDArray[np.float32], FIELDS, SCRATCH]
+    evidence: Annotated[NDArray[np.float32], FIELDS, SCRATCH]
+
+
+class Weights(Record):
+    used: int  # Rows, counting from 1.
+    hand: int  # Where the search for a row to give away has got to.
+    priors: Priors
+    row_at: Annotated[NDArray[np.uint16], (1 << SLOT_BITS) + PROBES]
+    rows: Annotated[Records[Weight], ROWS]
+
+
+@hot_step
+def prior_of(priors: Priors, token: int) -> float:
+    return float(priors.learned[token >> VALUE_BITS] or priors.first)
+
+
+@hot_step
+def find_row(weights: Weights, token: int) -> tuple[Index, bool]:
+    """A token's row, and whether it was opened just now."""
+    home = int(np.int64(token) * 2654435769 & 0xFFFFFFFF) >> (32 - SLOT_BITS)
+    for slot in range(Index(home), Index(home + PROBES)):
+        row = Index(weights.row_at[slot])
+        weight = weights.rows[row]
+        if weight.token == token:
+            weight.uses = min(weight.uses + 1, MOST_USES)
+            return row, False
+    return Index(_open_row(weights, token, home)), True
+
+
+@step
+def _open_row(weights: Weights, token: int, home: int) -> int:
+    rows, slot = weights.rows, home
+    for other in range(home + 1, min(home + PROBES, 1 << SLOT_BITS)):
+        if rows[weights.row_at[other]].uses < rows[weights.row_at[slot]].uses:
+            slot = other
+    row = int(weights.row_at[slot]) or _spare_row(weights)
+    weights.row_at[slot] = row
+    weight = rows[row]
+    weight.token = token
+    weight.slot = slot
+    weight.uses = 2
+    weight.results = weight.mean = 0.0
+    weight.variance = prior_of(weights.priors, token)
+    return row
+
+
+@hot_step
+def _spare_row(weights: Weights) -> int:
+    """An unused row; or else the next whose uses run out as a hand halves each in turn."""
+    if weights.used < ROWS - 1:
+        weights.used += 1
+        return weights.used
+    while True:
+        weights.hand = weights.hand % (ROWS - 1) + 1
+        weight = weights.rows[weights.hand]
+        weight.uses //= 2
+        if weight.uses == 0:
+            weights.row_at[weight.slot] = 0
+            return weights.hand
+
+
+@hot_step
+def begin_priors(priors: Priors) -> None:
+    for field in range(FIELDS):
+        priors.earlier[field] = priors.learned[field] or priors.first
+        priors.squares[field] = priors.evidence[field] = 0.0
+
+
+@hot_step
+def count_weight(priors: Priors, field: int, mean: float, variance: float) -> None:
+    priors.squares[field] += mean * mean
+    priors.evidence[field] += max(1 - variance / priors.earlier[field], 0.0)
+
+
+@hot_step
+def estimate_priors(priors: Priors) -> None:
+    """MacKay's update: the weights' squares, over the number of weights that the data has settled."""
+    for field in range(FIELDS):
+        if priors.evidence[field] > 0:
+            squares = priors.squares[field] + PRIOR_EVIDENCE * priors.first
+            priors.learned[field] = min(
+                squares / (priors.evidence[field] + PRIOR_EVIDENCE), WIDEST_PRIOR * priors.first
+            )
+
+
+@hot_step
+def reweighed(priors: Priors, field: int, mean: float, variance: float, keep: float) -> tuple[float, float]:
+    """A weight under its field's new prior, with the share `keep` of its evidence."""
+    information = keep * max(1 / variance - 1 / priors.earlier[field], 0.0)
+    new_variance = 1 / (information + 1 / (priors.learned[field] or priors.first))
+    return keep * mean / variance * new_variance, new_variance
+
+
+@step
+def refresh_weights(weights: Weights, keep: float) -> None:
+    """Learn each field's prior again, and forget all but the share `keep` of the evidence."""
+    priors = weights.priors
+    begin_priors(priors)
+    for row in range(1, weights.used + 1):
+        weight = weights.rows[row]
+        count_weight(priors, weight.token >> VALUE_BITS, weight.mean, weight.variance)
+    estimate_priors(priors)
+    for row in range(1, weights.used + 1):
+        weight = weights.rows[row]
+        weight.results *= keep
+        field = weight.token >> VALUE_BITS
+        weight.mean, weight.variance = reweighed(priors, field, weight.mean, weight.variance, keep)

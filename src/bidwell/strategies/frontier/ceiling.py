@@ -1,0 +1,87 @@
+"""The ceiling that keeps bids near the prices seen, and the tests of higher bids that let it rise.
+
+Only a bid that the plan would put above the ceiling can become a test, so tests need money to spare.
+Each lost test doubles the next, as far as the share of losses and the unspent money allow.
+"""
+
+import math
+
+from bidwell.engine.account import AccountState, auctions_left, period_auctions
+from bidwell.jit.kernels import Index, hot_step
+from bidwell.jit.records import Record
+from bidwell.oracles.prices.shading import reach_of_tests, share_of_tests
+from bidwell.strategies.frontier.batch import Batch
+
+HEADROOM = 3.0  # Times the highest price seen.
+
+
+class Ceiling(Record):
+    highest_price: float
+    level: float
+    test_bid: float
+    test_share: float
+    # Of the bids at the level or above it, apart from free wins.
+    wins: float
+    losses: float
+    highest_loss: float
+
+
+@hot_step
+def open_ceiling(ceiling: Ceiling, account: AccountState, value: float) -> None:
+    """Knowing no price, risk no more than the auction's value or its share of the budget."""
+    ceiling.test_bid = min(
+        value / max(account.terms.hurdle, 1.0), account.terms.budget / auctions_left(account)
+    )
+
+
+@hot_step
+def limit_of(ceiling: Ceiling, draw: float) -> float:
+    level, test_bid = ceiling.level, ceiling.test_bid
+    return test_bid if draw < ceiling.test_share else level
+
+
+@hot_step
+def watch_result(ceiling: Ceiling, bid: float, won: bool, price: float, budget: float) -> None:
+    """`price` is one paid or revealed, or else a floor that ruled the bid out."""
+    if price <= budget:
+        ceiling.highest_price = max(ceiling.highest_price, price)
+    if bid >= ceiling.level and bid > 0:
+        ceiling.wins += won and price > 0
+        ceiling.losses += not won
+        ceiling.highest_loss = max(ceiling.highest_loss, bid * (not won))
+
+
+@hot_step
+def watch_batch(ceiling: Ceiling, batch: Batch, theta: float, budget: float) -> None:
+    """Few results tell it anything, and a loop in vector registers finds whether any does."""
+    level, highest, telling = ceiling.level, ceiling.highest_price, False
+    for i in range(Index(batch.size)):
+        telling |= (batch.bid[i] >= level) | (batch.price[i] > highest) | (batch.floor[i] > highest)
+    for i in range(Index(batch.size if telling else 0)):
+        wanted_floor = batch.floor[i] if batch.floor[i] <= theta * batch.value[i] else 0.0
+        price = wanted_floor if math.isnan(batch.price[i]) else batch.price[i]
+        watch_result(ceiling, batch.bid[i], batch.won[i] != 0, price, budget)
+
+
+@hot_step
+def move_ceiling(ceiling: Ceiling, account: AccountState, value: float, keep: float) -> None:
+    """`value` is that of a usual auction."""
+    left = account.terms.budget - account.books.spend
+    elapsed = (
+        min(1 - auctions_left(account) / period_auctions(account), 1.0) if account.books.auctions else 0.0
+    )
+    worth = value / max(account.terms.hurdle, 1.0)
+    most_at_stake = max(worth, left * max(elapsed, 0.0) ** 1.5)
+    level = HEADROOM * ceiling.highest_price
+    if level > 2 * ceiling.level:
+        ceiling.wins = ceiling.losses = 0.0
+    ceiling.level = level
+    win_share = ceiling.wins / (ceiling.wins + ceiling.losses + 1)
+    if ceiling.highest_loss >= ceiling.test_bid:
+        reach = max(level * reach_of_tests(win_share), worth) if level else math.inf
+        ceiling.test_bid = min(2 * ceiling.test_bid, reach, most_at_stake)
+    ceiling.test_bid = max(ceiling.test_bid, level)
+    ceiling.test_share = share_of_tests(win_share) if level else 1.0
+    ceiling.highest_loss = 0.0
+    ceiling.wins *= keep
+    ceiling.losses *= keep
