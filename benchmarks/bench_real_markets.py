@@ -7,9 +7,10 @@ import numpy as np
 from benchmarks import auctionnet
 from benchmarks.bench_value import BEST_POLICY
 from benchmarks.figures import Figure, data
-from benchmarks.ipinyou import RIVAL_SETTINGS, best_setting, shares, suite_figures
+from benchmarks.ipinyou import RIVAL_SETTINGS, best_setting, ipinyou_cases, shares, suite_figures
 from bidwell import backtest
 from bidwell.evaluation.yardsticks.optimum import hindsight_optimum
+from bidwell.logs.log import Log
 from bidwell.logs.reader import Layout, read_log
 from bidwell.markets.simulated import display_market, paper_market, spiky_market, with_outcomes
 from tests.helpers import Mcpc, only
@@ -52,7 +53,22 @@ def late_conversions(bias, seed):
 
 
 def hidden_prices():
-    yield from suite_figures("censored", least_mean=99.15)
+    yield from suite_figures("censored", least_mean=99.3)
+    backwards = [
+        only(
+            backtest(
+                Log(case.log.value[::-1], case.log.price[::-1]), budget=case.budget, min_roi=case.min_roi
+            )
+        )
+        for case in ipinyou_cases()
+    ]
+    yield Figure(
+        "The suite reversed, censored",
+        100 * np.mean([each.share_of_optimum for each in backwards]),
+        "%",
+        99.3,
+    )
+    yield Figure("  worst case", 100 * min(each.share_of_optimum for each in backwards), "%", 95)
     published, _ = best_setting("dual", "censored", "first", ",shade=false")
     shaded, _ = best_setting("dual", "censored", "first")
     for held_out, name, targets in ((False, "iPinYou", (90, 95)), (True, "Held-out logs", (None, None))):
@@ -94,7 +110,7 @@ def drift():
         "AuctionNet day 1 (regenerated, not official), day 0 as history: score",
         auctionnet.mean_score(),
         "",
-        39.2,
+        40.0,
     )
     yield Figure("  through Pacer, once a tick", auctionnet.mean_score_through_pacer())
     yield Figure("  without history", auctionnet.mean_score(history=None))

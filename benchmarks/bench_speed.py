@@ -5,6 +5,7 @@ import vowpalwabbit
 from benchmarks.baseline import python_pacer
 from benchmarks.figures import Figure, best_seconds
 from bidwell import Bidder, backtest
+from bidwell.markets.featured import featured_auctions
 from bidwell.markets.simulated import display_market
 
 AUCTIONS = 10_000_000
@@ -19,6 +20,16 @@ def through_bidder(values, prices, auction):
         bid = bidder.bid(value)
         if bid.price >= price:
             bidder.won(bid, paid=price if auction == "second" else bid.price)
+        else:
+            bidder.lost(bid)
+
+
+def through_bidder_with_features(values, prices, requests):
+    bidder = Bidder(budget=sum(prices) / 8, horizon=len(values), auction="first")
+    for value, price, features in zip(values, prices, requests, strict=True):
+        bid = bidder.bid(value, features=features)
+        if bid.price >= price:
+            bidder.won(bid)
         else:
             bidder.lost(bid)
 
@@ -42,11 +53,29 @@ def figures():
     )
     yield Figure("Plain-Python dual pacer", baseline / 1e6, "M/s")
     arrays = {"value": log.value, "price": log.price}
-    for auction, target in (("second", 10), ("first", 3)):
+    for auction, target in (("second", 20), ("first", 3)):
         limits = {"budget": AUCTIONS * SPEND_PER_AUCTION, "min_roi": MIN_ROI, "auction": auction}
         rate = AUCTIONS / best_seconds(lambda limits=limits: backtest(arrays, **limits))
         yield Figure(f"backtest(), 10 M auctions at {auction} price, optimum included", rate / 1e6, "M/s")
         yield Figure("  over the plain-Python loop", rate / baseline, "×", target)
+
+    drawn = featured_auctions(3_000_000)
+    featured = {"value": drawn.chance, "price": drawn.price} | drawn.features
+    limits = {"budget": drawn.price.sum() / 8, "auction": "first", "features": list(drawn.features)}
+    rate = len(drawn.price) / best_seconds(lambda: backtest(featured, **limits), repeats=2)
+    yield Figure(
+        "backtest(), 3 M auctions at first price with six features, over the loop", rate / baseline, "×", 1
+    )
+    small = display_market(500)
+    seconds = best_seconds(lambda: backtest(small, budget=0.25, auction="first"), repeats=20)
+    yield Figure("A first-price campaign of 500 auctions", 1000 * seconds, "ms", None, 3)
+    columns = {
+        name: [f"{name} {level}" for level in levels[:200_000]] for name, levels in drawn.features.items()
+    }
+    requests = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    chances, costs = drawn.chance[:200_000].tolist(), drawn.price[:200_000].tolist()
+    rate = len(requests) / best_seconds(lambda: through_bidder_with_features(chances, costs, requests))
+    yield Figure("Bidder at first price with six features: bid and settle", rate, "/s", 100_000)
 
     wabbit = 20_000 / best_seconds(lambda: through_vowpal_wabbit(values[:20_000], prices[:20_000]))
     yield Figure("Vowpal Wabbit, 101 actions: decide and learn", wabbit, "/s")

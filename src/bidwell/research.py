@@ -8,6 +8,7 @@ from typing import Any
 
 from bidwell.evaluation.auctionnet.market import AuctionNet, auctionnet_score
 from bidwell.evaluation.auctionnet.reader import read_auctionnet
+from bidwell.evaluation.comparing.checks import check_strategy
 from bidwell.evaluation.comparing.compare import Entry, compare
 from bidwell.evaluation.comparing.comparison import Comparison
 from bidwell.evaluation.comparing.market import Auctions, Market, Run
@@ -38,7 +39,7 @@ from bidwell.strategies.rivals.bandits import Loe2d, Optimistic3
 
 __all__ = [  # noqa: RUF022
     # Comparing.
-    "compare", "Comparison", "Entry", "Market", "Run",
+    "compare", "check_strategy", "Comparison", "Entry", "Market", "Run",
     # Markets.
     "Auctions", "RandomMarkets", "FirstPrice", "Bandit", "Subcampaigns", "ConvexMarket",
     "Task", "Constraint", "Arms",

@@ -8,7 +8,7 @@ import pytest
 
 from bidwell import Bidder, backtest
 from bidwell.jit.records import new
-from bidwell.markets.simulated import display_market, spiky_market
+from bidwell.markets.simulated import display_market, paper_market, spiky_market
 from bidwell.oracles.bid_counts import BidCounts, count_bid, tally
 from bidwell.strategies.frontier.batch import Batch
 from bidwell.strategies.frontier.ratios import (
@@ -86,10 +86,9 @@ def test_no_bid_is_under_its_floor(auction):
     assert result.share_of_optimum > 0.97
 
 
-@pytest.mark.parametrize("auction", ["first", "second"])
-def test_a_late_price_teaches_what_a_prompt_one_does(auction):
+def test_a_late_second_price_teaches_what_a_prompt_one_does():
     history = display_market(5000, seed=1)
-    prompt, late = (Bidder(budget=50, horizon=10**5, auction=auction, history=history) for _ in range(2))
+    prompt, late = (Bidder(budget=50, horizon=10**5, history=history) for _ in range(2))
     values = display_market(300).value
     for bidder in (prompt, late):
         bids = [bidder.bid(value) for value in values]
@@ -101,6 +100,27 @@ def test_a_late_price_teaches_what_a_prompt_one_does(auction):
     assert [late.bid(v).price for v in values] == pytest.approx(
         [prompt.bid(v).price for v in values], rel=0.04
     )
+
+
+def test_late_first_prices_are_worth_nearly_what_prompt_ones_are():
+    def reward(seed, told):
+        log = paper_market(1500, seed)
+        bidder = Bidder(budget=30, horizon=len(log), auction="first", objective="surplus")
+        for value, price in zip(log.value, log.price, strict=True):
+            bid = bidder.bid(value)
+            if bid.price >= price:
+                bidder.won(bid)
+                continue
+            bidder.lost(bid, min_to_win=price if told == "promptly" else None)
+            if told == "late":
+                bidder.revealed(bid, price)
+        return bidder.reward
+
+    prompt, late, never = (
+        sum(reward(seed, told) for seed in range(30)) for told in ("promptly", "late", "never")
+    )
+    assert late == pytest.approx(prompt, rel=0.01)
+    assert late > never
 
 
 def test_one_bidder_serves_both_kinds_of_auction():

@@ -76,12 +76,15 @@ def passes_all(account: AccountState, predicted: Floats, bids: Floats) -> bool:
         excess += max(bids[i] - account.terms.max_bid, 0.0)
     passes = excess == 0
     for row in range(LIMIT_COUNT):
-        limit, held = account.limits[row], 0.0
+        limit = account.limits[row]
+        size = limit.allowance + limit.reward_weight * abs(books.credited) + limit.hurdle * total
+        spare = slack(limit, books) - DRIFT * size
+        if not limit.enforced or limit.hurdle * total <= spare:  # It holds even if nothing is earned.
+            continue
         weight = limit.reward_weight * account.forecast.calibration
         for i in range(Index(len(bids))):
-            held += max(limit.hurdle * bids[i] - weight * predicted[i], 0.0)
-        size = limit.allowance + limit.reward_weight * abs(books.credited) + limit.hurdle * total
-        passes &= (not limit.enforced) | (held + DRIFT * size <= slack(limit, books))
+            spare -= max(limit.hurdle * bids[i] - weight * predicted[i], 0.0)
+        passes &= spare >= 0
     return passes
 
 

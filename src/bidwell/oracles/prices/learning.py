@@ -54,7 +54,7 @@ SURPRISE_SPAN, SURPRISE_DEVIATIONS = 30.0, 4.0
 MOST_INFORMATION = 400.0  # In a weight, which so keeps following its own feature's prices.
 FIRST_STRAY_SHARE = 0.3
 # Past this many wins, and so many more for each weight, it learns from a falling share of the results.
-ENOUGH_WINS, WINS_PER_WEIGHT, MOST_SKIPPED = 3000, 2, 0.95
+ENOUGH_WINS, WINS_PER_WEIGHT, MOST_SKIPPED = 6000, 1, 0.95
 PROBIT = math.pi / 8  # A logistic, blurred by a variance V, is flatter by √(1 + PROBIT·V).
 
 
@@ -186,7 +186,7 @@ def _learn_weights(model: PriceModelState, error: float, information: float, ste
         weight.mean += gain * score
         weight.results += 1
         common += gain * score * weight.results * (i > 0)
-        if weight.variance > least_variance or i < context.first_knotted:
+        if weight.variance > least_variance:
             weight.variance -= gain * gain * precision
     # What all requests have in common is left to the curve, whose counts would blur if the weights drifted.
     model.weighed_results += 1
@@ -203,12 +203,12 @@ def _learn_weights(model: PriceModelState, error: float, information: float, ste
 
 @step
 def _refit(model: PriceModelState) -> None:
-    """Memory is as long as the model is old, so that its early mistakes fade."""
+    """Memory is twice as long as the model is old, so that its early mistakes fade."""
     results = model.results - model.fitted_at
     model.age = min(model.age + results, LONGEST_MEMORY)
-    keep = math.exp(-results / model.age) if results else 1.0
+    keep = math.exp(-results / model.age / 2) if results else 1.0
     fit_curve(model.curve, keep)
-    refresh_spikes(model.spikes, math.sqrt(keep))
+    refresh_spikes(model.spikes, keep)
     model.reveals.wins *= keep
     model.reveals.revealing_wins *= keep
     model.reveals.losses *= keep

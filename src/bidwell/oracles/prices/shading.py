@@ -32,7 +32,7 @@ RATIOS = EXACT_RATIOS.astype(np.float32)
 MIXER = 6364136223846793005  # Odd, with well-spread bits (Knuth's).
 BETWEEN_KNOTS = (np.arange(KNOT_CELLS) / KNOT_CELLS).astype(np.float32)
 HEADROOM_CELLS = 18  # A bid stays within about 1.5 times the top of its market, unless it is a test.
-STRAY_LOGITS = 0.4  # While prices are hidden, a few bids stray this far, to learn the curve's slope.
+STRAY_LOGITS = 0.3  # While prices are hidden, a few bids stray this far, to learn the curve's slope.
 WIDE_STRAYS = (
     0.25  # With money to spare, this share of them go anywhere from the top to far under the best bid.
 )
@@ -47,7 +47,7 @@ def share_of_tests(win_share: float) -> float:
 @hot_step
 def reach_of_tests(win_share: float) -> float:
     """How many times the ceiling a test may be. The more that is lost, the likelier a dearer market."""
-    return 1 / max(win_share, 1e-50) ** 2
+    return 1 + ((1 - win_share) / max(win_share, 1e-50)) ** 3
 
 
 @hot_step

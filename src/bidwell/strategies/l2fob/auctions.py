@@ -15,8 +15,11 @@ from bidwell.jit.kernels import Floats, Index, hot_step
 from bidwell.jit.records import SCRATCH, Record, Records, new
 from bidwell.oracles.bid_counts import BIDS
 from bidwell.oracles.empirical_curve import chance_error
-from bidwell.problem.auction import Request, Result
-from bidwell.problem.errors import InputError, check_number
+from bidwell.oracles.prices.learning import learn_price
+from bidwell.oracles.prices.model import PriceModelState, describe
+from bidwell.oracles.prices.oracle import fill_grid
+from bidwell.problem.auction import Request, Result, pays_its_bid
+from bidwell.problem.errors import InputError, check_choice, check_number
 from bidwell.problem.terms import Terms
 from bidwell.strategies.l2fob.lookahead import Queue
 from bidwell.strategies.l2fob.settings import L2fobSettings, choose_and_update
@@ -39,9 +42,15 @@ class L2fobState(Record):
     work: Annotated[Floats, 3, BIDS, SCRATCH]
 
 
+class FeaturedL2fobState(Record):
+    l2fob: L2fobState
+    prices: PriceModelState
+
+
 @dataclass(frozen=True, kw_only=True)
 class L2fob(L2fobSettings, BuiltIn):
     bids: int = 100
+    oracle: str = "empirical"  # The paper's win curve; or "features" for the price model.
     width: float | None = None  # Ĝ's error is width / √n. By default, 0 if losses reveal their prices.
     scale: float | None = None  # The highest value and bid, which is 1 in the paper. By default, learned.
     one_sided: bool = False  # Use the price only after a loss.
@@ -52,6 +61,7 @@ class L2fob(L2fobSettings, BuiltIn):
     def __post_init__(self) -> None:
         super().__post_init__()
         new_grid(self.bids, self.scale, self.one_sided)
+        check_choice("oracle", self.oracle, ("empirical", "features"))
         check_number("width", self.width or 0.0)
         check_number("min_spend", self.min_spend)
         if self.mean_value is not None:
@@ -59,12 +69,12 @@ class L2fob(L2fobSettings, BuiltIn):
         if callable(self.potential):
             raise InputError("l2fob is compiled: for a potential of your own, use OracleL2fob in GridBidder")
 
-    def start(self, terms: Terms) -> Records[L2fobState]:
+    def start(self, terms: Terms) -> Records[Record]:
         if self.eta is None and terms.horizon is None:
             raise InputError("eta = √T needs a number of auctions: give eta for a flight with times")
         T = min(terms.horizon or 0, terms.period if isinstance(terms.period, int) else math.inf)
         check_number("min_spend", self.min_spend, high=terms.budget)
-        return new(
+        states = new(
             L2fobState,
             width=math.nan if self.width is None else self.width,
             margin=self.margin,
@@ -75,16 +85,40 @@ class L2fob(L2fobSettings, BuiltIn):
             queues=self.new_queues(T),
             grid=new_grid(self.bids, self.scale, self.one_sided),
         )
+        if self.oracle == "empirical":
+            return states
+        states[0].width = HIDDEN_WIDTH if self.width is None else self.width
+        return new(FeaturedL2fobState, l2fob=states)
 
 
 def bid(state: L2fobState, account: AccountState, request: Request) -> float:
-    v, grid, curve = request.value, state.grid, state.grid.curve
+    return _choose(state, account, request) if _is_ready(state, account, request) else 0.0
+
+
+def bid_on_features(state: FeaturedL2fobState, account: AccountState, request: Request) -> float:
+    if not _is_ready(state.l2fob, account, request):
+        return 0.0
+    if state.prices.known:
+        describe(state.prices, request, account.features)
+        fill_grid(state.prices, state.l2fob.grid.curve, pays_its_bid(request.mechanism))
+    return _choose(state.l2fob, account, request)
+
+
+@hot_step
+def _is_ready(state: L2fobState, account: AccountState, request: Request) -> bool:
+    """Whether there is anything to bid on. If so, the grid is brought up to date."""
     if not state.known_mean:
         state.values_seen += 1
-        state.mean_value += (v - state.mean_value) / state.values_seen
-    if v == 0 or account.books.spend >= account.terms.budget:  # Line 9, the stopping rule.
-        return 0.0
-    fit_grid(grid, account, request)
+        state.mean_value += (request.value - state.mean_value) / state.values_seen
+    if request.value == 0 or account.books.spend >= account.terms.budget:  # Line 9, the stopping rule.
+        return False
+    fit_grid(state.grid, account, request)
+    return True
+
+
+@hot_step
+def _choose(state: L2fobState, account: AccountState, request: Request) -> float:
+    v, grid, curve = request.value, state.grid, state.grid.curve
     if probing(grid):
         return float((curve.bids - 1) * curve.spacing)
 
@@ -115,4 +149,14 @@ def learn(state: L2fobState, account: AccountState, request: Request, result: Re
     count_result(state.grid, request, result)
 
 
+def learn_on_features(
+    state: FeaturedL2fobState, account: AccountState, request: Request, result: Result
+) -> None:
+    count_result(state.l2fob.grid, request, result)
+    if request.predicted > 0:
+        describe(state.prices, request, account.features)
+        learn_price(state.prices, result.bid, result.won, result.price, account.terms.budget, False)
+
+
 implement(L2fobState, bid, learn)
+implement(FeaturedL2fobState, bid_on_features, learn_on_features)

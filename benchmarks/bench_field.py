@@ -1,0 +1,76 @@
+"""The default bidder where markets are awkward: field cases, random markets, features and histories."""
+
+import numpy as np
+
+from benchmarks import features, field_cases
+from benchmarks.figures import Figure
+from benchmarks.histories import history_gain
+from bidwell import compare
+from bidwell.research import RandomMarkets
+
+FIRST_SEED = 10_000  # Defaults were chosen on seeds below 1,000.
+RIVALS = ["pid", "dual"]
+
+
+def shares(shifting, count):
+    """Percent of the informed bidder's reward for `frontier` and each rival, where that won 500 or more."""
+    seeds = range(FIRST_SEED, FIRST_SEED + round(1.12 * count))
+    result = compare(["frontier", *RIVALS], RandomMarkets(shifting), seeds, workers=None)
+    judged = (result.values("frontier", "informed_wins") >= 500) & (result.values("frontier", "optimum") > 0)
+    return [100 * result.values(name, "share_of_optimum")[judged][:count] for name in result.strategies]
+
+
+def steady():
+    ours, *rivals = shares(False, 2000)
+    yield Figure(f"{len(ours):,} steady markets: mean share of the informed bidder", ours.mean(), "%")
+    yield Figure("  median", np.median(ours), "%")
+    yield Figure("  markets at 95% or more", 100 * np.mean(ours >= 95), "%", 99)
+    yield Figure("  markets under 85%", 100 * np.mean(ours < 85), "%", None, 0)
+    yield Figure("  worst", ours.min(), "%", 85)
+    # A bidder that beats the yardstick in one market makes up for no regret in another.
+    regret, *theirs = (np.maximum(100 - each, 0).mean() for each in (ours, *rivals))
+    for name, each in zip(RIVALS, rivals, strict=True):
+        yield Figure(f"  {name}: mean share", each.mean(), "%")
+    yield Figure("  mean regret over the better rival's", regret / min(theirs), "×", None, 0.5)
+
+
+def shifting():
+    ours, *rivals = shares(True, 1000)
+    yield Figure(f"{len(ours):,} shifting markets: mean share of the informed bidder", ours.mean(), "%")
+    for name, each in zip(RIVALS, rivals, strict=True):
+        yield Figure(f"  lead on {name}", np.mean(ours - each), "points", 0)
+    yield Figure(
+        "  markets within 5 points of the better", 100 * np.mean(ours >= np.max(rivals, 0) - 5), "%", 95
+    )
+
+
+def cases():
+    for case in field_cases.CASES:
+        for runs in zip(*map(case, range(FIRST_SEED, FIRST_SEED + 5)), strict=True):
+            yield (min if runs[0].at_most is None else max)(runs, key=lambda figure: figure.value)
+
+
+def with_features():
+    for divisor in (32, 8):
+        share = np.mean([features.featured_share(FIRST_SEED + seed, 1 / divisor) for seed in range(3)])
+        yield Figure(f"Featured market at first price, 1/{divisor} of all prices", share, "%", 98)
+    for value, target in ((80, 62), (150, 68), (300, 74)):
+        yield Figure(
+            f"Real prices, won/lost, value {value}: share of the clairvoyant",
+            features.real_prices(value),
+            "%",
+            target,
+        )
+
+
+def with_history():
+    gains = np.array(
+        [gain for seed in range(FIRST_SEED, FIRST_SEED + 200) if (gain := history_gain(seed)) is not None]
+    )
+    yield Figure(f"A history, in {len(gains)} random markets: mean gain", gains.mean(), "points", 0)
+    yield Figure("  markets where it costs at most 2 points", 100 * np.mean(gains >= -2), "%", 95)
+
+
+def figures():
+    for part in (cases, with_features, with_history, steady, shifting):
+        yield from part()

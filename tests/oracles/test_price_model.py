@@ -1,0 +1,178 @@
+"""Learning prices from features, and what a bid costs from the bills."""
+
+import dataclasses
+
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.field_cases import placements, usual
+from bidwell import Bidder, InputError, Layout, Pacer, backtest, read_log, sweep
+from bidwell.logs import disk, log
+from bidwell.oracles.weights import ROWS
+from bidwell.problem.features import packed_tokens
+from bidwell.research import check_strategy
+from tests.helpers import only
+
+FIRST = {"auction": "first", "budget": 8.0}
+
+
+def featured(auctions=20_000, seed=0):
+    """Prices depend on a text, a number and a list. `noise` is never the same twice."""
+    rng = np.random.default_rng(seed)
+    site, width, tagged = (
+        rng.integers(3, size=auctions),
+        rng.choice([300, 728], auctions),
+        rng.random(auctions) < 0.5,
+    )
+    typical = 0.001 * 2.0**site * np.where(width == 300, 1, 0.4) * np.where(tagged, 2, 1)
+    return {
+        "value": np.full(auctions, 0.006),
+        "price": typical * rng.lognormal(0, 0.15, auctions),
+        "site": [f"site {n}.example" for n in site],
+        "width": width,
+        "tags": [["cars", "travel"] if each else ["travel"] for each in tagged],
+        "noise": rng.permutation(auctions),
+    }
+
+
+def reward(columns, features=(), **settings):
+    return only(backtest(pl.DataFrame(columns), features=features, **FIRST | settings)).reward
+
+
+def test_each_kind_of_feature_pays_and_a_useless_one_costs_under_a_point():
+    columns = featured()
+    rewards = [reward(columns, ["site", "width", "tags"][:count]) for count in range(4)]
+    assert (np.diff(rewards) > 0.01 * rewards[0]).all()
+    assert len(columns["noise"]) > ROWS  # So rows must be given away.
+    assert reward(columns, ["site", "width", "tags", "noise"]) > 0.99 * rewards[-1]
+
+
+@pytest.mark.parametrize("strategy", ["frontier", "dual", "l2fob:oracle=features"])
+def test_bidder_backtest_and_a_loaded_bidder_use_features_alike(strategy):
+    frame, names = pl.DataFrame(featured(3000)), ["site", "width", "tags"]
+    terms = {"auction": "first", "budget": 1.5}
+    replayed = only(backtest(frame, features=names, strategies=[strategy], keep_bids=True, **terms))
+    bidder, bids = Bidder(horizon=len(frame), strategy=strategy, **terms), []
+    for i, row in enumerate(frame.rows(named=True)):
+        bid = bidder.bid(row["value"], features={name: row[name] for name in names})
+        if i == 1500:
+            bidder = Bidder.from_bytes(bidder.to_bytes())
+        bidder.won(bid) if bid.price >= row["price"] else bidder.lost(bid)
+        bids.append(bid.price)
+    assert (bids == replayed.bids).all()
+    assert replayed.reward > 1.03 * reward(frame, strategies=[strategy], **terms)
+
+
+def test_a_value_is_the_same_feature_however_it_is_stored(tmp_path, monkeypatch):
+    frame = pl.DataFrame(featured(600)).with_columns(ratio=pl.col("price") * 100, flag=pl.col("width") > 300)
+    frame = frame.with_columns(
+        pl.when(pl.int_range(600) < 300).then(pl.col("tags").list.head(1)).otherwise("tags").alias("tags")
+    )
+    names = ["site", "width", "ratio", "flag", "tags"]
+    frame.write_parquet(tmp_path / "log.parquet")
+    as_text = pl.format('["{}"]', pl.col("tags").list.join('", "'))
+    for i, part in enumerate(frame.with_columns(tags=as_text).iter_slices(300)):
+        part.rename(str.upper).write_csv(tmp_path / f"{i}.csv", separator=";")
+    expected = [
+        set(np.frombuffer(packed_tokens(row)[8:], np.uint32)) for row in frame[names].rows(named=True)
+    ]
+    monkeypatch.setattr(log, "MOST_BYTES_IN_MEMORY", 1)
+    monkeypatch.setattr(disk, "PIECE", 256)
+    mapping = frame.to_dict(as_series=False)
+    for source in (
+        frame,
+        frame.to_pandas(),
+        mapping,
+        tmp_path / "log.parquet",
+        sorted(tmp_path.glob("*.csv")),
+    ):
+        assert [set(row) - {0} for row in read_log(source, Layout(features=names)).features] == expected
+
+
+def test_features_from_the_shell_and_in_a_sweep(command, tmp_path):
+    frame = pl.DataFrame(featured(5000)).drop("tags")
+    frame.write_csv(tmp_path / "log.csv")
+    expected = reward(frame, ["site"], budget=2)
+    done = command(
+        "backtest",
+        "log.csv",
+        "--budget",
+        2,
+        "--auction",
+        "first",
+        "--feature",
+        "site",
+        "--strategy",
+        "frontier",
+        "--json",
+    )
+    assert f"{expected!r}" in done.stdout
+    assert (
+        sweep(frame, budgets=[2], auction="first", features=["site"], workers=1).rows["reward"][0] == expected
+    )
+    assert "no column 'sight'" in command("backtest", "log.csv", "--budget", 2, "--feature", "sight").stderr
+
+
+@pytest.mark.parametrize("features", [["site"], {"site": {"a": 1}}, {1: "a"}, {str(i): i for i in range(65)}])
+def test_features_of_the_wrong_shape_are_refused(features):
+    with pytest.raises(InputError, match="feature"):
+        Bidder(budget=1, horizon=9).bid(1.0, features=features)
+
+
+@pytest.mark.parametrize(("soft_floor", "low", "high"), [(1.0, 0.99, 1.0), (0.9, 0.2, 0.9)])
+def test_bills_that_follow_the_bid_are_noticed_and_named(soft_floor, low, high):
+    market = usual(20_000, np.random.default_rng(0))
+    result = backtest(market, budget=8, soft_floor=soft_floor)
+    assert low <= only(result).bid_share <= high
+    assert "did not follow second price" in result.notes[0]
+    bidder = Bidder(budget=8, horizon=len(market))
+    for price in market.price[:3000]:
+        bid = bidder.bid(0.006)
+        bidder.won(bid, max(price, soft_floor * bid.price)) if bid.price >= price else bidder.lost(bid)
+    assert bidder.bid(0.006).reason == "bills follow bid"
+
+
+@pytest.mark.parametrize("spread", [0, 0.02, 0.5])
+def test_honest_second_prices_are_not_taken_for_anything_else(spread):
+    market = usual(20_000, rng := np.random.default_rng(0))
+    market = dataclasses.replace(market, price=0.002 * rng.lognormal(0, spread, len(market)))
+    assert only(backtest(market, budget=8)).bid_share is None
+
+
+def test_a_pacer_uses_floors_and_segments():
+    market, segment = placements(10, seed=0, auctions=60_000)
+
+    def follow(names):
+        pacer = Pacer(budget=25, horizon=len(market), auction="first")
+        pace = pacer.step()
+        for rows in np.split(np.arange(len(market)), 100):
+            value, floor = market.value[rows], market.floor[rows]
+            bid = pace.bids(value, floor, names[rows])
+            won = (bid >= market.price[rows]) & (bid > 0)
+            bid[np.maximum.accumulate(np.cumsum(bid * won) - bid * won + bid > pace.allowance)] = 0
+            won &= bid > 0
+            assert ((bid == 0) | (bid >= floor)).all()
+            pace = pacer.step(
+                {
+                    "value": value,
+                    "bid": bid,
+                    "won": won,
+                    "paid": bid * won,
+                    "floor": floor,
+                    "segment": names[rows],
+                }
+            )
+        assert 24 < pacer.spend <= 25
+        return pacer.reward
+
+    assert follow(segment) > 1.03 * follow(np.zeros(len(market), int))
+
+
+def test_the_shared_checks_find_a_fixed_bid_out():
+    class Stubborn:
+        def bid(self, account, auction):
+            return 0.002
+
+    failed = [check.name for check in check_strategy(Stubborn, markets=8) if not check.passed]
+    assert failed == ["works in any currency", "does not stall"]
