@@ -61,7 +61,12 @@ def test_bidder_backtest_and_a_loaded_bidder_use_features_alike(strategy):
         bidder.won(bid) if bid.price >= row["price"] else bidder.lost(bid)
         bids.append(bid.price)
     assert (bids == replayed.bids).all()
-    assert replayed.reward > 1.03 * reward(frame, strategies=[strategy], **terms)
+
+
+@pytest.mark.parametrize("strategy", ["dual", "l2fob:oracle=features"])
+def test_other_strategies_gain_from_the_price_model(strategy):
+    columns, settings = featured(), {"budget": 1e3, "objective": "surplus", "strategies": [strategy]}
+    assert reward(columns, ["site", "width", "tags"], **settings) > 1.1 * reward(columns, **settings)
 
 
 def test_a_value_is_the_same_feature_however_it_is_stored(tmp_path, monkeypatch):

@@ -133,7 +133,7 @@ def _files_in(source: Any) -> list[Any]:
 def _tables(source: Any, layout: Layout, name: str) -> Iterator[Table]:
     known = [header for role in NAMES for header in layout.names(role)] + list(layout.features)
     if not isinstance(source, str | os.PathLike):
-        yield table_of(source, name, known)
+        yield table_of(source, name, known, layout.features)
         return
     numeric = [header for role in AMOUNTS for header in layout.names(role)]
     episodes = None

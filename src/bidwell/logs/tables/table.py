@@ -101,15 +101,17 @@ def header_currency(header: str) -> str:
     return (match[1] or match[2]).upper() if match else ""
 
 
-def table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:
+def table_of(
+    columns: Any, source: str, wanted: Collection[str], may_hold_lists: Collection[str] = ()
+) -> Table:
     """The `wanted` columns of a Polars or pandas frame, or of a mapping of arrays."""
-    table = _table_of(columns, source, wanted)
+    table = _table_of(columns, source, wanted, {plain(name) for name in may_hold_lists})
     if any(not (kind.is_numeric() or kind.is_temporal()) for kind in table.frame.dtypes):
         use_polars()
     return table
 
 
-def _table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:
+def _table_of(columns: Any, source: str, wanted: Collection[str], may_hold_lists: set[str]) -> Table:
     if isinstance(columns, pl.LazyFrame):
         use_polars()
         columns = columns.collect()
@@ -122,7 +124,9 @@ def _table_of(columns: Any, source: str, wanted: Collection[str]) -> Table:
     known = {plain(name) for name in wanted}
     series = []
     for name, cells in columns.items():
-        if plain(str(name)) in known:
+        if plain(str(name)) in may_hold_lists and isinstance(cells, list) and list in map(type, cells):
+            series.append(pl.Series(str(name), cells, strict=False))
+        elif plain(str(name)) in known:
             array = np.asarray(cells)
             if array.ndim != 1:
                 raise InputError(f"{source}: column {name!r} must hold one value for each row")

@@ -7,7 +7,9 @@ from bidwell.jit.subroutines import subroutine
 from bidwell.oracles.empirical_curve import EmpiricalCurve
 from bidwell.oracles.prices.curve import PER_OCTAVE, chance_at
 from bidwell.oracles.prices.model import PriceModelState, cell_of, curve_cell, knot_logit, predict
+from bidwell.oracles.prices.shading import top_cell
 from bidwell.oracles.prices.spikes import SPIKES
+from bidwell.problem.errors import LARGEST_AMOUNT
 
 
 @hot_step
@@ -29,8 +31,9 @@ def chance_and_error(model: PriceModelState, bid: float) -> tuple[float, float]:
 
 @subroutine
 def fill_grid(model: PriceModelState, grid: EmpiricalCurve, first_price: bool) -> None:
-    """Put the request in hand's curve in place of a grid's own, with trials that give the same error."""
+    """Fit a grid to the request in hand, and fill in its curve, with trials that give the same error."""
     predict(model)
+    grid.spacing = 2 ** (top_cell(model, LARGEST_AMOUNT, False) / PER_OCTAVE) / grid.bids
     paid = 0.0
     for k in range(1, grid.bids):
         bid = k * grid.spacing

@@ -100,7 +100,11 @@ def bid_on_features(state: FeaturedL2fobState, account: AccountState, request: R
         return 0.0
     if state.prices.known:
         describe(state.prices, request, account.features)
-        fill_grid(state.prices, state.l2fob.grid.curve, pays_its_bid(request.mechanism))
+        grid = state.l2fob.grid
+        fill_grid(state.prices, grid.curve, pays_its_bid(request.mechanism))
+        grid.fixed_scale = True  # The model now sets each request's grid.
+        grid.top_bid = max(grid.top_bid, grid.curve.bids * grid.curve.spacing)
+        grid.top_value = max(grid.top_value, request.value)
     return _choose(state.l2fob, account, request)
 
 
@@ -152,7 +156,8 @@ def learn(state: L2fobState, account: AccountState, request: Request, result: Re
 def learn_on_features(
     state: FeaturedL2fobState, account: AccountState, request: Request, result: Result
 ) -> None:
-    count_result(state.l2fob.grid, request, result)
+    if not state.prices.known:
+        count_result(state.l2fob.grid, request, result)
     if request.predicted > 0:
         describe(state.prices, request, account.features)
         learn_price(state.prices, result.bid, result.won, result.price, account.terms.budget, False)
