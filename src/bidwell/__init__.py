@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from bidwell.evaluation.backtesting.backtest import backtest as backtest
     from bidwell.evaluation.comparing.compare import compare as compare
     from bidwell.evaluation.comparing.sweep import sweep as sweep
+    from bidwell.evaluation.competing.compete import compete as compete
     from bidwell.flights.bid import Bid as Bid
     from bidwell.flights.bidder import Bidder as Bidder
     from bidwell.flights.pacer import Pace as Pace
@@ -36,6 +37,7 @@ _HOMES = {
     "Strategy": "engine.own",
     "backtest": "evaluation.backtesting.backtest",
     "compare": "evaluation.comparing.compare",
+    "compete": "evaluation.competing.compete",
     "plan": "planning.plan",
     "read_log": "logs.reader",
     "sweep": "evaluation.comparing.sweep",

@@ -1,0 +1,157 @@
+"""Markets of competing bidders: equilibrium, welfare, one seat among rivals, and speed."""
+
+import numpy as np
+from scipy.optimize import minimize
+
+from benchmarks.baseline import python_pacer
+from benchmarks.figures import Figure, best_seconds
+from bidwell import compete
+from bidwell.evaluation.comparing.comparison import interval
+from bidwell.markets.simulated import display_market
+from bidwell.strategies.registry import BUILT_IN
+
+SLOTS = [1, 0.8, 0.6]
+RULES = [(auction, slots) for auction in ("second", "first") for slots in ([1], SLOTS)]
+RIVALS = [name for name in BUILT_IN if name not in ("frontier", "l2fob")]
+TRUTHFUL = "linear:multiplier=1"
+
+
+def shared_values(auctions, bidders, seed):
+    """Log-normal, with half the variance common to all the bidders."""
+    rng = np.random.default_rng(seed)
+    return np.exp(0.5 * rng.normal(size=(auctions, 1)) + 0.5 * rng.normal(size=(auctions, bidders)))
+
+
+def unequal_limits(auctions, bidders, slots, seed):
+    """Budgets up to ten times apart, and floors from 1 to 2, so that some are held by each."""
+    rng = np.random.default_rng([seed, 1])
+    weights = rng.permutation(np.geomspace(1, 10, bidders))
+    budgets = 1.5 * auctions * sum(slots) * weights / weights.sum()
+    return {"budgets": budgets, "min_roi": rng.uniform(1, 2, bidders), "slots": slots}
+
+
+def eisenberg_gale(values, budgets):
+    """The multipliers of the pacing equilibrium: min Σₜ maxᵢ αᵢ vᵢₜ − Σᵢ Bᵢ log αᵢ, over α ≤ 1."""
+
+    def dual(log_alpha):
+        bids = values * np.exp(log_alpha)
+        spend = np.bincount(bids.argmax(axis=1), bids.max(axis=1), len(budgets))
+        return (spend.sum() - budgets @ log_alpha) / len(values), (spend - budgets) / len(values)
+
+    solved = minimize(dual, np.zeros(len(budgets)), jac=True, bounds=[(None, 0)] * len(budgets), tol=1e-12)
+    return np.exp(solved.x)
+
+
+def equilibrium_gaps(auctions, seed):
+    """The widest gaps of five uniform pacers from the equilibrium: in late multipliers, and in spend."""
+    values, budgets = shared_values(auctions, 5, seed), auctions * np.array([0.1, 0.15, 0.2, 0.3, 2.0])
+    result = compete("mirror:shade=false", values, budgets=budgets, objective="surplus", auction="first")
+    alpha = eisenberg_gale(values, budgets)
+    spend = np.bincount((values * alpha).argmax(axis=1), (values * alpha).max(axis=1))
+    late = np.array([bidder.multipliers[50:95].mean() for bidder in result.bidders])
+    spent = np.array([bidder.spend for bidder in result.bidders])
+    return np.abs(late / alpha - 1).max(), np.abs(spent / spend - 1).max()
+
+
+def best_uniform_reward(value, prices, budget, min_roi):
+    """Of one multiplier, chosen in hindsight, at the generalised second price."""
+    shares, order = np.array(SLOTS), np.argsort(prices / value[:, None], axis=None)
+    earned, paid = (
+        -np.diff(shares * each, append=0).ravel()[order].cumsum() for each in (value[:, None], prices)
+    )
+    return earned[(paid <= budget) & (earned >= min_roi * paid)].max()
+
+
+def alone(auctions=100_000):
+    shares, of_uniform = [], []
+    for spread in (0.15, 0.5):
+        rng = np.random.default_rng(1)
+        quality, level = rng.normal(size=(2, auctions, 1))
+        prices = np.exp(0.3 * quality + 0.4 * level + spread * rng.normal(size=(auctions, 3)))
+        values = np.hstack([np.exp(0.8 * quality), prices])
+        for budget, floor in ((0.05 * auctions, 0), (0.3 * auctions, 0), (5 * auctions, 1.5)):
+            limits = {"budgets": [budget, 1e9, 1e9, 1e9], "min_roi": [floor, 0, 0, 0], "slots": SLOTS}
+            bidder = compete(["frontier", *[TRUTHFUL] * 3], values, **limits).bidders[0]
+            shares.append(bidder.share_of_optimum)
+            of_uniform.append(bidder.reward / best_uniform_reward(values[:, 0], bidder.prices, budget, floor))
+    yield Figure("Against fixed three-slot prices, worst of 6: of the yardstick", 100 * min(shares), "%", 97)
+    yield Figure("  best of the 6", 100 * max(shares), "%")
+    yield Figure("  worst, of the best single multiplier", 100 * min(of_uniform), "%")
+
+
+def twelve(auctions=30_000):
+    """Budgets from where all are spent to where floors hold most bidders back."""
+    for floors, change in (("one floor", {"min_roi": 1}), ("unequal floors", {})):
+        for auction, slots in RULES:
+            results = []
+            for seed, scale in enumerate(np.geomspace(0.5, 4, 7)):
+                limits = unequal_limits(auctions, 12, slots, seed) | change
+                limits["budgets"] *= scale
+                results.append(
+                    compete("frontier", shared_values(auctions, 12, seed), auction=auction, **limits)
+                )
+            welfare = [100 * result.share_of_best_welfare for result in results]
+            broken = sum(not bidder.limits_kept for result in results for bidder in result.bidders)
+            name = f"12 frontier, {floors}, {auction} price, {len(slots)}-slot: liquid welfare"
+            yield Figure(name, np.mean(welfare), "%", 92)
+            yield Figure("  worst of the 7 markets", min(welfare), "%", 92)
+            yield Figure("  limits broken", broken, at_most=0)
+            worst = results[np.argmin(welfare)]
+            own = 100 * np.mean([bidder.share_of_optimum for bidder in worst.bidders])
+            yield Figure("  in the worst, the bidders' mean share of their own optima", own, "%")
+
+
+def among_rivals(auctions=50_000):
+    for auction in ("second", "first"):
+        leads = []
+        for seed in range(6):
+            strategies = ["frontier", *np.resize(RIVALS, 47).tolist()]
+            limits = unequal_limits(auctions, 48, SLOTS, seed)
+            result = compete(strategies, shared_values(auctions, 48, seed), auction=auction, **limits)
+            reward = result.bidders[0].reward
+            leads.append([-result.replace(0, rival, seeds=1).reward.mean / reward for rival in RIVALS])
+        lead = 100 * np.mean(leads, axis=0)
+        name = f"Among 47 pacers at {auction} price: lead over the best in its seat, {RIVALS[lead.argmin()]}"
+        yield Figure(name, lead.min(), "%", 0)
+        spread = interval(100 * np.array(leads)[:, lead.argmin()])
+        yield Figure("  its 95% interval, either way", spread.high - spread.mean, "%")
+        yield Figure("  over the next best", np.sort(lead)[1], "%", 0)
+
+
+def ring(auctions=300_000):
+    """Each auction is worth about 2 to one bidder, 1 to the next, and nothing to the third."""
+    rng = np.random.default_rng(0)
+    kinds = np.array([np.roll([2.0, 1.0, 0.0], turn) for turn in range(3)])
+    values = kinds[rng.integers(3, size=auctions)] * rng.lognormal(0, 0.1, (auctions, 3))
+    result = compete("frontier", values, budgets=10 * auctions, min_roi=1)
+    late = np.array([bidder.multipliers[50:95] for bidder in result.bidders])
+    yield Figure(
+        "A ring of three frontier: bidders that settle", sum(each.settled for each in result.bidders)
+    )
+    yield Figure(
+        "  highest over lowest multiplier, second half", (late.max(axis=1) / late.min(axis=1)).max(), "×"
+    )
+    yield Figure("  liquid welfare", 100 * result.share_of_best_welfare, "%")
+
+
+def speed(auctions=500_000):
+    log = display_market(1_000_000, seed=7)
+    value, price = log.value.tolist(), log.price.tolist()
+    baseline = len(value) / best_seconds(lambda: python_pacer(value, price, 500, 4))
+    values, limits = shared_values(auctions, 48, 0), unequal_limits(auctions, 48, SLOTS, 0)
+    for auction in ("second", "first"):
+        seconds = best_seconds(lambda rule=auction: compete("frontier", values, auction=rule, **limits), 1)
+        yield Figure(f"48 frontier × 500,000 auctions, 3 slots, {auction} price", seconds, "s")
+        yield Figure("  bids a second, over the plain-Python loop", values.size / seconds / baseline, "×", 2)
+    seconds = best_seconds(lambda: compete("frontier", values, **limits).to_dict(), 1)
+    yield Figure("At second price, with every regret and the best liquid welfare", seconds, "s")
+
+
+def figures():
+    multipliers, spend = equilibrium_gaps(500_000, seed=0)
+    yield Figure(
+        "Uniform pacers at first price: widest gap from Eisenberg-Gale", 100 * multipliers, "%", at_most=1
+    )
+    yield Figure("  in spend", 100 * spend, "%", at_most=1)
+    for part in (alone, twelve, among_rivals, ring, speed):
+        yield from part()

@@ -1,0 +1,1 @@
+"""Markets in which strategies bid against each other."""

@@ -1,0 +1,97 @@
+"""`compete`: strategies bid against each other for the same auctions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bidwell.evaluation.competing.results import Competition, Entrant
+from bidwell.evaluation.competing.selling import Rules
+from bidwell.jit.kernels import Floats
+from bidwell.problem.auction import MECHANISMS
+from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_number
+from bidwell.problem.terms import FEEDBACKS, Terms
+from bidwell.strategies.registry import StrategyLike, choose
+
+MOST_BIDDERS, MOST_SLOTS = 2000, 100
+
+
+def compete(
+    strategies: "StrategyLike | Sequence[StrategyLike]",
+    values: ArrayLike,
+    *,
+    budgets: float | Sequence[float],
+    min_roi: float | Sequence[float] = 0.0,
+    max_bid: float | Sequence[float | None] | None = None,
+    objective: str | Sequence[str] = "value",
+    auction: str = "second",
+    slots: Sequence[float] = (1.0,),
+    reserve: float = 0.0,
+    feedback: str = "censored",
+    names: Sequence[str] | None = None,
+) -> Competition:
+    """Sell each row of `values`, which has a column for each bidder.
+
+    `strategies`, `budgets`, `min_roi`, `max_bid` and `objective` are each one for all, or one for each.
+    `slots` are the shares of the value that each slot earns, and of its price that it costs. That price is
+    the next bid down or the `reserve` if `auction` is "second", and the bid itself if it is "first".
+    """
+    table = _checked_values(values)
+    auctions, count = table.shape
+    check_choice("feedback", feedback, FEEDBACKS)
+    if names is None:
+        names = list(getattr(values, "columns", [f"bidder {i}" for i in range(count)]))
+    labels = [str(name) for name in _for_each("names", names, count)]
+    if len(set(labels)) < count:
+        raise InputError("each bidder needs a name of its own")
+    limits = zip(
+        _for_each("budgets", budgets, count),
+        _for_each("min_roi", min_roi, count),
+        _for_each("max_bid", max_bid, count),
+        _for_each("objective", objective, count),
+        strict=True,
+    )
+    terms = [
+        Terms(budget=budget, min_roi=floor, max_bid=cap, objective=aim, auction=auction, horizon=auctions)
+        for budget, floor, cap, aim in limits
+    ]
+    entrants = list(map(Entrant, labels, map(choose, _for_each("strategies", strategies, count)), terms))
+    shares, reserve = _checked_shares(slots), check_number("reserve", reserve)
+    return Competition(entrants, table, Rules(MECHANISMS[auction], shares, reserve, feedback == "full"))
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) or np.ndim(given) else [given]
+
+
+def _for_each(name: str, given: Any, count: int) -> list[Any]:
+    each = _listed(given)
+    if len(each) not in (1, count):
+        raise InputError(f"{name}: give one for all, or one for each of the {count} bidders, not {len(each)}")
+    return each * (count // len(each))
+
+
+def _checked_values(values: ArrayLike) -> Floats:
+    shape = "values must be numbers, with a row for each auction and a column for each bidder"
+    try:
+        table = np.array(values, np.float64, order="C")  # A copy, since the yardsticks read it later.
+    except (TypeError, ValueError):
+        raise InputError(shape) from None
+    if table.ndim != 2 or not table.size:
+        raise InputError(f"{shape}, not of shape {table.shape}")
+    if table.shape[1] > MOST_BIDDERS:
+        raise InputError(f"{shape}: at most {MOST_BIDDERS:,} bidders, not {table.shape[1]:,}")
+    if not 0 <= table.min() <= table.max() <= LARGEST_AMOUNT:
+        row, column = np.argwhere(~((table >= 0) & (table <= LARGEST_AMOUNT)))[0]
+        check_number(f"values[{row}, {column}]", float(table[row, column]))
+    return table
+
+
+def _checked_shares(slots: Sequence[float]) -> Floats:
+    shares = [check_number("each slot's share", share, high=1, above=True) for share in _listed(slots)]
+    if shares[:1] != [1] or shares != sorted(shares, reverse=True) or len(shares) > MOST_SLOTS:
+        raise InputError(
+            f"slots must be at most {MOST_SLOTS} shares that start at 1 and never rise, such as 1, 0.8, 0.6"
+        )
+    return np.array(shares)

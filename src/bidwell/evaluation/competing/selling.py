@@ -1,0 +1,156 @@
+"""The loop of a market: every bidder bids, the slots are sold, and each hears its own result.
+
+A slot with share s earns s·v and costs s·p, at a price p no higher than the bid. That is the fraction s
+of a win that the guard allowed, and the limits are linear, so they hold in every slot.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bidwell.engine.clock import FlightState
+from bidwell.engine.guard import book, guard
+from bidwell.engine.own import start_own
+from bidwell.engine.protocol import inform
+from bidwell.engine.steps import place
+from bidwell.evaluation.competing.ranking import NOBODY, lot, price_to_beat, rank
+from bidwell.flights.flight import Flight
+from bidwell.jit.addresses import address_of, call_at
+from bidwell.jit.kernels import Floats, Index, brief_kernel, hot_step
+from bidwell.problem.auction import Mechanism, Request, Result, clear, pays_its_bid
+
+POINTS = 100  # Times at which the totals are noted.
+FLIGHT, STATE, BID, SETTLE = range(4)  # The addresses that make a seat.
+DRAW = 2**20 - 1  # No bidder's seat: its lot decides which slots count as seen.
+
+
+class Rules(NamedTuple):
+    mechanism: Mechanism
+    shares: Floats  # Of each slot, from the top.
+    reserve: float
+    full_feedback: bool
+
+
+class Sales(NamedTuple):
+    """What happened. The first two have a row for each auction, and one place more than there are slots."""
+
+    top_bids: Floats
+    top_seats: NDArray[np.int32]
+    stops: NDArray[np.int64]  # Counts of auctions, from 0.
+    # Totals, with a row for each stop and a column for each bidder.
+    spend: Floats
+    reward: Floats
+    bids: Floats
+    values: Floats
+
+
+def sell(flights: Sequence[Flight], values: Floats, rules: Rules) -> Sales:
+    # A jitclass has no record to point to, so it is called as any class of the user's is.
+    states = [
+        start_own(each.states[0]) if isinstance(each.states, tuple) else each.states for each in flights
+    ]
+    seats = np.array([_seat(each.flights, state, rules) for each, state in zip(flights, states, strict=True)])
+    places = (len(values), len(rules.shares) + 1)
+    stops = np.unique(np.linspace(0, len(values), POINTS + 1).astype(np.int64))
+    spend, reward, bids, offered = np.zeros((4, len(stops), len(flights)))
+    top_bids, top_seats, latest = np.empty(places), np.empty(places, np.int32), np.empty(len(flights))
+    books = [flight.account.books for flight in flights]
+    for k in range(1, len(stops)):
+        _sell(seats, values, rules, stops[k - 1], stops[k], latest, top_bids, top_seats, bids[k], offered[k])
+        spend[k], reward[k] = [each.spend for each in books], [each.reward for each in books]
+    return Sales(top_bids, top_seats, stops, spend, reward, bids.cumsum(axis=0), offered.cumsum(axis=0))
+
+
+def _seat(flights: Any, states: Any, rules: Rules) -> tuple[int, int, int, int]:
+    request = Request(0.0, 0.0, 0.0, 0, rules.mechanism)
+    return (
+        flights.ctypes.data,
+        states.ctypes.data,
+        address_of(_bid, flights, states, request),
+        address_of(_settle, flights, states, request, Result(0.0, False, 0.0, 0.0), 0.0, 0.0),
+    )
+
+
+@brief_kernel
+def _bid(flight: FlightState, state: Any, request: Request) -> float:
+    return place(flight.account, state, request)[0]
+
+
+@brief_kernel
+def _settle(
+    flight: FlightState, state: Any, request: Request, heard: Result, share: float, price: float
+) -> float:
+    paid = share * price
+    if share > 0:
+        value = share * request.value
+        if share < 1:  # Rounding could take the fraction of a win just past a limit.
+            paid = guard(flight.account, value, paid)[0]
+        book(flight.account, value, value, paid, True)
+    inform(state, flight.account, request, heard)
+    return paid
+
+
+@hot_step
+def _request(value: float, rules: Rules) -> Request:
+    return Request(value, value, rules.reserve, 0, rules.mechanism)
+
+
+@brief_kernel
+def _sell(
+    seats: NDArray[np.int64],
+    values: Floats,
+    rules: Rules,
+    start: int,
+    end: int,
+    bids: Floats,
+    all_top_bids: Floats,
+    all_top_seats: NDArray[np.int32],
+    bid_totals: Floats,
+    value_totals: Floats,
+) -> None:
+    for auction in range(start, end):
+        value, top_bids, top_seats = values[auction], all_top_bids[auction], all_top_seats[auction]
+        for i in range(Index(len(seats))):
+            bids[i] = call_at(seats[i, BID], (seats[i, FLIGHT], seats[i, STATE], _request(value[i], rules)))
+            bid_totals[i] += bids[i]
+            value_totals[i] += value[i]
+        rank(auction, bids, top_bids, top_seats)
+
+        seen = _lowest_slot_seen(auction, rules.shares)
+        for slot in range(len(rules.shares)):
+            seat = top_seats[slot]
+            if seat == NOBODY:
+                break
+            bid, won = top_bids[slot], slot <= seen
+            price = clear(rules.mechanism, bid, max(top_bids[slot + 1], rules.reserve))[1]
+            told = (
+                price_to_beat(top_bids, top_seats, seat, seen, rules.reserve)
+                if rules.full_feedback
+                else math.nan
+            )
+            heard = Result(
+                bid, won, price * won, price if won and not pays_its_bid(rules.mechanism) else told
+            )
+            _tell(seats[seat], _request(value[seat], rules), heard, rules.shares[slot], price)
+            bids[seat] = math.nan  # Settled.
+        told = max(top_bids[seen], rules.reserve) if rules.full_feedback else math.nan
+        for i in range(Index(len(seats))):
+            if not math.isnan(bids[i]):
+                _tell(seats[i], _request(value[i], rules), Result(bids[i], False, 0.0, told), 0.0, 0.0)
+
+
+@hot_step
+def _lowest_slot_seen(auction: int, shares: Floats) -> int:
+    """Strategies know only wins and losses. They hear of a slot as a whole win, with its share as chance."""
+    seen, draw = 0, lot(auction, DRAW)
+    for slot in range(1, len(shares)):
+        seen += shares[slot] > draw
+    return seen
+
+
+@hot_step
+def _tell(seat: NDArray[np.int64], request: Request, heard: Result, share: float, price: float) -> None:
+    call_at(seat[SETTLE], (seat[FLIGHT], seat[STATE], request, heard, share, price))
