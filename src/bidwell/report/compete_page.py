@@ -36,12 +36,15 @@ def _market(result: Competition) -> Section:
         slots += f" (shares {', '.join(f'{share:g}' for share in rules.shares)})"
     rule = "the next bid down" if terms.auction == "second" else "its own bid"
     reserve = f", with a reserve of {rules.reserve:g}" if rules.reserve else ""
+    no_floor = any(bidder.terms.hurdle == 0 for bidder in result.bidders)
     paragraphs = [
         f"{counted(len(result.bidders), 'bidder')} in {counted(len(result.values), 'auction')} of {slots}. "
         f"A winner pays {rule}{reserve}.",
         f"The seller's revenue is {amount(result.revenue)}. Liquid welfare, the most that the bidders could "
         f"pay for what they won, is {amount(result.liquid_welfare)}: "
-        f"{percent(result.share_of_best_welfare)} of the optimum, {amount(result.best_liquid_welfare)}.",
+        f"{percent(result.share_of_best_welfare)} of the optimum, {amount(result.best_liquid_welfare)}."
+        + " It takes a bidder with no floor to pay at most its value, though it may spend more."
+        * no_floor,
         YARDSTICK,
     ]
     headers = "Bidder,Strategy,Reward,Regret,Of best,Spend,Budget,ROI,Floor,Wins by slot,Limits,Settled"
@@ -107,7 +110,7 @@ def _over_time(result: Competition) -> Section:
             "Bid / value",
             multipliers,
             "The bids placed over the values on offer. Level lines mean that the market has settled.",
-            {"yaxis": {"type": "log", "dtick": "D2", "minorloglabels": "complete"}},
+            {"yaxis": {"type": "log", "minorloglabels": "complete"}},
         ),
         Chart(
             "Spend",
