@@ -9,7 +9,7 @@ from bidwell.jit.kernels import Floats
 from bidwell.planning.advice import NOT_SETTABLE, Adviser
 from bidwell.planning.learning.model import Model
 from bidwell.planning.learning.noise import RANGE
-from bidwell.planning.learning.series import WEEK
+from bidwell.planning.learning.series import WEEK, ratio
 from bidwell.planning.results import CampaignPlan, Gain, Total
 
 ENDS = [(1 - RANGE) / 2, (1 + RANGE) / 2]
@@ -86,7 +86,10 @@ def _columns(adviser: Adviser) -> dict[str, Floats]:
     model, standing, spend = adviser.model, adviser.standing, adviser.spend
     export, history, curves = model.export, model.history, model.curves
     known = np.where(history.days > 0, 1.0, np.nan)
-    roi, roi_low, roi_high = np.array(curves.expected_range(history.usual)) / history.usual * known
+    # Busy days raise the usual spend, but they do not move a campaign along its curve.
+    spent = history.spend * history.seen
+    usual = history.usual * np.exp(ratio((spent * model.demand.effort).sum(1), spent.sum(1)))
+    roi, roi_low, roi_high = np.array(curves.expected_range(usual)) / usual * known
     # Where no budget holds a day's spend, that may stray too.
     unsteadiness = np.where(standing.capped, 0, np.minimum(history.recent_variation(2 * WEEK), 0.5))
     expected = model.forecast(spend)

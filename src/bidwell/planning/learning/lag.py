@@ -78,7 +78,7 @@ def learn_lag(spend: Floats, revenue: Floats, exposure: Floats, export: Export) 
     of_fall = chances[:, len(LAGS) :] * (drops < DEEP)
     fall_chance = of_fall.sum(1)
     began, left = (ratio(of_fall @ each, fall_chance) for each in (FALLS[:, 0], drops))
-    unclear = (fall_chance > POSSIBLE) & ~measured & ~((fall_chance > SURE) & (began > WEEK))
+    unclear = (fall_chance > POSSIBLE) & ~measured & ~((fall_chance > SURE) & (began.round() > WEEK))
     # Most of a short history cannot be set aside.
     aside = np.minimum(np.ceil(np.minimum(began, WEEK).round() / row_days), (exposure > 0).sum(1) // 2)
 
