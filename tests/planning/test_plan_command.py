@@ -106,3 +106,14 @@ def test_mistakes_get_one_line(command, report, options, message):
     run = command("plan", "report.csv", "--budget", 900, *options)
     assert (run.returncode, run.stdout, run.stderr.count("\n")) == (2, "", 1)
     assert message in run.stderr
+
+
+def test_margins_excluded_days_and_an_earlier_plan(command, tmp_path):
+    pl.read_csv(EXAMPLE).filter(pl.col("Day") < "2026-11-27").write_csv(tmp_path / "old.csv")
+    command("plan", "old.csv", "--budget", 500, "--out", "last.csv")
+    options = ["--margin", "50%", "--margin", "Brand=0.8", "--exclude", "2026-11-03..2026-11-04"]
+    text = command("plan", "old.csv", EXAMPLE, "--budget", 500, "--earlier", "last.csv", *options).stdout
+    assert re.search(r"The changes should bring .* That is \+[\d.]+ in profit", text)
+    assert "2026-11-03 to 2026-11-04 (excluded by you)" in text
+    assert "in the plan for 2026-11-27, the spend of the next 3 days" in text
+    assert "the simple rule" in text
