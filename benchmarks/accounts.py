@@ -146,3 +146,16 @@ def predictions(export):
             [export.revenue[:, day].sum(), model.forecast(spend).sum(), *model.total_range(spend), simple]
         )
     return np.array(rows).T
+
+
+def campaign_predictions(export):
+    """The same rows for each campaign's days, from the fourth on."""
+    rows = []
+    for day in range(3, export.days):
+        model, spend = plan(export.until(day), budget="today").model, export.spend[:, day]
+        earned, spent = (each[:, max(day - 28, 0) : day].sum(1) for each in (export.revenue, export.spend))
+        ours = model.forecast(spend)
+        low, high = model.curves.day_range(spend, ours, np.zeros(len(spend)))
+        cells = np.array([export.revenue[:, day], ours, low, high, spend * ratio(earned, spent)])
+        rows.append(cells[:, (spend > 0) & (spent > 0)])
+    return np.hstack(rows)

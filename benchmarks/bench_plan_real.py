@@ -1,8 +1,8 @@
-"""The planner on three long real accounts, as of every day in them. It takes about eight minutes."""
+"""The planner on real accounts, as of every day in them. It takes about eight minutes."""
 
 import numpy as np
 
-from benchmarks.accounts import predictions
+from benchmarks.accounts import campaign_predictions, predictions
 from benchmarks.figures import Figure, data
 from bidwell.logs.exports.export import read_export
 
@@ -11,16 +11,34 @@ TOTALS = {
     "google_api_886_days.csv.gz": (1_946_125.75, 9_266_677.59),
     "bing_api_742_days.csv": (39_430.44, 172_027.79),
 }
+SHORT = ("amazon_daily_by_campaign_inr.csv", "meta_daily_by_ad_AEF.csv", "meta_daily_by_ad_FLA.csv")
 
 
 def figures():
+    yield from short_exports()
+    yield from long_accounts()
+
+
+def short_exports():
+    for name in SHORT:
+        actual, ours, low, high, simple = campaign_predictions(read_export(data(f"ad-reports/{name}")))
+        yield Figure(f"{name}: error of each row's next day", percent_off(ours, actual), "%")
+        yield Figure("  the same for 28-day ROI × spend", percent_off(simple, actual), "%")
+        yield Figure("  90% ranges that held", 100 * np.mean((low <= actual) & (actual <= high)), "%")
+
+
+def percent_off(forecast, actual):
+    return 100 * np.abs(forecast - actual).sum() / actual.sum()
+
+
+def long_accounts():
     shares = []
     for name, totals in TOTALS.items():
         export = read_export(data(f"ad-reports/{name}"))
         gap = np.abs(np.subtract([export.totals["spend"], export.totals["revenue"]], totals)).max()
         yield Figure(f"{name}: gap to the known totals", round(gap, 2), at_most=0)
         actual, ours, low, high, simple = predictions(export)
-        error, simple_error = (100 * np.abs(each - actual).sum() / actual.sum() for each in (ours, simple))
+        error, simple_error = percent_off(ours, actual), percent_off(simple, actual)
         shares.append(error / simple_error)
         yield Figure(
             f"  error of the next day's total, over {len(actual)} days", error, "%", at_most=simple_error

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -134,6 +134,7 @@ def _read(earlier: Any) -> tuple[date, list[dict[str, Any]]]:
 def _read_table(path: Path) -> tuple[date, list[dict[str, Any]]]:
     known = ("day", "name", "platform", "id", *AMOUNTS)
     table = read_sheets(path, known)[0] if path.suffix.lower() in SHEETS else read_table(path, known)
+    table = replace(table, frame=table.frame.rename({table.find([key]) or key: key for key in known}))
     words = table.frame.select(pl.col("name", "platform", "id").cast(pl.String))
     rows = words.with_columns(**read_numbers(table, AMOUNTS)).to_dicts()
     return read_days(table, "day")[0], [row | _amounts(row) for row in rows]

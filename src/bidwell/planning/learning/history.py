@@ -15,7 +15,7 @@ from bidwell.planning.learning.spells import Levels, Stretch, account_levels, ca
 from bidwell.problem.errors import InputError
 
 MEMORY_DAYS = 180
-MOSTLY = 0.7
+MOSTLY = 0.7  # Of a fall in the account's total.
 LITTLE_VARIATION = 0.15  # In the log of spend.
 
 
@@ -127,12 +127,8 @@ def history_of(
     own = campaign_levels(revenue * seen, exposure * seen, row_days)
     seen &= [each.ordinary(columns) for each in own]
     # Lag comes next, as it would look like a change of level.
-    lag = _with_accounts_fall(
-        learn_lag(spend * seen, revenue * seen, exposure * seen, export),
-        revenue * seen,
-        exposure * seen,
-        row_days,
-    )
+    revenue, exposure = revenue * seen, exposure * seen
+    lag = _with_accounts_fall(learn_lag(spend * seen, revenue, exposure, export), revenue, exposure, row_days)
     seen &= np.arange(columns) < (columns - (~export.covered).sum(1) - lag.unclear_columns)[:, None]
     revenue, exposure = revenue * seen, exposure * seen * lag.arrived
     # A campaign learns from its present level and the one before.
@@ -148,6 +144,9 @@ def history_of(
         lift = None if np.isnan(stretch.lift) else stretch.lift
         return Spell(kind=stretch.kind, first=first, last=last, lift=lift, campaign=campaign)
 
+    spells = [dated(stretch) for stretch in levels.unusual]
+    for name, found in zip(export.names, own, strict=True):
+        spells += [dated(stretch, name) for stretch in found.unusual]
     return History(
         spend=spend,
         revenue=reported,
@@ -157,14 +156,7 @@ def history_of(
         lag=lag,
         levels=levels,
         before_shift=np.arange(columns) < shifts[:, 1:],
-        spells=(
-            *map(dated, levels.unusual),
-            *(
-                dated(each, name)
-                for name, found in zip(export.names, own, strict=True)
-                for each in found.unusual
-            ),
-        ),
+        spells=tuple(spells),
     )
 
 
