@@ -42,9 +42,10 @@ def fly(name, auction, placements=0, seed=11, workers=1, min_roi=0.0):
 
     timed = {"value": log.value, "price": log.price, "time": np.arange(AUCTIONS) * SECONDS / AUCTIONS}
     if placements:
-        timed |= {"floor": log.floor, "segment": log.segment}
+        timed |= {"floor": log.floor, "placement": log.segment}
+    features = ["placement"] if placements else []
     result = bidwell.backtest(
-        timed, budget=budget, auction=auction, min_roi=min_roi, max_bid=MAX_BID_CPM / 1000
+        timed, features=features, budget=budget, auction=auction, min_roi=min_roi, max_bid=MAX_BID_CPM / 1000
     )
     reward = standing.reward / result.strategies["frontier"].reward
     yield Figure(f"{name}: share of bids that won", 100 * played.wins / played.bids, "%")

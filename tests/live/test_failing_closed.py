@@ -266,4 +266,4 @@ def test_a_full_disk_and_too_few_files_lose_rows_and_clients_but_say_so(tmp_path
     rows = [row for text in texts for row in csv.DictReader(text.splitlines())]
     assert len(rows) + lost == 40_201
     assert not any("=" in text for text in texts)
-    assert bidwell.backtest(tmp_path / "log", budget=1.0, roi_on="predicted").auctions == len(rows)
+    assert bidwell.backtest(tmp_path / "log", budget=1.0).auctions == len(rows)

@@ -2,6 +2,7 @@
 
 import msgspec
 import numpy as np
+import polars as pl
 import pytest
 
 import bidwell
@@ -16,7 +17,7 @@ from bidwell.live.settings import CampaignSettings
 from bidwell.markets.simulated import display_market
 from bidwell.strategies.registry import BUILT_IN
 from tests.helpers import only, play
-from tests.live.calls import AD, click_url, many_bids, notify, steady
+from tests.live.calls import AD, bids, click_url, imp, many_bids, notify, steady
 
 AUCTIONS = 1500
 NOWHERE = Context(Features("default"), {}, "")
@@ -110,3 +111,33 @@ def test_clicks_steer_a_campaign_with_max_cpc(tmp_path):
         wait_for(lambda: many_bids(server, "shoes", 100)[-1]["price"] > 2.5)
         assert server.standing("shoes").clicks == 11
         assert server.metric("errors_total") == 0, server.log
+
+
+def test_prices_are_learned_by_placement_live_and_from_a_history(tmp_path):
+    """First price. One placement clears at 0.5 CPM, and the other at 3."""
+    prices = {"cheap": 0.5, "dear": 3.0}
+
+    def ask(server):
+        return {bid["impid"]: bid for bid in bids(server, "a", *(imp(n, tagid=n) for n in prices), at=1)}
+
+    def tells_them_apart(placed):
+        return 0.4 < placed["cheap"]["price"] < 1 and 2.4 < placed["dear"]["price"] < 4.5
+
+    settings = {"objective": "surplus", "value_cpm": 8.0, "budget": 1e6}
+    with Server(tmp_path, [campaign("shoes", **settings)], auction_log="log") as server:
+        for _ in range(500):
+            for name, bid in ask(server).items():
+                notify(
+                    server,
+                    bid["burl" if bid["price"] >= prices[name] else "lurl"],
+                    price=bid["price"],
+                    loss=102,
+                )
+        assert tells_them_apart(ask(server))
+        server.stop()
+    assert bidwell.backtest(tmp_path / "log", budget=1.0, features=["placement", "device"]).auctions == 1002
+
+    past = {"placement": list(prices) * 500, "price": [cpm / 1000 for cpm in prices.values()] * 500}
+    pl.DataFrame(past | {"value": 0.008}).write_csv(tmp_path / "past.csv")
+    with Server(tmp_path, [campaign("new", history="past.csv", **settings)]) as server:
+        assert tells_them_apart(ask(server))

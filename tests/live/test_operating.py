@@ -198,6 +198,8 @@ def test_the_pacer_api_answers_as_the_library_does(server):
         "won": [True, False],
         "paid": [0.05, 0],
         "min_to_win": [None, 0.2],
+        "floor": [0.01, None],
+        "segment": ["top", 7],
     }
     pacer = bidwell.Pacer(**terms)
     assert server.http.put("/pacers/p", json=terms).status_code == 401

@@ -10,12 +10,14 @@ from bidwell.live.bidding.auction_log import name_in_log
 from bidwell.live.bidding.campaign import Campaign, method_of
 from bidwell.live.bidding.learner import Learner
 from bidwell.live.clock import uptime
+from bidwell.live.ledger.tickets import Features
 from bidwell.live.settings import CampaignSettings, Settings
 from bidwell.live.store.store import SavedLearner, Store
 from bidwell.logs.censored import auction_rule, with_modelled_prices
 from bidwell.logs.history import histories
 from bidwell.logs.log import Log
 from bidwell.logs.reader import Layout, open_log
+from bidwell.logs.tables.table import plain
 from bidwell.problem.errors import InputError
 
 LEAST_SECONDS_BETWEEN_SAVES = 3.0  # Of one campaign: its bids wait while it is copied.
@@ -40,7 +42,7 @@ def restore(
             by_history[each.history].append(campaigns[each.id])
     for path, pupils in by_history.items():
         with _or_learn_afresh(f"The campaigns with the history {path}"):
-            _study(open_log(path, Layout(), "history"), pupils, settings, now)
+            _study(_open_history(path), pupils, settings, now)
     return campaigns
 
 
@@ -76,6 +78,14 @@ def _copy(campaign: Campaign) -> SavedLearner | None:
         if first_try:
             log.warning("What campaign %r has learned is not saved: %s", campaign.id, error)
         return None
+
+
+def _open_history(path: str) -> Log:
+    """With those of the server's features that it has columns for."""
+    past = open_log(path, Layout(), "history")
+    unused = {plain(header) for header in past.reading.unused} if past.reading else set()
+    features = [name for name in Features.__struct_fields__ if name in unused]
+    return open_log(path, Layout(features=features), "history") if features else past
 
 
 def _study(past: Log, campaigns: list[Campaign], settings: Settings, now: float) -> None:

@@ -103,7 +103,9 @@ class Learner:
         self.memory.latest_time = now
         self.unsaved = True
         segment = context.segment or None
-        return self.bidder.bid(value, time=now, floor=floor, segment=segment, auction=auction, cap=cap)
+        return self.bidder.bid(
+            value, features=context.known, time=now, floor=floor, segment=segment, auction=auction, cap=cap
+        )
 
     def won(self, bid: Bid, paid_nanos: int | None, share: float, min_to_win_nanos: int | None) -> float:
         """Learn from a win notice or a bill. Returns the spend that the bidder counted."""
@@ -144,7 +146,7 @@ def rehearse(strategy: str) -> None:
     bidder = Bidder(budget=1.0, start=0, end=3600, strategy=strategy)
     for auction in ("first", "second"):
         bidder.withdraw(bidder.bid(1.0, time=0, auction=auction))
-        bid = bidder.bid(1.0, time=0, auction=auction)
+        bid = bidder.bid(1.0, features={"size": "1x1"}, time=0, floor=1e-6, auction=auction)
         bidder.lost(bid)
         if bid.price:
             bidder.won(bid, bid.price)

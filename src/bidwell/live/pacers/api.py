@@ -32,7 +32,7 @@ class PacerTerms(Struct, forbid_unknown_fields=True, omit_defaults=True):
 
 
 class Step(Struct, forbid_unknown_fields=True):
-    results: dict[str, list[float | bool | str | None]] | None = None
+    results: dict[str, list[int | float | bool | str | None]] | None = None
     time: float | str | None = None
     step: int | None = None  # Counts each caller's calls from 1. A repeat of the last gets the same answer.
     caller: Annotated[str, Meta(max_length=64)] = ""
@@ -89,7 +89,8 @@ def _step(pacer: Pacer, callers: Callers, call: Step, now: float) -> bytes | Con
     if call.step not in (None, caller.steps + 1):
         payments = (call.results or {}).get("paid", ())
         callers.refuse(
-            _digest(call.results), sum(paid for paid in payments if isinstance(paid, float) and paid > 0)
+            _digest(call.results),
+            sum(paid for paid in payments if isinstance(paid, int | float) and paid > 0),
         )
         return ConflictError(
             f"the next step is {caller.steps + 1}, not {call.step}: send these results again with that "
@@ -135,10 +136,13 @@ def _pace(pacer: Pacer, callers: Callers, call: Step, now: float) -> dict[str, A
         shortfall = pacer.terms.hurdle - own_slack / pace["allowance"]
         safe = 1 / shortfall if shortfall > 0 else math.inf
         pace["multiplier"] = min(pace["multiplier"], safe)
-        pace["shading"] = [
-            (value, min(bid, safe * value) if value else bid) for value, bid in pace["shading"]
-        ]
+        pace["shading"] = _at_most(safe, pace["shading"])
+        pace["segments"] = {name: _at_most(safe, shading) for name, shading in pace["segments"].items()}
     return pace
+
+
+def _at_most(multiplier: float, shading: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    return [(value, min(bid, multiplier * value) if value else bid) for value, bid in shading]
 
 
 def _digest(content: Any) -> str:
