@@ -139,5 +139,7 @@ def test_prices_are_learned_by_placement_live_and_from_a_history(tmp_path):
 
     past = {"placement": list(prices) * 500, "price": [cpm / 1000 for cpm in prices.values()] * 500}
     pl.DataFrame(past | {"value": 0.008}).write_csv(tmp_path / "past.csv")
-    with Server(tmp_path, [campaign("new", history="past.csv", **settings)], exchange={"auction": "first"}) as server:
+    with Server(
+        tmp_path, [campaign("new", history="past.csv", **settings)], exchange={"auction": "first"}
+    ) as server:
         assert tells_them_apart(ask(server))

@@ -17,6 +17,7 @@ NOT_PRICE = frozenset((*range(1, 100), *range(104, 500)))
 REMEMBERED_WINS = 1000.0  # For the share that is billed.
 PRIOR_BILLED_WINS = 20
 LEAST_BILLED_SHARE = 0.05
+MOST_WAITING_PASSES = 64
 REPLAN_SHARE = 0.005  # Planning again is worth its cost once the money left has moved by this share.
 
 
@@ -31,6 +32,7 @@ class Memory(Struct):
     latest_time: float = 0.0
     largest_multiplier: float = 1.0  # Impressions in one imp.
     excluded: list[tuple[float, float]] = []
+    constant_features: dict[str, str] | None = None  # Those that every auction so far has shared.
 
 
 class Learner:
@@ -50,6 +52,8 @@ class Learner:
         else:
             # It starts with its first auction, since time before that says nothing about traffic.
             self.memory = Memory(excluded=settings.excluded_ranges)
+            if history is not None:  # It has learned weights for every feature.
+                self.memory.constant_features = {}
             self.bidder = Bidder(
                 budget=settings.amount or 1 / NANOS,
                 start=now,
@@ -67,6 +71,7 @@ class Learner:
             )
         self.calibration = self.bidder.calibration
         self.unsaved = False
+        self._waiting_passes: list[Bid] | None = None
         self._unbilled = 0.0  # Spend that the bidder has heard of, and the ledger has not.
 
     def to_bytes(self) -> bytes:
@@ -104,7 +109,13 @@ class Learner:
         self.unsaved = True
         segment = context.segment or None
         return self.bidder.bid(
-            value, features=context.known, time=now, floor=floor, segment=segment, auction=auction, cap=cap
+            value,
+            features=self._varied(context.known),
+            time=now,
+            floor=floor,
+            segment=segment,
+            auction=auction,
+            cap=cap,
         )
 
     def won(self, bid: Bid, paid_nanos: int | None, share: float, min_to_win_nanos: int | None) -> float:
@@ -131,11 +142,42 @@ class Learner:
             self.bidder.lost(bid, None if min_to_win_nanos is None else from_nanos(min_to_win_nanos))
             self.unsaved = True
 
+    def passed(self, bid: Bid) -> None:
+        """An auction with no bid. It is learned from along with the result of the last bid that was sent.
+
+        Losses may be known only by timeout, so passes learned at once would crowd the recent results.
+        """
+        if self._waiting_passes is None or len(self._waiting_passes) >= MOST_WAITING_PASSES:
+            self.lost(bid)
+        else:
+            self._waiting_passes.append(bid)
+
+    def sent(self) -> list[Bid]:
+        """The passes that follow a bid, to give to `heard_of` once anything is known of it."""
+        self._waiting_passes = []
+        return self._waiting_passes
+
+    def heard_of(self, passes: list[Bid] | None) -> None:
+        if passes is self._waiting_passes:
+            self._waiting_passes = None
+        while passes:
+            self.lost(passes.pop(0))
+
     def converted(self, value: float, won_at: float, now: float) -> None:
         """A bid from before this bidder began is none of its own."""
         if won_at >= (self.bidder.terms.start or 0):
             self.bidder.converted(None, value / self.memory.billed_share, now, won_at=won_at)
             self.unsaved = True
+
+    def _varied(self, features: dict[str, str]) -> dict[str, str]:
+        """A feature that has never varied says nothing of prices, and only adds to their uncertainty."""
+        constant = self.memory.constant_features
+        if constant is None or not constant.items() <= features.items():
+            shared = features.items() if constant is None else features.items() & constant.items()
+            constant = self.memory.constant_features = dict(shared)
+        return (
+            {name: text for name, text in features.items() if name not in constant} if constant else features
+        )
 
     def _max_bid(self, settings: CampaignSettings) -> float | None:
         return settings.max_bid_cpm and settings.max_bid_cpm / 1000 * self.memory.largest_multiplier
