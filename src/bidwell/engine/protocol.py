@@ -118,8 +118,11 @@ def runner(function: Function, states: Records[Record]) -> Function:
 
 def direct_call(function: Function, flights: Any, states: Records[Record], *scalars: Any) -> Function:
     """A kernel compiled now for arguments of these types, and called without checking them again."""
-    chosen: Any = runner(function, states)
-    return cast(Function, chosen.compile(tuple(map(_type_of, (flights, states, *scalars)))))
+    return compiled_for(runner(function, states), flights, states, *scalars)
+
+
+def compiled_for(function: Function, *arguments: Any) -> Function:
+    return cast(Function, cast(Any, function).compile(tuple(map(_type_of, arguments))))
 
 
 def _is_jitclass(states: Records[Record]) -> bool:

@@ -3,14 +3,15 @@
 import dataclasses
 import math
 
+from bidwell.engine.account import AccountState
 from bidwell.engine.clock import FlightState, tick, tick_is_due
 from bidwell.engine.guard import book, hold, release
 from bidwell.engine.protocol import revise
 from bidwell.engine.reasons import BILLS_FOLLOW_BID, CAP, FLOOR, NO_VALUE, OUTSIDE_FLIGHT, STRATEGY
 from bidwell.engine.steps import place, settle
-from bidwell.jit.kernels import brief_kernel
+from bidwell.jit.kernels import brief_kernel, hot_step
 from bidwell.jit.records import Record, Records
-from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request, Result
+from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request, Result, pays_its_bid
 
 
 @dataclasses.dataclass(slots=True)
@@ -20,7 +21,7 @@ class Bid:
     price: float
     reason: str  # The limit that set the price, or why there is no bid.
     id: int
-    value: float
+    value: float  # As given, or else as learned.
     credited: float = dataclasses.field(repr=False)
     cost: float = dataclasses.field(repr=False)  # The price with fees.
     bidder_id: str = dataclasses.field(repr=False)
@@ -31,6 +32,9 @@ class Bid:
     tokens: bytes = dataclasses.field(default=b"", repr=False)  # Its features, hashed.
     status: str = "open"
     price_known: bool = dataclasses.field(default=False, repr=False)
+    # Where values are learned, as in `engine.valuing`:
+    base: float = dataclasses.field(default=0.0, repr=False)
+    score: float = dataclasses.field(default=0.0, repr=False)
 
 
 @brief_kernel
@@ -53,19 +57,26 @@ def open_bid(
         tick(flight, time)
     credited = value * account.forecast.calibration
     request = Request(credited, value, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
-    cost, reason = place(account, states[0], request, cap)
+    cost, reason = place_and_hold(account, states[0], request, cap)
+    return cost, reason, credited
+
+
+@hot_step
+def place_and_hold(account: AccountState, state: Record, request: Request, cap: float) -> tuple[float, int]:
+    """The cost of the bid, and the reason for it."""
+    cost, reason = place(account, state, request, cap)
     if cost > 0:
-        hold(account, credited, cost)
+        hold(account, request.value, cost)
     if reason != STRATEGY:
-        return cost, reason, credited
-    if cost == cap or cap < floor:
-        return cost, CAP, credited
-    if cost == 0 and value == 0:
-        return cost, NO_VALUE, credited
-    if cost <= floor > 0:
-        return cost, FLOOR, credited
-    follows = account.diagnostics.bid_share[0] > 0 and not first_price
-    return cost, BILLS_FOLLOW_BID if follows else account.diagnostics.paced_by, credited
+        return cost, reason
+    if cost == cap or cap < request.floor:
+        return cost, CAP
+    if cost == 0 and request.predicted == 0:
+        return cost, NO_VALUE
+    if cost <= request.floor > 0:
+        return cost, FLOOR
+    follows = account.diagnostics.bid_share[0] > 0 and not pays_its_bid(request.mechanism)
+    return cost, BILLS_FOLLOW_BID if follows else account.diagnostics.paced_by
 
 
 @brief_kernel

@@ -9,13 +9,16 @@ from typing import Any, cast
 import msgspec
 import numpy as np
 
-from bidwell.engine.protocol import direct_call, runner
+from bidwell.engine.protocol import compiled_for, direct_call, runner
 from bidwell.engine.reasons import REASONS
+from bidwell.engine.valuing import NOT_GIVEN, Valuer
 from bidwell.flights.bid import Bid as Bid
 from bidwell.flights.bid import book_late_win, close_bid, free_hold, open_bid, revise_bid
 from bidwell.flights.campaign import Campaign
 from bidwell.flights.saving import Document
+from bidwell.flights.values import hear_outcome, hear_win, open_valued_bid
 from bidwell.flights.wins import BookedWins
+from bidwell.jit.records import Records
 from bidwell.problem.auction import Result, segment_number
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_number
 from bidwell.problem.features import NO_FEATURES, packed_tokens
@@ -57,10 +60,12 @@ class Bidder(Campaign):
         like_request = (self._flights, self._states, 0.0, 0.0, 0, False)
         self._place = direct_call(open_bid, *like_request, 0.0, 0.0)
         self._settle = direct_call(close_bid, *like_request, 0.0, 0.0, False, False, 0.0, 0.0)
+        self._place_valued: Any = None  # Compiled only if values come to be learned.
+        self._without_values = False
 
     def bid(
         self,
-        value: float,
+        value: float | None = None,
         *,
         features: Mapping[str, Any] | None = None,
         time: Time | None = None,
@@ -72,8 +77,8 @@ class Bidder(Campaign):
         """Bid on one auction.
 
         Args:
-            value: What a win is expected to be worth.
-            features: Names with text, numbers or lists as values, from which prices are learned.
+            value: What a win is expected to be worth. Without it, that is learned from `converted`.
+            features: Names with text, numbers or lists as values, from which prices and values are learned.
             time: When the auction runs, on a timed flight. By default, now.
             floor: The seller's lowest price.
             segment: A placement or exchange whose prices may differ from the rest.
@@ -81,7 +86,9 @@ class Bidder(Campaign):
             cap: The most to bid on this auction.
         """
         if not (type(value) is float and 0.0 < value <= LARGEST_AMOUNT):
-            value = _amount("value", value)
+            if value is None and features is None:
+                raise InputError("value must be given, or else features to learn it from")
+            value = NOT_GIVEN if value is None else _amount("value", value)
         floor = 0.0 if floor == 0.0 else _amount("floor", floor)
         cap = math.inf if cap is None else _amount("cap", cap)
         number = 0 if segment is None else segment_number(str(segment))
@@ -109,9 +116,17 @@ class Bidder(Campaign):
                 self._flight.renew(now)
             if tokens is not self._tokens:
                 self._load_features(tokens)
-            cost, reason, credited = self._place(
-                self._flights, self._states, value, lowest, number, first_price, now, highest
-            )
+            if self._flight.valuers is None and value >= 0.0:
+                base = score = 0.0
+                cost, reason, credited = self._place(
+                    self._flights, self._states, value, lowest, number, first_price, now, highest
+                )
+            else:
+                valuers = self._valuers(given=value >= 0.0)
+                cost, reason, credited, base, score = self._place_valued(
+                    self._flights, self._states, valuers, value, lowest, number, first_price, now, highest
+                )
+                value = value if value >= 0.0 else credited
             self._last_id = bid_id = self._last_id + 1
             bid = Bid(
                 cost,
@@ -127,6 +142,8 @@ class Bidder(Campaign):
                 first_price,
                 tokens,
             )
+            if score:
+                bid.base, bid.score = base, score
             if cost > 0.0:
                 self._open[bid_id] = bid
                 if self._has_fees:
@@ -191,11 +208,13 @@ class Bidder(Campaign):
         On an untimed flight, `won_at` is the bid's `time`: the number of auctions before it.
         """
         if bid is None and won_at is not None:
-            return self._count_conversion(value, to_seconds("won_at", won_at), time)
+            self._count_conversion(value, to_seconds("won_at", won_at), time)
+            return self._learn_outcome(b"", to_seconds("won_at", won_at), 1.0, float(value))
         self._check_own(bid)
         if bid is None or bid.price == 0:
             raise InputError("a bid that was not placed cannot convert")
-        return self._count_conversion(value, bid.time, time)
+        self._count_conversion(value, bid.time, time)
+        return self._learn_outcome(bid.tokens, bid.time, bid.base, float(value))
 
     @property
     def held(self) -> float:
@@ -210,6 +229,25 @@ class Bidder(Campaign):
     def _check_own(self, bid: Any) -> None:
         if type(bid) is not Bid or bid.bidder_id != self._id:
             raise InputError(f"bid must be one that this bidder's bid() returned, not {bid!r}")
+
+    def _valuers(self, given: bool) -> Records[Valuer]:
+        valuers = self._flight.learn_values(given or self._without_values)
+        self._without_values |= not given
+        if self._place_valued is None:
+            like_request = (valuers, 0.0, 0.0, 0, False, 0.0, 0.0)
+            self._place_valued = direct_call(open_valued_bid, self._flights, self._states, *like_request)
+            self._hear_win = compiled_for(hear_win, self._flights, valuers, 0.0, 0.0, 0.0, 0.0)
+            self._hear_outcome = compiled_for(hear_outcome, self._flights, valuers, 0.0, 0.0, 0.0)
+        return valuers
+
+    def _learn_outcome(self, tokens: bytes, won_at: float, base: float, value: float) -> None:
+        """The first outcome of a bid with features starts the correction of given values."""
+        flight = self._flight
+        if value > 0 and (flight.valuers is not None or (tokens and flight.roi_on != "predicted")):
+            with self._lock:
+                valuers = self._valuers(given=True)
+                self._load_features(tokens)
+                self._hear_outcome(self._flights, valuers, won_at, base, value)
 
     def _load_features(self, tokens: bytes) -> None:
         packed = tokens or NO_FEATURES
@@ -236,7 +274,7 @@ class Bidder(Campaign):
                 self._booked.add(bid.id)
             if not opened and bid.status != "open":
                 if won:
-                    book_late_win(self._flights, bid.credited, bid.value, paid)
+                    book_late_win(self._flights, bid.credited, bid.score or bid.value, paid)
                 if won and bid.status == "lost" and not bid.price_known:
                     self._revise(bid, False, Result(bid.cost, True, paid, price))
             elif bid.reason != "outside flight":
@@ -244,9 +282,13 @@ class Bidder(Campaign):
                 if bid.tokens is not self._tokens:
                     self._load_features(bid.tokens)
                 self._settle(
-                    self._flights, self._states, bid.value, bid.floor, bid.segment, bid.first_price,
-                    bid.credited, bid.cost, opened is not None, won, paid, price,
+                    self._flights, self._states, bid.score or bid.value, bid.floor, bid.segment,
+                    bid.first_price, bid.credited, bid.cost, opened is not None, won, paid, price,
                 )  # fmt: skip
+            if won and bid.score:
+                valuers = self._valuers(given=True)
+                self._load_features(bid.tokens)
+                self._hear_win(self._flights, valuers, bid.time, bid.base, bid.score, bid.value)
             bid.status = status
             bid.price_known = price >= 0.0
 
@@ -260,7 +302,7 @@ class Bidder(Campaign):
 
     def _revise(self, bid: Bid, had_won: bool, result: Result) -> None:
         self._load_features(bid.tokens)
-        request = (bid.value, bid.floor, bid.segment, bid.first_price, bid.credited)
+        request = (bid.score or bid.value, bid.floor, bid.segment, bid.first_price, bid.credited)
         runner(revise_bid, self._states)(self._flights, self._states, *request, had_won, result)
         bid.price_known = result.price >= 0
 

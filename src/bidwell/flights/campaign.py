@@ -90,6 +90,7 @@ class Campaign(SingleOwner):
             roi_on=roi_on,
             delays=delays,
             excluded=excluded_ranges(exclude),
+            values=self._kind == "bidder",
         )
         self._flight = Flight(terms, choose(strategy), learning)
         self._prepare()
@@ -126,7 +127,7 @@ class Campaign(SingleOwner):
 
     @property
     def reward(self) -> float:
-        """The reward won, at the values given."""
+        """The reward won, at the values given; where none were, as credited."""
         return float(self._flight.account.books.reward)
 
     @property

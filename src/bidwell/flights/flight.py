@@ -14,8 +14,10 @@ from bidwell.engine.clock import MOST_EXCLUDED, FlightState
 from bidwell.engine.guard import at_risk
 from bidwell.engine.limits import limits_of
 from bidwell.engine.protocol import study
+from bidwell.engine.valuing import Valuer, set_level
 from bidwell.flights.history import learn_from_history, state_delays
 from bidwell.flights.outcomes import Outcomes, outcomes_at
+from bidwell.flights.values import do_without_values, new_valuer, warm_up
 from bidwell.jit.records import Records, new, saved_fields
 from bidwell.logs.fees import with_fees
 from bidwell.logs.log import Log
@@ -36,6 +38,8 @@ class Learning:
     roi_on: str = "auto"
     delays: Mapping[float, float] | None = None
     excluded: Sequence[tuple[float, float]] = ()
+    values: bool = False  # Whether its owner lets it learn values from features.
+    blind: bool = False  # Whether it must learn one value for all.
 
     def __post_init__(self) -> None:
         check_choice("roi_on", self.roi_on, ROI_ON)
@@ -64,12 +68,33 @@ class Flight:
         self.account = self.state.account
         self.period_end = float(self.state.period.end)  # A copy, which Python reads ten times as fast.
         self.state.learns_outcomes = learning.roi_on == "realised"
+        self.valuers = new_valuer(blind=True) if learning.blind else None
         for start, end in learning.excluded:
             self.exclude(start, end)
         if learning.history is not None:
-            learn_from_history(self.state, self.states, terms, with_fees(learning.history, terms).in_memory())
+            self._study(with_fees(learning.history, terms).in_memory(), learning.values)
         if learning.delays is not None:
             state_delays(self.state, learning.delays)
+
+    def _study(self, history: Log, learns_values: bool) -> None:
+        if not history.valued and not (learns_values and len(history.outcome)):
+            raise InputError("this history needs a value column: only a Bidder or a backtest learns values")
+        if learns_values and self.can_learn_values(history):
+            history = warm_up(self.learn_values(history.valued), self.flights, history)
+        learn_from_history(self.state, self.states, self.terms, history)
+        if self.valuers is not None and not history.valued:
+            set_level(self.valuers[0], self.state)
+
+    def can_learn_values(self, log: Log) -> bool:
+        return not log.valued or bool(len(log.features) and len(log.outcome) and self.roi_on != "predicted")
+
+    def learn_values(self, given: bool) -> Records[Valuer]:
+        """From now on, correct the values that are `given` by feature; or else do without them."""
+        if self.valuers is None:
+            self.valuers = new_valuer()
+        if not given and not self.valuers[0].unit:
+            do_without_values(self.valuers[0], self.state)
+        return self.valuers
 
     def renew(self, time: float, spent: float = 0.0) -> None:
         """Begin the budget period that `time` lies in, charged with what was `spent` in it but booked before.
@@ -122,11 +147,20 @@ class Flight:
         self.expect_outcomes()
 
     def outcomes(self, time: float) -> Outcomes:
-        return outcomes_at(self.flights, time)
+        outcomes = outcomes_at(self.flights, time)
+        if self.valuers is None or not (valuer := self.valuers[0]).unit:
+            return outcomes
+        # The first predictions were guesses, and are no guide to what is still to come.
+        expected = float(valuer.scores and valuer.outcome_value * valuer.scores_waiting / valuer.scores)
+        scale = expected / outcomes.expected if outcomes.expected else 0.0
+        low, high = scale * outcomes.expected_low, max(scale * outcomes.expected_high, expected)
+        return dataclasses.replace(outcomes, expected=expected, expected_low=low, expected_high=high)
 
     def fields(self) -> dict[str, NDArray[Any]]:
         """A view of everything that is saved, by name."""
         parts = {"flight": saved_fields(self.flights), "strategy": saved_fields(self.states)}
+        if self.valuers is not None:
+            parts["values"] = saved_fields(self.valuers)
         return {f"{part}.{name}": field for part, fields in parts.items() for name, field in fields.items()}
 
     def restore(self, saved: Mapping[str, NDArray[Any]], first_prices: Log | None = None) -> None:
@@ -137,6 +171,8 @@ class Flight:
         if first_prices is not None:
             self.restore(saved)
             study(self.states, self.account, dataclasses.replace(self.terms, auction="first"), first_prices)
+        if "values.unit" in saved:
+            self.learn_values(given=True)
         for name, field in self.fields().items():
             if name in saved:
                 part = field[tuple(map(slice, saved[name].shape))]

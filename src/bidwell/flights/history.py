@@ -41,7 +41,7 @@ def learn_from_history(flight: FlightState, states: Records[Record], terms: Term
 
 def _study_outcomes(conversions: Conversions, history: Log) -> None:
     outcome = history.outcome
-    conversions.prior_calibration = outcome.sum() / history.value.sum()
+    conversions.prior_calibration = outcome.sum() / history.value.sum() if history.valued else 1.0
     conversions.prior_size = (outcome**2).sum() / outcome.sum()
     evidence = min(outcome.sum() / conversions.prior_size, MOST_PRIOR_CONVERSIONS)
     conversions.prior_conversions = max(evidence, PRIOR_CONVERSIONS)

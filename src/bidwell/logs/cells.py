@@ -49,7 +49,9 @@ def to_log(table: Table, layout: Layout, campaigns: dict[str, int]) -> Log:
         columns.pop("min_to_win", None)
     if "floor" in columns:
         columns["price"] = np.maximum(columns["price"], columns["floor"])
-    return Log(**columns, reading=reading)
+    if "value" not in headers:
+        columns["value"] = np.ones(table.frame.height)
+    return Log(**columns, reading=reading, valued="value" in headers)
 
 
 def _amounts(table: Table, header: str, column: pl.Series, if_empty: float | None) -> Floats:

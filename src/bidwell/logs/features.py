@@ -5,7 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from bidwell.logs.tables.forks import use_polars
-from bidwell.logs.tables.table import Table
+from bidwell.logs.tables.table import Table, plain
 from bidwell.problem.errors import InputError
 from bidwell.problem.features import BUCKETS_PER_OCTAVE, MOST_LISTED, MOST_TOKENS, token_of
 
@@ -28,6 +28,8 @@ def _tokens(table: Table, name: str, header: str) -> NDArray[np.uint32]:
         column = column.str.replace_all(r"""[\[\]"']""", "").str.split(
             ","
         )  # A list, as a CSV file holds one.
+    elif column.dtype == pl.String and plain(header) == "usertag":  # iPinYou writes its lists bare.
+        column = column.str.split(",")
     if isinstance(column.dtype, pl.Array):
         column = column.arr.to_list()
     if not isinstance(column.dtype, pl.List):

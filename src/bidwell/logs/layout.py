@@ -18,11 +18,12 @@ NAMES = {
     "segment": ("segment",),
     "outcome": ("outcome",),
     "outcome_delay": ("outcome_delay",),
-    "bid": ("bid", "bid_cpm"),
+    "bid": ("bid", "bid_cpm", "bid_price_micros"),
     "won": ("won",),
-    "paid": ("paid", "paid_cpm"),
+    "paid": ("paid", "paid_cpm", "win_cost_micros"),
     "min_to_win": ("min_to_win", "min_to_win_cpm", "minimum_bid_to_win"),
 }
+CLICKS = ("click", "clicks")  # The outcome, in a log with neither a value nor an outcome.
 PRICES = ("price", "floor", "bid", "paid", "min_to_win")
 AMOUNTS = ("value", *PRICES, "outcome", "outcome_delay")
 
@@ -70,14 +71,18 @@ class Layout:
 
     def unit(self, role: str, header: str) -> float:
         """What to multiply a column by for money per impression."""
-        in_clicks = role == "value" or (role == "outcome" and plain(header) in ("click", "clicks"))
-        return (self.value_per_click if in_clicks else 1.0) / (1000 if self.per_thousand(role, header) else 1)
+        in_clicks = role == "value" or (role == "outcome" and plain(header) in CLICKS)
+        parts = (1000 if self.per_thousand(role, header) else 1) * (1e6 if _in_micros(role, header) else 1)
+        return (self.value_per_click if in_clicks else 1.0) / parts
 
     def find(self, table: Table) -> dict[str, str]:
         """The header for each role that the table fills."""
         headers = {role: header for role in NAMES if (header := table.find(self.names(role))) is not None}
         has_results = {"paid", "min_to_win"} & headers.keys() or {"bid", "won"} <= headers.keys()
-        for role in ("value", *(() if has_results else ("price",)), *self.columns):
+        if not {"value", "outcome"} & headers.keys() and (clicks := table.find(CLICKS)):
+            headers["outcome"] = clicks
+        needed = ["value"] * ("outcome" not in headers) + ["price"] * (not has_results)
+        for role in (*needed, *self.columns):
             if role not in headers:
                 other = ", or give your own bid, won and paid" if role == "price" else ""
                 raise InputError(
@@ -91,6 +96,10 @@ class Layout:
         if plain(headers.get("price", "")) in ("paid", "paidcpm"):
             headers["paid"] = headers.pop("price")
         return headers
+
+
+def _in_micros(role: str, header: str) -> bool:
+    return role != "outcome_delay" and "micros" in plain(header)
 
 
 def _says_cpm(header: str) -> bool:

@@ -59,6 +59,7 @@ class Log:
     row: NDArray[np.int64] = field(default_factory=_no_integers)  # Places in the input, if reordered.
     campaign_names: tuple[str, ...] = ()
     reading: Reading | None = None
+    valued: bool = True  # If not, each `value` is 1, and what a win is worth must be learned.
     # What the log's own bidder did; NaN where the log does not say.
     bid: Floats = field(default_factory=_no_floats)
     won: Floats = field(default_factory=_no_floats)  # 1 or 0.
@@ -80,7 +81,8 @@ class Log:
         return {
             name: column
             for name, column in vars(self).items()
-            if name not in ("campaign_names", "reading") and (len(column) or name in ("value", "price"))
+            if name not in ("campaign_names", "reading", "valued")
+            and (len(column) or name in ("value", "price"))
         }
 
     def take(self, rows: NDArray[np.int64] | slice) -> Self:
@@ -157,4 +159,4 @@ def join(logs: Iterable[Log], spill: bool = False) -> Log:
         else disk.end_to_end([getattr(each, name) for each in held])
         for name in shared
     }
-    return Log(**columns, campaign_names=log.campaign_names, reading=log.reading)
+    return Log(**columns, campaign_names=log.campaign_names, reading=log.reading, valued=log.valued)

@@ -17,12 +17,20 @@ from bidwell.logs.layout import AMOUNTS, NAMES
 from bidwell.logs.layout import Layout as Layout
 from bidwell.logs.log import Log, Reading, join
 from bidwell.logs.order import in_order
+from bidwell.logs.raw import with_features_settled
 from bidwell.logs.tables.numbers import UnclearNumberError
 from bidwell.logs.tables.table import SUFFIXES, Table, read_tables, table_of
 from bidwell.logs.tables.times import UnclearDateError
 from bidwell.problem.errors import InputError
 
 IPINYOU = ("click", "price", "value", "column_4")
+# Its impressions with their clicks joined on. The test files have the last two columns too.
+IPINYOU_RAW = (
+    "click", "weekday", "hour", "bidid", "timestamp", "logtype", "ipinyouid", "useragent", "IP", "region",
+    "city", "adexchange", "domain", "url", "urlid", "slotid", "slotwidth", "slotheight", "slotvisibility",
+    "slotformat", "slotprice", "creative", "bidprice", "payprice", "keypage", "advertiser", "usertag",
+    "nclick", "nconversion",
+)  # fmt: skip
 WITNESSES = 200  # Rows from each part of a long file, to settle how its dates and numbers are written.
 NO_RESULTS = (
     "has no price and no win (a log from shadow mode has none), so nothing tells what a bid would have won; "
@@ -87,6 +95,8 @@ def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, i
         witnesses = cache(partial(_witnesses, tables))
         for table in tables():
             roles = set(layout.find(table))
+            if not rows and table.frame.height:
+                layout = with_features_settled(layout, table)
             first = first or (table.source, roles)
             if differing := (roles ^ first[1]) - {"outcome", "outcome_delay"}:
                 raise InputError(
@@ -160,6 +170,9 @@ def _as_ipinyou(table: Table, episodes: bool | None) -> tuple[Table, bool]:
         if frame["column_1"].head(1000).is_in(["0", "1"]).all():
             renamed = frame.rename(dict(zip(headers, IPINYOU, strict=False)))
             return dataclasses.replace(table, frame=renamed), episodes
+    if len(headers) in (27, 29) and frame["column_5"].head(1000).str.contains(r"^\d{17}$").all():
+        renamed = frame.rename(dict(zip(headers, IPINYOU_RAW, strict=False)))
+        return dataclasses.replace(table, frame=renamed), False
     first_row = ", ".join(str(cell) for cell in frame.select(headers).row(0) if cell)[:200]
     raise InputError(
         f"{table.source}: no header names a value or price column (the first row is: {first_row!r}); "

@@ -48,15 +48,41 @@ class Weights(Record):
     rows: Annotated[Records[Weight], ROWS]
 
 
+class ManyWeights(Weights):
+    """The same, with three times the rows."""
+
+    used: int
+    hand: int
+    priors: Priors
+    row_at: Annotated[NDArray[np.uint16], (1 << SLOT_BITS) + PROBES]
+    rows: Annotated[Records[Weight], 3 * ROWS]
+
+
 @hot_step
 def prior_of(priors: Priors, token: int) -> float:
     return float(priors.learned[token >> VALUE_BITS] or priors.first)
 
 
 @hot_step
+def _home_slot(token: int) -> int:
+    return int(np.int64(token) * 2654435769 & 0xFFFFFFFF) >> (32 - SLOT_BITS)
+
+
+@hot_step
+def weight_of(weights: Weights, token: int) -> tuple[float, float]:
+    """A token's mean and variance. Asking opens no row."""
+    home = _home_slot(token)
+    for slot in range(Index(home), Index(home + PROBES)):
+        weight = weights.rows[Index(weights.row_at[slot])]
+        if weight.token == token:
+            return float(weight.mean), float(weight.variance)
+    return 0.0, prior_of(weights.priors, token)
+
+
+@hot_step
 def find_row(weights: Weights, token: int) -> tuple[Index, bool]:
     """A token's row, and whether it was opened just now."""
-    home = int(np.int64(token) * 2654435769 & 0xFFFFFFFF) >> (32 - SLOT_BITS)
+    home = _home_slot(token)
     for slot in range(Index(home), Index(home + PROBES)):
         row = Index(weights.row_at[slot])
         weight = weights.rows[row]
@@ -86,11 +112,11 @@ def _open_row(weights: Weights, token: int, home: int) -> int:
 @hot_step
 def _spare_row(weights: Weights) -> int:
     """An unused row; or else the next whose uses run out as a hand halves each in turn."""
-    if weights.used < ROWS - 1:
+    if weights.used < len(weights.rows) - 1:
         weights.used += 1
         return weights.used
     while True:
-        weights.hand = weights.hand % (ROWS - 1) + 1
+        weights.hand = weights.hand % (len(weights.rows) - 1) + 1
         weight = weights.rows[weights.hand]
         weight.uses //= 2
         if weight.uses == 0:

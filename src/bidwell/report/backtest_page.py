@@ -68,10 +68,11 @@ def _running_charts(result: Backtest, timeline: Timeline) -> list[Chart]:
     credit = "At the values credited when it bid." if result.roi_on == "realised" else ""
     best = "best fixed bids" if result.clairvoyant else "best possible"
     calibrated = f"At values × {scale:.3g}, as the outcomes show." if scale != 1 else ""
+    gain = "Outcomes reported" if result.one_value else "Reward against the optimum"
     charts = [
         chart("Spend against pace", "Spend", lambda trace: trace.spend, "even pace", timeline.pace, pace),
         chart("Running ROI against the floor", "ROI", credited, "floor", terms.min_roi, credit),
-        chart("Reward against the optimum", "Reward", reward, best, yardstick_of(result).reward, calibrated),
+        chart(gain, "Reward", reward, best, yardstick_of(result).reward, calibrated),
     ]
     if any(each.outcomes for each in result.strategies.values()):
         late = "From the conversions reported by then, so it reads low while some are still to come."
@@ -100,8 +101,8 @@ def _per_spend(reward: Floats, trace: Trace) -> Floats:
 
 def _what_if_charts(result: Backtest) -> list[Chart]:
     terms, optimum = result.terms, yardstick_of(result)
-    if result.prices and result.prices.wins_only:  # What more money would have bought is not in the log.
-        return []
+    if result.one_value or (result.prices and result.prices.wins_only):
+        return []  # What more money would have bought is not in the log.
     caption = "The best reward in hindsight, with the other limit as it is."
     if result.prices and result.prices.known < result.auctions:
         caption += " It rests on modelled prices."

@@ -3,6 +3,7 @@
 from bidwell.evaluation.backtesting.results import Backtest, StrategyResult
 from bidwell.evaluation.backtesting.verdict import is_calibrated, judge, yardstick_of
 from bidwell.evaluation.yardsticks.optimum import Optimum
+from bidwell.flights.outcomes import Z_90
 from bidwell.report.backtest_words import remarks, setting
 from bidwell.report.text import Grid, amount, percent, print_parts
 
@@ -15,10 +16,10 @@ def print_backtest(result: Backtest, source: str) -> None:
 
 
 def grids(result: Backtest, most_campaigns: int) -> list[Grid]:
-    tables = [strategy_grid(result)]
+    tables = [learned_grid(result, result.one_value) if result.one_value else strategy_grid(result)]
     if any(each.reward_range for each in result.strategies.values()):
         tables.append(bounds_grid(result))
-    if any(each.outcomes for each in result.strategies.values()):
+    if not result.one_value and any(each.outcomes for each in result.strategies.values()):
         tables.append(outcome_grid(result))
     return [*tables, campaign_grid(result, most_campaigns)] if result.campaigns else tables
 
@@ -34,6 +35,29 @@ def strategy_grid(result: Backtest) -> Grid:
         rows.append(_row("clairvoyant", result.clairvoyant, result.clairvoyant.reward, result))
     reward = "Calibrated reward" if is_calibrated(result) else "Reward"
     return Grid(["Strategy", reward, "Of best", "Spend", "ROI", "Limits", "Held back by"], rows, (0, 5, 6))
+
+
+def learned_grid(result: Backtest, one_value: StrategyResult) -> Grid:
+    """With no true values, only realised outcomes can be compared."""
+    rows = []
+    for each in [*_ranked(result), one_value]:
+        margin, cost = Z_90 * (each.realised_error or 0.0), result.terms.surplus * each.spend
+        earned = each.reward + cost
+        rows.append(
+            [
+                each.name,
+                amount(each.reward),
+                f"{amount(max(each.reward - margin, -cost))} to {amount(each.reward + margin)}"
+                if margin
+                else "–",
+                amount(each.spend),
+                amount(each.spend / earned if earned else None),
+                _limits_kept(each, result),
+                "" if each is result.as_logged else _held_back(each),
+            ]
+        )
+    headers = ["Strategy", "Realised", "90% interval", "Spend", "Cost of each", "Limits", "Held back by"]
+    return Grid(headers, rows, (0, 5, 6))
 
 
 def _yardstick_name(result: Backtest) -> str:
@@ -105,6 +129,12 @@ def outcome_grid(result: Backtest) -> Grid:
 
 
 def campaign_grid(result: Backtest, most: int) -> Grid:
+    if result.one_value:
+        rows = [
+            [name, f"{part.auctions:,}", *(amount(each.reward) for each in with_logged(part))]
+            for name, part in largest_campaigns(result, most)
+        ]
+        return Grid(["Realised by campaign", "Auctions", *(each.name for each in with_logged(result))], rows)
     rows = [
         [name, f"{part.auctions:,}", amount(yardstick_of(part).reward), _held_back(yardstick_of(part))]
         + [_share(judge(part, each).reward, part) for each in with_logged(part)]
@@ -115,12 +145,16 @@ def campaign_grid(result: Backtest, most: int) -> Grid:
 
 
 def with_logged(result: Backtest) -> list[StrategyResult]:
-    return [*result.strategies.values(), *filter(None, [result.as_logged])]
+    return [*result.strategies.values(), *filter(None, [result.one_value, result.as_logged])]
 
 
 def largest_campaigns(result: Backtest, most: int) -> list[tuple[str, Backtest]]:
-    largest = sorted(result.campaigns.items(), key=lambda item: -item[1].optimum.reward)[:most]
+    largest = sorted(result.campaigns.items(), key=lambda item: -_size(item[1]))[:most]
     return [(name[:LONGEST_NAME], part) for name, part in largest]
+
+
+def _size(campaign: Backtest) -> float:
+    return (campaign.one_value or campaign.optimum).reward
 
 
 def _limits_kept(row: StrategyResult, result: Backtest) -> str:

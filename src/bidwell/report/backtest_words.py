@@ -39,7 +39,9 @@ def setting(result: Backtest, source: str) -> str:
 
 def remarks(result: Backtest, most_campaigns: int) -> list[str]:
     lines = [note[:LONGEST_NOTE] for note in result.notes[:MOST_NOTES]]
-    if result.prices and result.as_logged:
+    if result.one_value:
+        lines += _on_learned_values(result)
+    elif result.prices and result.as_logged:
         lines += _on_logged_bids(result, result.prices, result.as_logged)
     if result.bias and result.bias.shown:
         low, high = (result.bias.calibration + side * 1.645 * result.bias.error for side in (-1, 1))
@@ -52,7 +54,7 @@ def remarks(result: Backtest, most_campaigns: int) -> list[str]:
             f"Outcomes come to {result.bias.calibration:.3g} × the values given "
             f"(90% interval {max(low, 0):.3g} to {high:.3g}). {judged}"
         )
-    if any(each.outcomes for each in result.strategies.values()):
+    if not result.one_value and any(each.outcomes for each in result.strategies.values()):
         lines.append(
             "Realised and still expected are as of the flight's end; final ROI counts every late conversion."
         )
@@ -68,8 +70,22 @@ def remarks(result: Backtest, most_campaigns: int) -> list[str]:
     return lines
 
 
+def _on_learned_values(result: Backtest) -> list[str]:
+    lines = [
+        "The log has no values, so each strategy learned them from the outcomes of its own wins, and there "
+        f"is no optimum. One value for all is {next(iter(result.strategies))} without learning by feature. "
+        "If the log holds only auctions that were won, each result is a choice among those."
+    ]
+    if result.prices and result.prices.known < result.auctions:
+        lines.append(
+            f"The log gives {percent(result.prices.known / result.auctions)} of the prices. The rest are "
+            "modelled, as are the outcomes of lost auctions if it shows none, without regard to features."
+        )
+    return lines
+
+
 def _on_columns(reading: Reading) -> list[str]:
-    if not reading.unused and not reading.per_thousand:
+    if not reading.unused and not reading.per_thousand and "value" in reading.used:
         return []
     used = (
         role
@@ -78,7 +94,8 @@ def _on_columns(reading: Reading) -> list[str]:
         for role, header in reading.used.items()
     )
     unused = f" Not used: {', '.join(reading.unused)[:LONGEST_NOTE]}." * bool(reading.unused)
-    return [f"Columns: {'; '.join(used)}.{unused}"]
+    features = f" Features: {', '.join(reading.features)[:LONGEST_NOTE]}." * bool(reading.features)
+    return [f"Columns: {'; '.join(used)}.{features}{unused}"]
 
 
 def _on_logged_bids(result: Backtest, prices: Prices, logged: StrategyResult) -> list[str]:

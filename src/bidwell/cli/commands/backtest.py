@@ -99,7 +99,8 @@ def backtest(
 
 
 def demo(report: Report = None, as_json: AsJson = False) -> None:
-    """Run a backtest on a simulated market, with no files needed."""
+    """Run backtests on simulated markets, with no files needed."""
+    from bidwell.markets.featured import featured_auctions
     from bidwell.markets.simulated import display_market
 
     check_output(report)
@@ -112,6 +113,11 @@ def demo(report: Report = None, as_json: AsJson = False) -> None:
         min_roi=4.0,
         strategies=shared.USUAL_STRATEGIES,
     )
+    if not as_json:
+        drawn = featured_auctions(400_000)
+        print()
+        raw = drawn.features | {"price": drawn.price, "click": drawn.click}
+        _run(raw, "a simulated raw log, with clicks and no values", None, False, budget=150.0)
 
 
 def _time(text: str | None) -> float | str | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bidwell.evaluation.backtesting.logged import as_logged, count_prices
 from bidwell.evaluation.backtesting.notes import warnings
@@ -20,6 +21,8 @@ from bidwell.flights.flight import Flight, Learning
 from bidwell.logs.log import Log
 from bidwell.problem.terms import Terms
 from bidwell.strategies.registry import Choice
+
+ONE_VALUE = "one value for all"
 
 
 class Extremes(NamedTuple):
@@ -42,6 +45,9 @@ class Assessment:
     pool: Threads
 
     def run(self) -> Backtest:
+        return self._against_optimum() if self.log.valued else self._by_outcomes()
+
+    def _against_optimum(self) -> Backtest:
         log, terms = self.log, self.terms
         prices = count_prices(log) if len(log.won) else None
         extremes = self._extremes() if prices and prices.known < len(log) else None
@@ -64,9 +70,6 @@ class Assessment:
         ]
         if bias:
             results = [_calibrated(result, bias, terms) for result in results]
-        time = (
-            [] if terms.horizon else [terms.start, *(log.time[mark - 1] for mark in noted_rows[1:].tolist())]
-        )
         return Backtest(
             auctions=len(log),
             terms=terms,
@@ -80,11 +83,56 @@ class Assessment:
             as_logged=results[-1] if prices else None,
             prices=prices,
             periods=len(edges) - 1,
-            timeline=Timeline(
-                np.array(time), np.interp(noted_rows, edges, terms.budget * np.arange(len(edges)))
-            ),
+            timeline=self._timeline(edges, noted_rows),
             notes=tuple(warnings(terms, clairvoyant or optimum, results)),
         )
+
+    def _by_outcomes(self) -> Backtest:
+        """Without true values there is no optimum, so results are compared by what they realised."""
+        log, terms = self.log, self.terms
+        bias = measure_bias(log, self.learning.excluded)
+        aim = self._optimum(log, bias.calibration if bias else 1.0)
+        entries = [(choice, False) for choice in self.choices] + [(each, True) for each in self.choices[:1]]
+        results = self.pool.map(lambda entry: self._learning_replay(*entry, aim), entries)
+        edges, noted_rows = period_edges(log, terms), trace_rows(len(log), self.points)
+        return Backtest(
+            auctions=len(log),
+            terms=terms,
+            feedback="full" if self.exchange.full_feedback else "censored",
+            optimum=Optimum(0.0, 0.0, aim.limit, aim.supply),
+            clairvoyant=None,
+            roi_on="realised" if self._steers_realised else "predicted",
+            strategies={result.name: result for result in results[: len(self.choices)]},
+            one_value=replace(results[-1], name=ONE_VALUE) if results else None,
+            as_logged=as_logged(log, terms, edges, noted_rows) if len(log.won) else None,
+            prices=count_prices(log) if len(log.won) else None,
+            periods=len(edges) - 1,
+            timeline=self._timeline(edges, noted_rows),
+            notes=tuple(warnings(terms, aim, results[: len(self.choices)])),
+        )
+
+    def _learning_replay(self, choice: Choice, blind: bool, aim: Optimum) -> StrategyResult:
+        result = run_flight(
+            Flight(self.terms, choice, replace(self.learning, blind=blind)),
+            self.log,
+            self.exchange,
+            aim,
+            keep_bids=self.keep_bids and not blind,
+            advance=lambda auctions: self.pool.advance(auctions / (1 + 1 / len(self.choices))),
+            points=self.points,
+        )
+        trace = result.trace and replace(
+            result.trace, reward=result.trace.reported - self.terms.surplus * result.trace.spend
+        )
+        realised = result.realised or 0.0
+        return replace(result, reward=realised, share_of_optimum=None, modelled_reward=None, trace=trace)
+
+    def _timeline(self, edges: list[int], noted_rows: NDArray[np.int64]) -> Timeline:
+        log, terms = self.log, self.terms
+        time = (
+            [] if terms.horizon else [terms.start, *(log.time[mark - 1] for mark in noted_rows[1:].tolist())]
+        )
+        return Timeline(np.array(time), np.interp(noted_rows, edges, terms.budget * np.arange(len(edges))))
 
     def _optimum(self, log: Log, calibration: float = 1.0) -> Optimum:
         solve = banded_optimum if self.terms.auction == "first" else hindsight_optimum

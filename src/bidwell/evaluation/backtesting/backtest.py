@@ -93,7 +93,8 @@ def backtest(
         max_bid: A hard cap on every bid.
         fee_rate, fee_per_win: Fees on top of each payment: a share of it, and an amount.
         soft_floor: A win pays at least this share of its bid, though the strategy is told second price.
-        features: Columns of the log from which prices are learned.
+        features: Columns of the log from which prices are learned, and values if it has outcomes.
+            For a log with no value, they are found by default.
         start, end: The flight, for a log with times. By default, its first and last time.
         columns: The log's own names for columns, such as {"value": "pctr"}.
         cpm: Prices in the log are per thousand impressions. The budget and `max_bid` never are.
@@ -103,7 +104,7 @@ def backtest(
         progress: Called with the auctions replayed so far, and their total.
     """
     check_choice("feedback", feedback, FEEDBACKS)
-    learning = Learning(roi_on=roi_on, delays=delays, excluded=excluded_ranges(exclude))
+    learning = Learning(roi_on=roi_on, delays=delays, excluded=excluded_ranges(exclude), values=True)
     soft_floor = check_number("soft_floor", soft_floor, high=1)
     threads = check_count("threads", threads, high=1024)
     layout = Layout(columns=columns or {}, features=features, cpm=cpm, value_per_click=value_per_click)
@@ -132,7 +133,10 @@ def backtest(
         raise InputError("give a budget (--budget), or a table with one for each campaign (--budgets)")
     if roi_on == "realised" and not len(whole.outcome):
         raise InputError("roi_on realised needs a log with an outcome column")
-    if roi_on == "auto" and len(whole.outcome) and not any(part.any() for (part,) in pieces(whole.outcome)):
+    has_outcomes = len(whole.outcome) and any(part.any() for (part,) in pieces(whole.outcome))
+    if not whole.valued and not len(whole.outcome):
+        raise InputError("a log with no value needs an outcome column in every file, to learn values from")
+    if roi_on == "auto" and whole.valued and not has_outcomes:
         # A `Bidder` too steers predicted ROI until the first conversion.
         whole = dataclasses.replace(whole, outcome=np.empty(0), outcome_delay=np.empty(0))
     rules = dataclasses.replace(rules, auction=auction_rule(whole, auction))

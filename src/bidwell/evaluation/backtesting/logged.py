@@ -16,11 +16,13 @@ def as_logged(log: Log, terms: Terms, edges: list[int], noted_rows: NDArray[np.i
     """The logged results, judged by the same limits as the strategies. `edges` part the budget periods."""
     rows = np.concatenate([noted_rows, edges])
     noted, running = np.zeros((len(rows), 3)), np.zeros((1, 3))  # Spend, reward and realised reward.
-    first, wins, shortfall = 0, 0, 0.0
+    first, wins, shortfall, squares = 0, 0, 0.0, 0.0
     for piece in log.pieces():
         won = piece.won == 1
         outcome = piece.outcome if len(piece.outcome) else piece.value
-        rewards = [won * value - terms.surplus * piece.paid for value in (piece.value, outcome)]
+        given = piece.value if log.valued else outcome
+        rewards = [won * value - terms.surplus * piece.paid for value in (given, outcome)]
+        squares += float((outcome[won] ** 2).sum())
         running = running[-1] + np.column_stack([piece.paid, *rewards]).cumsum(axis=0)
         here = (first < rows) & (rows <= first + len(piece))
         noted[here] = running[rows[here] - first - 1]
@@ -33,11 +35,12 @@ def as_logged(log: Log, terms: Terms, edges: list[int], noted_rows: NDArray[np.i
         reward=reward,
         credited=reward,
         realised=realised if len(log.outcome) else None,
+        realised_error=squares**0.5 if len(log.outcome) else None,
         spend=spend,
         wins=wins,
         share_of_optimum=None,
         overspend=float(over[over > 1e-9 * terms.budget].sum()),
-        worst_roi_shortfall=shortfall,
+        worst_roi_shortfall=shortfall if log.valued else 0.0,
         limit="own bids",
         guard="off",
         bids_cut=0,

@@ -80,7 +80,14 @@ def report_conversions(flight: FlightState, rows: Floats, size: NDArray[np.int64
         if rows[row, 1] <= time:
             count_conversion(flight.conversions, rows[row, 0], rows[row, 1], rows[row, 2])
         else:
-            for column in range(3):
+            for column in range(rows.shape[1]):
                 rows[kept, column] = rows[row, column]
             kept += 1
     size[0] = kept
+
+
+@hot_step
+def note_totals(flight: FlightState, totals: Floats) -> None:
+    books = flight.account.books
+    totals[0], totals[1], totals[2] = books.spend, books.reward, books.credited
+    totals[3] = flight.conversions.realised

@@ -13,6 +13,7 @@ from bidwell.evaluation.backtesting.playback import (
     Exchange,
     Extras,
     earn_outcome,
+    note_totals,
     report_conversions,
     request_in,
     result_of,
@@ -68,7 +69,4 @@ def replay(
                         extras.bids[i] = result.bid
                     if len(extras.outcome) and result.won:
                         earn_outcome(extras, i, time)
-        totals[stop, 0] = books.spend
-        totals[stop, 1] = books.reward
-        totals[stop, 2] = books.credited
-        totals[stop, 3] = flight.conversions.realised
+        note_totals(flight, totals[stop])

@@ -27,9 +27,10 @@ class Trace:
 @dataclass(frozen=True, kw_only=True)
 class StrategyResult:
     name: str
-    reward: float  # At the values given.
+    reward: float  # At the values given; or `realised`, if the log has none.
     credited: float  # At the values as calibrated when it bid.
     realised: float | None = None  # By the outcomes of its wins, however late, if the log has them.
+    realised_error: float | None = None  # Its standard error.
     outcomes: Outcomes | None = None  # What was known of those when the flight ended.
     spend: float
     wins: int
@@ -90,6 +91,8 @@ class Backtest:
     bias: Bias | None = None
     roi_on: str = "predicted"
     as_logged: StrategyResult | None = None  # What the log's own bidder did, if the log says.
+    # If values were learned: the first strategy at one value for all. `optimum` is then unknown, and 0.
+    one_value: StrategyResult | None = None
     prices: Prices | None = None
     periods: int = 1
     timeline: Timeline | None = field(default=None, repr=False)
@@ -128,6 +131,8 @@ class Backtest:
         document["strategies"] = [_pick(result, *shown, "roi") for result in self.strategies.values()]
         if self.as_logged:
             document["as_logged"] = _pick(self.as_logged, *shown, "roi")
+        if self.one_value:
+            document |= {"optimum": None, "one_value": _pick(self.one_value, *shown, "roi")}
         if self.prices:
             document |= _pick(self, "prices")
         if self.reading:

@@ -13,10 +13,12 @@ from bidwell.engine.requests import columns_of
 from bidwell.evaluation.backtesting.playback import Exchange, Extras, Pending, report_conversions
 from bidwell.evaluation.backtesting.replay import replay
 from bidwell.evaluation.backtesting.results import StrategyResult, Trace
+from bidwell.evaluation.backtesting.valued_replay import FIRST_TOKEN, valued_replay
 from bidwell.evaluation.yardsticks.optimum import Optimum
 from bidwell.flights.flight import Flight
 from bidwell.jit.kernels import Floats
 from bidwell.jit.records import snapshot
+from bidwell.logs.disk import end_to_end
 from bidwell.logs.log import Log
 from bidwell.problem.terms import Terms
 from bidwell.strategies.frontier import Frontier
@@ -46,10 +48,12 @@ class Replay:
     def play(self, log: Log, bids: Floats, advance: Callable[[int], None]) -> None:
         """Replay the next piece, and put its bids in `bids` unless that is empty."""
         flight, timed = self.flight, self.flight.terms.timed
+        if flight.can_learn_values(log):
+            flight.learn_values(log.valued)
         if len(log.outcome):
             self._expect_outcomes(log)
         extras = Extras(log.time, columns_of(log), log.outcome, log.outcome_delay, bids, self.pending)
-        plain = not (
+        plain = flight.valuers is None and not (
             timed or any(len(column) for column in (log.floor, log.segment, log.features, log.outcome, bids))
         )
         first = 0
@@ -67,7 +71,8 @@ class Replay:
         self.has_outcomes = True
         self.flight.expect_outcomes()
         waiting = self.pending.rows[: self.pending.size[0]]
-        rows = np.vstack([waiting, np.zeros((np.count_nonzero(log.outcome), 3))])
+        width = 3 if self.flight.valuers is None else FIRST_TOKEN + log.features.shape[1]
+        rows = end_to_end([waiting, np.zeros((np.count_nonzero(log.outcome), width))])
         self.pending = Pending(rows, self.pending.size)
 
     def _play_span(self, log: Log, extras: Extras | None, first: int, size: int) -> None:
@@ -75,26 +80,32 @@ class Replay:
         low, high = np.searchsorted(self.trace_rows, [self.played, self.played + size], side="right")
         stops = np.concatenate([[0], self.trace_rows[low:high] - self.played, [size]]) + first
         totals = np.zeros((len(stops), 4))
-        in_blocks = (self.flight.strategy.kind is Frontier) or None
-        run = runner(replay, states)
-        run(flights, states, log.value, log.price, extras, self.exchange, in_blocks, stops, totals)
+        if extras is not None and (valuers := self.flight.valuers) is not None:
+            columns = (log.value, log.valued, log.price, extras)
+            runner(valued_replay, states)(flights, states, valuers, *columns, self.exchange, stops, totals)
+        else:
+            in_blocks = (self.flight.strategy.kind is Frontier) or None
+            run = runner(replay, states)
+            run(flights, states, log.value, log.price, extras, self.exchange, in_blocks, stops, totals)
         self.totals[low:high] = totals[1:-1]
         self.played += size
 
     def result(self, optimum: Optimum, bids: Floats | None = None) -> StrategyResult:
         flight, account = self.flight, snapshot(self.flight.account)
         books, diagnostics = account.books, account.diagnostics
-        outcomes = realised = None
+        outcomes = realised = error = None
         if self.has_outcomes:
             report_conversions(flight.state, *self.pending, flight.state.end)
             outcomes = flight.outcomes(flight.state.end)
-            late = self.pending.rows[: self.pending.size[0], 2].sum()
-            realised = float(outcomes.realised + late - account.terms.surplus * books.spend)
+            late = self.pending.rows[: self.pending.size[0], 2]
+            realised = float(outcomes.realised + late.sum() - account.terms.surplus * books.spend)
+            error = float(flight.state.conversions.squares + late @ late) ** 0.5
         return StrategyResult(
             name=flight.strategy.name,
             reward=books.reward,
             credited=books.credited,
             realised=realised,
+            realised_error=error,
             outcomes=outcomes,
             spend=books.spend,
             wins=books.wins,

@@ -20,6 +20,7 @@ def add_up(campaigns: dict[str, Backtest]) -> Backtest:
     calibrated = [part.calibrated_optimum for part in parts if part.calibrated_optimum]
     biases = [dataclasses.astuple(part.bias) for part in parts if part.bias]
     logged = [part.as_logged for part in parts if part.as_logged]
+    plain = [part.one_value for part in parts if part.one_value]
     return Backtest(
         auctions=sum(part.auctions for part in parts),
         terms=dataclasses.replace(
@@ -34,6 +35,7 @@ def add_up(campaigns: dict[str, Backtest]) -> Backtest:
         bias=Bias(*np.sum(biases, axis=0).tolist()) if biases else None,
         roi_on=parts[0].roi_on,
         as_logged=_add_results(logged, optimum) if logged else None,
+        one_value=_add_results(plain, optimum) if plain else None,
         prices=_add_prices([part.prices for part in parts if part.prices]) if logged else None,
         periods=max(part.periods for part in parts),
         strategies={
@@ -61,6 +63,8 @@ def _add_results(results: Sequence[StrategyResult], optimum: Optimum) -> Strateg
     for name in ("realised", "calibrated_reward", "modelled_reward"):
         if given := [amount for result in results if (amount := getattr(result, name)) is not None]:
             totals[name] = math.fsum(given)
+    if errors := [result.realised_error for result in results if result.realised_error is not None]:
+        totals["realised_error"] = math.hypot(*errors)
     if any(result.reward_range for result in results):
         totals["reward_range"] = _add_ranges([each.reward_range or (each.reward,) * 2 for each in results])
     if outcomes := [result.outcomes for result in results if result.outcomes]:

@@ -41,8 +41,10 @@ def yardstick_of(backtest: Backtest) -> Optimum:
 
 def _realised_shortfall(backtest: Backtest, result: StrategyResult) -> float:
     if backtest.campaigns:  # One campaign's slack does not make up for another's shortfall.
+        is_plain = result is backtest.one_value
         rows = (
-            (part, part.strategies.get(result.name, part.as_logged)) for part in backtest.campaigns.values()
+            (part, part.strategies.get(result.name, part.one_value if is_plain else part.as_logged))
+            for part in backtest.campaigns.values()
         )
         return sum(_realised_shortfall(part, row) for part, row in rows if row)
     if backtest.roi_on != "realised" or result.realised is None or not backtest.terms.min_roi:

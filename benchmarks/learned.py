@@ -1,0 +1,72 @@
+"""Bidding with no values given: the featured market, and campaigns whose conversions are rare and late."""
+
+import dataclasses
+
+import numpy as np
+
+from bidwell import backtest
+from bidwell.evaluation.comparing.random_markets import informed_on
+from bidwell.logs.log import Log
+from bidwell.markets.featured import FIELDS, featured_auctions, featured_market
+from bidwell.markets.random import as_tokens
+from bidwell.markets.simulated import DAY, NEW_YEAR
+from tests.helpers import only
+
+CLICK_DELAY = 1000.0  # Auctions, which come one a second.
+NOISE = {name: field._replace(click_spread=0.0) for name, field in FIELDS.items()}
+# The share of conversions that have come by each delay, in Criteo's attribution log.
+CRITEO = {0.0: 0.0, 3600.0: 0.39, DAY: 0.52, 7 * DAY: 0.75, 30 * DAY: 1.0}
+
+
+def raw_log(drawn, **columns):
+    usual = {"outcome": drawn.click, "features": as_tokens(drawn.features), "valued": False}
+    return Log(np.ones(len(drawn.price)), drawn.price, **usual | columns)
+
+
+def with_change(drawn, seed):
+    """From halfway on, features mean something else for clicks."""
+    other, half = featured_auctions(len(drawn.price), seed + 100), len(drawn.price) // 2
+    spliced = [np.concatenate([a[:half], b[half:]]) for a, b in zip(drawn[1:], other[1:], strict=True)]
+    features = {
+        name: np.concatenate([drawn.features[name][:half], other.features[name][half:]]) for name in FIELDS
+    }
+    return type(drawn)(features, *spliced)
+
+
+def with_interactions(drawn, seed):
+    """Each pair of audience and slot has an effect of its own."""
+    rng = np.random.default_rng([seed, 16])
+    chance = (
+        drawn.chance * rng.lognormal(-0.125, 0.5, (60, 6))[drawn.features["audience"], drawn.features["slot"]]
+    )
+    return drawn._replace(chance=chance, click=(rng.random(len(chance)) < chance).astype(float))
+
+
+def learned_share(drawn, budget_share, auction, blind=False):
+    """Percent of the informed bidder's expected clicks."""
+    market, count = featured_market(drawn, budget_share, auction), len(drawn.price)
+    log = raw_log(drawn, time=np.arange(count, dtype=float), outcome_delay=np.full(count, CLICK_DELAY))
+    if blind:
+        log = dataclasses.replace(log, valued=True, outcome=np.empty(0), outcome_delay=np.empty(0))
+    bids = only(backtest(log, keep_bids=True, **market.settings)).bids
+    return 100 * drawn.chance[bids >= drawn.price].sum() / informed_on(market).reward
+
+
+def late_conversions(seed, converts=True, auction="second", auctions=500_000):
+    """A 30-day campaign whose floor binds at about 1,000 conversions: its result, budget and floor."""
+    drawn, rng = (
+        featured_auctions(auctions, seed, click_rate=2500 / auctions),
+        np.random.default_rng([seed, 17]),
+    )
+    log = raw_log(
+        drawn,
+        outcome=drawn.click * converts,
+        time=NEW_YEAR + np.linspace(0, 30 * DAY, auctions),
+        outcome_delay=np.interp(rng.random(auctions), list(CRITEO.values()), list(CRITEO)),
+    )
+    order = np.argsort(drawn.price / drawn.chance)
+    cost = drawn.price[order].cumsum()[drawn.chance[order].cumsum().searchsorted(1300)]
+    budget = cost * (1.7 if auction == "first" else 1.0)
+    floor = 1000 / budget
+    budget *= 2 if converts else 1
+    return only(backtest(log, budget=budget, min_roi=floor, auction=auction)), budget, floor

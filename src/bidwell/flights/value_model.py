@@ -1,0 +1,169 @@
+"""`ValueModel`: what an impression is worth, from its features."""
+
+import math
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Self, cast
+
+import numpy as np
+
+from bidwell.engine.protocol import compiled_for
+from bidwell.flights.saving import pack, refusing_damage, unpack
+from bidwell.jit.kernels import brief_kernel, hot_step
+from bidwell.jit.records import SCRATCH, Record, Records, new, saved_fields
+from bidwell.oracles.protocol import Estimate
+from bidwell.oracles.values.model import (
+    ValueWeights,
+    learn_chance,
+    learn_size,
+    logistic,
+    moved,
+    refresh,
+    refresh_is_due,
+    relative_size,
+    start_weights,
+    summed,
+)
+from bidwell.problem.errors import InputError, check_number
+from bidwell.problem.features import Features, packed_tokens
+from bidwell.problem.files import write_atomically
+
+KIND = "value model"
+FIRST_LOG_ODDS, FIRST_VARIANCE = -3.0, 9.0
+# The correction moves by this much for each outcome missed. Heavy rows are fitted too well, and need more.
+LEAST_GAIN, MOST_GAIN = 0.003, 0.04
+LARGEST_MOVE, MOST_OWED = 0.1, 3.0
+DEVIATIONS = 2.0  # In an error width.
+LARGEST_WEIGHT = 1e9
+
+
+class ModelState(Record):
+    features: Annotated[Features, SCRATCH]
+    intercept: float
+    intercept_variance: float
+    correction: float  # To the log-odds. It adds up the errors of predictions, and so keeps their sum true.
+    owed: float  # What it has yet to move.
+    heaviest: float
+    weights: ValueWeights
+
+
+class ValueModel:
+    """Learns the chance of an outcome and its size, in 2 MB and with nothing to tune. Threads may share one.
+
+    >>> model = ValueModel()
+    >>> for i in range(2000):
+    ...     model.learn({"site": "news", "slot": "top"}, outcome=i % 10 == 0)
+    >>> round(model.predict({"site": "news", "slot": "top"}), 2)
+    0.1
+
+    It is also an `Oracle`, whose context is a list of features, one for each action.
+    """
+
+    def __init__(self) -> None:
+        self._states = new(ModelState, intercept=FIRST_LOG_ODDS, intercept_variance=FIRST_VARIANCE)
+        start_weights(self._states[0].weights)
+        self._features = memoryview(cast(Any, self._states)["features"].view(np.uint8))
+        self._lock = threading.Lock()
+        self._predict = compiled_for(_predict, self._states, 0.0)
+        self._learn = compiled_for(_learn, self._states, 0.0, 0.0)
+
+    def predict(self, features: Mapping[str, Any]) -> float:
+        """The expected outcome: a chance, if outcomes are 0 or 1."""
+        tokens = packed_tokens(features)
+        with self._lock:
+            self._features[: len(tokens)] = tokens
+            return self._predict(self._states, 0.0)
+
+    def width(self, features: Mapping[str, Any]) -> float:
+        """How far the truth may lie from the prediction: two standard errors, on the wider side."""
+        tokens = packed_tokens(features)
+        with self._lock:
+            self._features[: len(tokens)] = tokens
+            low, mean, high = (self._predict(self._states, z) for z in (-DEVIATIONS, 0.0, DEVIATIONS))
+        return max(high - mean, mean - low)
+
+    def learn(self, features: Mapping[str, Any], outcome: float, weight: float = 1.0) -> None:
+        """Learn from an impression whose outcome is final: 0 for none. It counts as `weight` impressions."""
+        if outcome not in (0, 1):
+            outcome = check_number("outcome", outcome)
+        if not (type(weight) is float and 0.0 <= weight <= LARGEST_WEIGHT):
+            weight = check_number("weight", weight, high=LARGEST_WEIGHT)
+        tokens = packed_tokens(features)
+        with self._lock:
+            self._features[: len(tokens)] = tokens
+            self._learn(self._states, float(outcome), weight)
+
+    def estimate(self, context: Sequence[Any]) -> Estimate:
+        """For the features of each action; or, given a list of such contexts, a row for each."""
+        actions = np.array(context, object)
+        return Estimate(*(np.vectorize(part, otypes=[float])(actions) for part in (self.predict, self.width)))
+
+    def update(self, context: Sequence[Mapping[str, Any]], action: int, observed: float) -> None:
+        self.learn(context[action], observed)
+
+    def to_bytes(self) -> bytes:
+        with self._lock:
+            return pack(KIND, {}, saved_fields(self._states))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        model = cls()
+        with refusing_damage(KIND):
+            _, saved = unpack(KIND, data)
+            for name, field in saved_fields(model._states).items():
+                field[...] = saved[name]
+        return model
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write everything learned to a file, atomically."""
+        write_atomically(path, self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            return cls.from_bytes(Path(path).read_bytes())
+        except (OSError, InputError) as error:
+            raise InputError(f"cannot load {path}: {getattr(error, 'strerror', error)}") from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_bytes, (self.to_bytes(),)
+
+
+@brief_kernel
+def _predict(states: Records[ModelState], deviations: float) -> float:
+    state = states[0]
+    model, features = state.weights, state.features
+    s, v = summed(model.chance, features)
+    log_odds = state.intercept + state.correction + s + deviations * math.sqrt(v + state.intercept_variance)
+    size = (model.mean_size or 1.0) * relative_size(model, features)
+    if deviations and model.size_dispersion:
+        size *= math.exp(deviations * math.sqrt(summed(model.sizes, features)[1]))
+    return logistic(log_odds) * size
+
+
+@brief_kernel
+def _learn(states: Records[ModelState], outcome: float, weight: float) -> None:
+    state, y = states[0], outcome > 0
+    model, intercept = state.weights, state.intercept
+    if weight == 0:
+        return
+    s, pull, shrink = learn_chance(model, state.features, intercept, state.intercept_variance, y, weight)
+    state.intercept, state.intercept_variance = moved(intercept, state.intercept_variance, pull, shrink)
+    _correct(state, weight * (y - logistic(intercept + state.correction + s)), weight)
+    if y:
+        learn_size(model, state.features, outcome, weight)
+    if refresh_is_due(model):
+        keep = refresh(model)
+        state.intercept_variance = min(state.intercept_variance / keep, FIRST_VARIANCE)
+
+
+@hot_step
+def _correct(state: ModelState, error: float, weight: float) -> None:
+    state.heaviest = max(state.heaviest, weight)
+    gain = min(LEAST_GAIN * math.sqrt(state.heaviest), MOST_GAIN)
+    state.owed = min(max(state.owed + gain * error, -MOST_OWED), MOST_OWED)
+    move = min(max(state.owed, -LARGEST_MOVE), LARGEST_MOVE)
+    state.correction += move
+    state.owed -= move

@@ -1,0 +1,123 @@
+"""A flight's learned values: starting them, warming them up from a history, and the kernels of a `Bidder`."""
+
+import dataclasses
+
+import numpy as np
+
+from bidwell.engine.clock import FlightState, tick_is_due
+from bidwell.engine.reasons import OUTSIDE_FLIGHT, STAKE
+from bidwell.engine.requests import RequestColumns, columns_of, load_features
+from bidwell.engine.valuing import (
+    NOT_GIVEN,
+    Valuer,
+    appraise,
+    learn_what_is_due,
+    note,
+    note_win,
+    set_level,
+    stake_left,
+    tick_and_learn,
+)
+from bidwell.flights.bid import place_and_hold
+from bidwell.jit.kernels import Floats, brief_kernel, kernel
+from bidwell.jit.records import Record, Records, new
+from bidwell.logs.log import Log
+from bidwell.oracles.values.model import start_weights
+from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request
+
+CORRECTION_PRIOR = 0.01  # Given values are trusted to a tenth for each feature, until outcomes say otherwise.
+UNITS_IN_BUDGET = 1e4
+STUDIED_TOGETHER = 2000
+
+
+def new_valuer(blind: bool = False) -> Records[Valuer]:
+    valuers = new(Valuer, blind=blind)
+    start_weights(valuers[0].model, CORRECTION_PRIOR)
+    return valuers
+
+
+def do_without_values(valuer: Valuer, flight: FlightState) -> None:
+    """From now on the valuer sets the level of values too."""
+    terms = flight.account.terms
+    valuer.unit = valuer.latest_base or terms.budget * max(terms.hurdle, 1.0) / UNITS_IN_BUDGET
+    start_weights(valuer.model)
+    set_level(valuer, flight)
+
+
+def warm_up(valuers: Records[Valuer], flights: Records[FlightState], history: Log) -> Log:
+    """Learn from a history's outcomes, and return it with scores for values."""
+    given = history.value if history.valued else np.full(len(history), NOT_GIVEN)
+    # A lost auction shows no outcome.
+    outcome = np.where(history.won == 1, history.outcome, np.nan) if len(history.won) else history.outcome
+    scores = _study(valuers, flights, np.array(given), np.array(outcome), columns_of(history))
+    return dataclasses.replace(history, value=scores)
+
+
+@kernel
+def _study(
+    valuers: Records[Valuer],
+    flights: Records[FlightState],
+    given: Floats,
+    outcome: Floats,
+    columns: RequestColumns,
+) -> Floats:
+    valuer, flight, scores = valuers[0], flights[0], np.empty(len(given))
+    for i in range(len(given)):
+        load_features(flight.account, columns, i)
+        base, score = appraise(valuer, flight, given[i])
+        if outcome[i] >= 0:
+            note(valuer, flight, -np.inf, base, score, 0.0)
+        if outcome[i] > 0:
+            note(valuer, flight, -np.inf, base, 0.0, outcome[i])
+        if (len(given) - 1 - i) % STUDIED_TOGETHER == 0:
+            learn_what_is_due(valuer, flight, flight.start, True)
+    valuer.odds = valuer.featured_outcomes = 0.0  # The flight's outcomes may come without their features.
+    for i in range(len(given)):
+        load_features(flight.account, columns, i)
+        scores[i] = appraise(valuer, flight, given[i])[1]
+    return scores
+
+
+@brief_kernel
+def open_valued_bid(
+    flights: Records[FlightState],
+    states: Records[Record],
+    valuers: Records[Valuer],
+    given: float,
+    floor: float,
+    segment: int,
+    first_price: bool,
+    time: float,
+    cap: float,
+) -> tuple[float, int, float, float, float]:
+    """What `open_bid` returns, then the base and the score."""
+    flight, valuer = flights[0], valuers[0]
+    account = flight.account
+    if account.terms.timed and not flight.start <= time <= flight.end:
+        return 0.0, OUTSIDE_FLIGHT, max(given, 0.0), 0.0, 0.0
+    if tick_is_due(flight, time, account.books.auctions):
+        tick_and_learn(valuer, flight, time)
+    base, score = appraise(valuer, flight, given)
+    credited, stake = score * account.forecast.calibration, stake_left(valuer, flight)
+    request = Request(credited, score, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
+    cost, reason = place_and_hold(account, states[0], request, min(cap, stake))
+    return cost, STAKE if stake < cap and (cost == stake or stake < floor) else reason, credited, base, score
+
+
+@brief_kernel
+def hear_win(
+    flights: Records[FlightState],
+    valuers: Records[Valuer],
+    time: float,
+    base: float,
+    score: float,
+    value: float,
+) -> None:
+    note_win(valuers[0], flights[0], time, base, score, value)
+
+
+@brief_kernel
+def hear_outcome(
+    flights: Records[FlightState], valuers: Records[Valuer], won_at: float, base: float, outcome: float
+) -> None:
+    note(valuers[0], flights[0], won_at, base, 0.0, outcome)

@@ -1,0 +1,89 @@
+"""Which columns of a raw log describe the request, and which would give its outcome away."""
+
+import dataclasses
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bidwell.logs.features import read_features
+from bidwell.logs.layout import Layout
+from bidwell.logs.tables.numbers import read_numbers
+from bidwell.logs.tables.table import Table, plain
+from bidwell.problem.errors import InputError
+from bidwell.problem.features import MOST_TOKENS
+
+EXAMINED_ROWS = 100_000
+LEAST_EVIDENCE = 10  # Outcomes.
+RESULTS = ("price", "outcome", "outcome_delay", "bid", "won", "paid", "min_to_win")
+# Words in the names of what is known only once the auction is over, and of ids.
+_NOT_FEATURES = re.compile(
+    r"click|conver|purchase|revenue|outcome|reward|label|dwell|viewed|complet|bounce|logtype|weight"
+    r"|^(ad|is)?(won|win(?!dow))|winning|cost|spend|paid|clearing|(bid|bidding|pay|paying)price|keypage|^(ip|ipinyouid|userid|bidid|requestid|auctionid)$"
+)
+
+
+def with_features_settled(layout: Layout, table: Table) -> Layout:
+    """The layout with its features checked; or found, if the log has no value and none were named."""
+    roles = layout.find(table)
+    if "value" in roles and "outcome" not in roles:
+        _check_value(table, roles["value"], None)
+        return layout
+    stride = table.frame.height // EXAMINED_ROWS + 1
+    table = dataclasses.replace(table, frame=table.frame.gather_every(stride))
+    outcome = read_numbers(table, [roles["outcome"]])[roles["outcome"]].to_numpy() > 0
+    if "value" in roles:
+        _check_value(table, roles["value"], outcome)
+    elif not layout.features:
+        return dataclasses.replace(layout, features=_describing(table, roles, outcome))
+    after = {roles.get(role) for role in RESULTS}
+    for name, header in layout.find_features(table).items():
+        if header and (header in after or _telling(read_features(table, {name: header}), outcome) > 0.99):
+            raise InputError(
+                f"{table.source}: feature {name!r} gives the result away, so a live bidder could not have "
+                "known it; leave it out"
+            )
+    return layout
+
+
+def _check_value(table: Table, header: str, outcome: NDArray[np.bool_] | None) -> None:
+    if outcome is not None and LEAST_EVIDENCE <= outcome.sum() <= len(outcome) - LEAST_EVIDENCE:
+        foreseen = ((read_numbers(table, [header])[header].to_numpy() > 0) == outcome).all()
+        foreseen &= outcome.mean() < 0.5
+    else:
+        foreseen = False
+    if foreseen or plain(header) in ("click", "clicks", "conversion", "conversions"):
+        raise InputError(
+            f"{table.source}: value {header!r} gives the outcome away, so a live bidder could not have "
+            f"known it; give it as --column outcome={header} with no value, and values will be learned"
+        )
+
+
+def _describing(table: Table, roles: dict[str, str], outcome: NDArray[np.bool_]) -> list[str]:
+    taken = {header for role, header in roles.items() if role not in ("floor", "segment")}
+    found, room = [], MOST_TOKENS
+    for header in table.headers:
+        if header in taken or _NOT_FEATURES.search(plain(header)):
+            continue
+        try:
+            tokens = read_features(table, {header: table.find([header])})
+        except InputError:  # It holds nothing that could be a feature, or has a twin.
+            continue
+        is_id = len(np.unique(tokens[:, -1])) > max(len(tokens) / 2, 20)
+        if tokens.any() and not is_id and not _telling(tokens, outcome) and tokens.shape[1] <= room:
+            found.append(header)
+            room -= tokens.shape[1]
+    return found
+
+
+def _telling(tokens: NDArray[np.uint32], outcome: NDArray[np.bool_]) -> float:
+    """The share of outcomes that a feature marks for certain, by values that other rows do not have.
+
+    Half the other rows are held out, since any rare value is new to the rest by chance.
+    """
+    others = tokens[~outcome]
+    marked, by_chance = (
+        int((~np.isin(rows, others[::2])).any(axis=1).sum()) for rows in (tokens[outcome], others[1::2])
+    )
+    is_certain = min(marked, len(others)) >= LEAST_EVIDENCE and by_chance <= marked / 50
+    return marked / int(outcome.sum()) if is_certain else 0.0

@@ -1,0 +1,1 @@
+"""What an impression is worth, learned from its features and from outcomes that come late."""

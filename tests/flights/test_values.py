@@ -1,0 +1,194 @@
+"""Values learned from features: by `ValueModel`, by a `Bidder`, and in backtests."""
+
+import copy
+
+import numpy as np
+import polars as pl
+import pytest
+
+from bidwell import Bidder, InputError, Pacer, ValueModel, backtest, sweep
+from bidwell.markets.simulated import DAY, NEW_YEAR
+from bidwell.report.backtest_page import write_backtest_page
+from bidwell.report.backtest_table import print_backtest
+from tests.helpers import only
+
+CHANCES = np.array([0.01, 0.01, 0.01, 0.1])  # By site. Prices are alike.
+
+
+def raw(count=40_000, seed=0, **columns):
+    rng = np.random.default_rng(seed)
+    site = rng.integers(4, size=count)
+    click = (rng.random(count) < CHANCES[site]).astype(float)
+    return pl.DataFrame({"site": site, "price": rng.uniform(0.005, 0.015, count), "click": click} | columns)
+
+
+def play(bidder, log, value=None):
+    bids = []
+    for site, price, click in log.iter_rows():
+        bids.append(bid := bidder.bid(value, features={"site": site}))
+        if bid.price >= price:
+            bidder.won(bid, paid=price)
+            bidder.converted(bid, click)
+        else:
+            bidder.lost(bid)
+    return bids
+
+
+def taught(log, model=None):
+    model = model or ValueModel()
+    for site, _, click in log.iter_rows():
+        model.learn({"site": site}, click)
+    return model
+
+
+def test_the_model_finds_each_chance_within_a_width_that_narrows():
+    model = taught(raw(20_000))
+    for site, chance in enumerate(CHANCES):
+        assert abs(model.predict({"site": site}) - chance) < model.width({"site": site}) < 2 * chance
+    assert model.width({"site": "new"}) > model.width({"site": 0})
+
+
+def test_weights_undo_the_sampling_of_failures():
+    model = ValueModel()
+    for i, (site, _, click) in enumerate(raw(100_000).iter_rows()):
+        if click or i % 20 == 0:
+            model.learn({"site": site}, click, 1 if click else 20)
+    assert model.predict({"site": 3}) == pytest.approx(0.1, rel=0.3)
+
+
+def test_sizes_are_learned_by_feature():
+    model, rng = ValueModel(), np.random.default_rng(0)
+    for i in range(20_000):
+        model.learn({"shop": i % 2}, (rng.random() < 0.2) * rng.exponential([10, 50][i % 2]))
+    assert [model.predict({"shop": shop}) for shop in (0, 1)] == pytest.approx([2, 10], rel=0.2)
+
+
+def test_the_model_follows_a_change():
+    model = taught(raw(20_000, 1).with_columns(site=3 - pl.col("site")), taught(raw(40_000)))
+    assert [model.predict({"site": site}) for site in (0, 3)] == pytest.approx([0.1, 0.01], abs=0.015)
+
+
+def test_a_saved_model_learns_on_as_the_original(tmp_path):
+    model = taught(raw(3000))
+    model.save(tmp_path / "model")
+    models = (model, ValueModel.load(tmp_path / "model"), copy.deepcopy(model))
+    assert len({taught(raw(1000, 1), each).predict({"site": 3}) for each in models}) == 1
+    with pytest.raises(InputError, match="not a saved value model"):
+        ValueModel.from_bytes(Bidder(budget=1, horizon=1).to_bytes())
+
+
+@pytest.mark.parametrize(("outcome", "weight"), [(-1, 1), (float("nan"), 1), ("1", 1), (1, -1), (1, None)])
+def test_bad_results_are_refused(outcome, weight):
+    with pytest.raises(InputError, match="must be a finite number"):
+        ValueModel().learn({"site": 1}, outcome, weight)
+
+
+def test_the_model_is_an_oracle():
+    model, context = ValueModel(), [{"arm": 0}, {"arm": 1}]
+    for turn in range(400):
+        model.update(context, turn % 2, float(turn % 4 == 1))
+    assert model.estimate(context).mean == pytest.approx([0, 0.5], abs=0.1)
+    assert model.estimate([context] * 3).width.shape == (3, 2)
+
+
+@pytest.mark.parametrize("value", [None, 0.03])
+def test_a_bidder_moves_its_money_to_the_site_that_converts(value):
+    log, bidder = raw(), Bidder(budget=60.0, horizon=40_000)
+    bids = play(bidder, log, value)
+    late_wins = log.filter(np.array([bid.status == "won" and bid.time > 20_000 for bid in bids]))
+    assert (late_wins["site"] == 3).mean() > 0.9
+    assert 57 < bidder.spend <= 60
+    assert bidder.credited == pytest.approx(bidder.realised, rel=0.2)
+    assert bidder.reward == pytest.approx(sum(bid.value for bid in bids if bid.status == "won"))
+
+
+def test_a_saved_bidder_keeps_what_it_learned_and_awaits():
+    bidder = Bidder(budget=20.0, horizon=10_000, min_roi=2.0)
+    play(bidder, raw(5000))
+    both = (Bidder.from_bytes(bidder.to_bytes()), bidder)
+    first, second = ([bid.price for bid in play(each, raw(3000, 1))] for each in both)
+    assert first == second
+
+
+@pytest.mark.parametrize("strategy", ["frontier", "dual"])
+def test_a_floor_stakes_a_tenth_of_the_budget_before_any_outcome(strategy):
+    log = raw().with_columns(click=0.0)
+    assert 0 < only(backtest(log, budget=100.0, min_roi=5.0, strategies=[strategy])).spend <= 10
+
+
+def test_open_bids_count_towards_the_stake():
+    bidder = Bidder(budget=100.0, horizon=100, min_roi=1.0, strategy="linear:multiplier=1")
+    bids = [bidder.bid(features={"site": 1}) for _ in range(100)]
+    assert sum(bid.price for bid in bids) == pytest.approx(10)
+    assert bids[-1].reason == "no outcome yet"
+
+
+def test_nothing_is_learned_from_lost_auctions_or_before_an_outcome_arrives():
+    log = raw(time=NEW_YEAR + np.linspace(0, DAY, 40_000), outcome_delay=np.full(40_000, DAY / 2))
+
+    def bids(log):
+        return only(backtest(log, budget=60.0, keep_bids=True)).bids
+
+    usual = bids(log)
+    assert (bids(log.with_columns(click=pl.col("click") * (usual >= log["price"].to_numpy()))) == usual).all()
+    unheard = bids(log.with_columns(click=0.0))
+    assert (unheard == usual)[:20_000].all()
+    assert (unheard != usual).any()
+
+
+def test_wins_that_still_wait_are_not_failures():
+    """A site as good as the rest appears in the last days, when none of its outcomes can have arrived."""
+    bidder, rng, due = (
+        Bidder(budget=1e3, start=0, end=30 * DAY, strategy="dual"),
+        np.random.default_rng(0),
+        [],
+    )
+    for now in np.linspace(0, 30 * DAY, 30_000).tolist():
+        while due and due[0].time + 7 * DAY <= now:
+            bidder.converted(due.pop(0), 1.0, now)
+        bid = bidder.bid(features={"site": "new" if now > 25 * DAY else "old"}, time=now)
+        if bid.price:
+            bidder.won(bid, paid=bid.price / 2)
+            due += [bid] * (rng.random() < 0.05)
+    assert bid.value > 0.04
+    assert bidder.bid(features={"site": "old"}, time=now).value == pytest.approx(0.05, rel=0.3)
+
+
+def test_a_history_warms_values_up():
+    bidder = Bidder(budget=60.0, horizon=40_000, history=raw())
+    values = [bidder.bid(features={"site": site}).value for site in range(4)]
+    assert values == pytest.approx(CHANCES, rel=0.35)
+    with pytest.raises(InputError, match="needs a value column"):
+        Pacer(budget=60.0, horizon=40_000, history=raw())
+
+
+def test_a_raw_log_is_compared_with_one_value_for_all(capsys, tmp_path):
+    log = raw(request=np.arange(40_000), campaign=np.arange(40_000) % 2)
+    log = log.with_columns(landed=pl.when(pl.col("click") > 0, pl.col("request") % 3 == 0).then(7))
+    result = backtest(log, budget=30.0)
+    assert result.reading.features == ("site",)
+    assert only(result).realised > 2 * result.one_value.realised
+    assert result.to_dict()["optimum"] is only(result).share_of_optimum is None
+    print_backtest(result, "raw")
+    write_backtest_page(result, "raw", tmp_path / "page.html")
+    assert "one value for all" in capsys.readouterr().out
+    assert sweep(log, budgets=[30.0], workers=1).rows["reward"].sum() == only(result).realised
+
+
+@pytest.mark.parametrize(
+    ("settings", "name"),
+    [
+        ({"features": ["site", "copy"]}, "feature 'copy'"),
+        ({"features": ["price"]}, "feature 'price'"),
+        ({"columns": {"value": "click"}}, "value 'click'"),
+        ({"columns": {"value": "copy", "outcome": "click"}}, "value 'copy'"),
+    ],
+)
+def test_what_gives_the_result_away_is_refused_by_name(settings, name):
+    with pytest.raises(InputError, match=f"{name} gives the"):
+        backtest(raw(2000).with_columns(copy="click"), budget=1.0, **settings)
+
+
+def test_micros_are_read_as_money():
+    log = {"value": [0.02] * 2, "bid_price_micros_usd": [9000] * 2, "win_cost_micros_usd": [4000, 4300]}
+    assert backtest(log).as_logged.spend == pytest.approx(0.0083)
