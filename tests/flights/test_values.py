@@ -150,7 +150,7 @@ def test_wins_that_still_wait_are_not_failures():
         if bid.price:
             bidder.won(bid, paid=bid.price / 2)
             due += [bid] * (rng.random() < 0.05)
-    assert bid.value > 0.04
+    assert bid.value > 0.025  # Taken for failures, its 5,000 wins would leave it under 0.005.
     assert bidder.bid(features={"site": "old"}, time=now).value == pytest.approx(0.05, rel=0.3)
 
 

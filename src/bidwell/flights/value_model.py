@@ -11,7 +11,7 @@ import numpy as np
 
 from bidwell.engine.protocol import compiled_for
 from bidwell.flights.saving import pack, refusing_damage, unpack
-from bidwell.jit.kernels import brief_kernel, hot_step
+from bidwell.jit.kernels import Floats, brief_kernel, hot_step
 from bidwell.jit.records import SCRATCH, Record, Records, new, saved_fields
 from bidwell.oracles.protocol import Estimate
 from bidwell.oracles.values.model import (
@@ -32,9 +32,7 @@ from bidwell.problem.files import write_atomically
 
 KIND = "value model"
 FIRST_LOG_ODDS, FIRST_VARIANCE = -3.0, 9.0
-# The correction moves by this much for each outcome missed. Heavy rows are fitted too well, and need more.
-LEAST_GAIN, MOST_GAIN = 0.003, 0.04
-LARGEST_MOVE, MOST_OWED = 0.1, 3.0
+GAIN = 0.003  # The correction moves by this much for each outcome that predictions miss.
 DEVIATIONS = 2.0  # In an error width.
 LARGEST_WEIGHT = 1e9
 
@@ -44,8 +42,8 @@ class ModelState(Record):
     intercept: float
     intercept_variance: float
     correction: float  # To the log-odds. It adds up the errors of predictions, and so keeps their sum true.
-    owed: float  # What it has yet to move.
-    heaviest: float
+    rows: Annotated[Floats, 2]  # Without an outcome, and with one.
+    total_weight: Annotated[Floats, 2]
     weights: ValueWeights
 
 
@@ -149,9 +147,17 @@ def _learn(states: Records[ModelState], outcome: float, weight: float) -> None:
     model, intercept = state.weights, state.intercept
     if weight == 0:
         return
-    s, pull, shrink = learn_chance(model, state.features, intercept, state.intercept_variance, y, weight)
+    thinning = _thinning(state, y, weight)
+    s, pull, shrink = learn_chance(
+        model,
+        state.features,
+        intercept + math.log(thinning),
+        state.intercept_variance,
+        y,
+        weight if y else weight / thinning,
+    )
     state.intercept, state.intercept_variance = moved(intercept, state.intercept_variance, pull, shrink)
-    _correct(state, weight * (y - logistic(intercept + state.correction + s)), weight)
+    state.correction += min(max(GAIN * weight * (y - logistic(intercept + state.correction + s)), -1.0), 1.0)
     if y:
         learn_size(model, state.features, outcome, weight)
     if refresh_is_due(model):
@@ -160,10 +166,16 @@ def _learn(states: Records[ModelState], outcome: float, weight: float) -> None:
 
 
 @hot_step
-def _correct(state: ModelState, error: float, weight: float) -> None:
-    state.heaviest = max(state.heaviest, weight)
-    gain = min(LEAST_GAIN * math.sqrt(state.heaviest), MOST_GAIN)
-    state.owed = min(max(state.owed + gain * error, -MOST_OWED), MOST_OWED)
-    move = min(max(state.owed, -LARGEST_MOVE), LARGEST_MOVE)
-    state.correction += move
-    state.owed -= move
+def _thinning(state: ModelState, y: bool, weight: float) -> float:
+    """How much heavier rows without an outcome are than those with one.
+
+    Such rows are a sample, and each tells no more than one impression does. So they are learned at the
+    lighter weight, and the odds are shifted to match, as in a case-control study.
+    """
+    state.rows[int(y)] += 1
+    state.total_weight[int(y)] += weight
+    without, with_one = (
+        (state.total_weight[0] + 1) / (state.rows[0] + 1),
+        (state.total_weight[1] + 1) / (state.rows[1] + 1),
+    )
+    return float(max(without / with_one, 1.0))

@@ -33,6 +33,7 @@ class Surprise(Record):
 
     g: float
     gs: float
+    gg: float
     h: float
     hs: float
     hss: float
@@ -90,6 +91,7 @@ def learn_chance(
     surprise, g, h = model.surprise, weight * (y - p), weight * p * (1 - p)
     surprise.g += g
     surprise.gs += g * s
+    surprise.gg += g * g
     surprise.h += h
     surprise.hs += h * s
     surprise.hss += h * s * s
@@ -144,10 +146,12 @@ def refresh(model: ValueWeights) -> float:
     keep, recent = math.exp(-fresh / MEMORY), math.exp(-fresh / SURPRISE_MEMORY)
     centre = surprise.hs / (surprise.h + 1e-300)
     slope, information = surprise.gs - centre * surprise.g, surprise.hss - centre * surprise.hs
-    if information > 0 and slope < -DRIFT_DEVIATIONS * math.sqrt(information):
+    dispersion = max(surprise.gg / (surprise.h + 1e-300), 1.0)  # Heavy rows are noisier than h says.
+    if information > 0 and slope < -DRIFT_DEVIATIONS * math.sqrt(dispersion * information):
         keep, recent = keep * max(1 + slope / information, 0.3) ** 3, 0.0
     surprise.g *= recent
     surprise.gs *= recent
+    surprise.gg *= recent
     surprise.h *= recent
     surprise.hs *= recent
     surprise.hss *= recent
