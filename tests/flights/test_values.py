@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from bidwell import Bidder, InputError, Pacer, ValueModel, backtest, sweep
+from bidwell import Bidder, InputError, Layout, Pacer, ValueModel, backtest, read_log, sweep
 from bidwell.markets.simulated import DAY, NEW_YEAR
 from bidwell.report.backtest_page import write_backtest_page
 from bidwell.report.backtest_table import print_backtest
@@ -192,3 +192,11 @@ def test_what_gives_the_result_away_is_refused_by_name(settings, name):
 def test_micros_are_read_as_money():
     log = {"value": [0.02] * 2, "bid_price_micros_usd": [9000] * 2, "win_cost_micros_usd": [4000, 4300]}
     assert backtest(log).as_logged.spend == pytest.approx(0.0083)
+
+
+@pytest.mark.parametrize(("roi_on", "ratio"), [("auto", 1.0), ("realised", 10.0)])
+def test_a_history_corrects_given_values_only_if_realised_roi_is_asked_for(roi_on, ratio):
+    past = read_log(raw(value=np.full(40_000, 0.03)).rename({"click": "outcome"}), Layout(features=["site"]))
+    bidder = Bidder(budget=60.0, horizon=40_000, history=past, roi_on=roi_on)
+    poor, good = (bidder.bid(0.03, features={"site": site}).credited for site in (0, 3))
+    assert good / poor == pytest.approx(ratio, rel=0.3)

@@ -85,12 +85,14 @@ class Campaign(SingleOwner):
             period=period,
             timezone=timezone,
         )
+        past = None if history is None else read_log(history, Layout(auction=auction), "history")
         learning = Learning(
-            history=None if history is None else read_log(history, Layout(auction=auction), "history"),
+            history=past,
             roi_on=roi_on,
             delays=delays,
             excluded=excluded_ranges(exclude),
-            values=self._kind == "bidder",
+            # Under "auto", given values stand until the flight's own first conversion.
+            values=self._kind == "bidder" and (roi_on == "realised" or not (past and past.valued)),
         )
         self._flight = Flight(terms, choose(strategy), learning)
         self._prepare()
@@ -147,7 +149,9 @@ class Campaign(SingleOwner):
     @property
     def calibration(self) -> float:
         """What a given value is multiplied by to credit it."""
-        return float(self._flight.account.forecast.calibration)
+        valuers = self._flight.valuers
+        sets_level = valuers is not None and valuers[0].unit  # Its calibration is then one of scores.
+        return 1.0 if sets_level else float(self._flight.account.forecast.calibration)
 
     @property
     def outcomes(self) -> Outcomes:

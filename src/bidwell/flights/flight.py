@@ -38,7 +38,7 @@ class Learning:
     roi_on: str = "auto"
     delays: Mapping[float, float] | None = None
     excluded: Sequence[tuple[float, float]] = ()
-    values: bool = False  # Whether its owner lets it learn values from features.
+    values: bool = False  # Whether the history may teach it values.
     blind: bool = False  # Whether it must learn one value for all.
 
     def __post_init__(self) -> None:
