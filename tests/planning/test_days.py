@@ -166,3 +166,11 @@ def test_next_months_budget(start):
     result = plan(campaign("A", 3, days=57), period_budget=3100, start=start, end="2026-05-31")
     assert result.aims.budget == 100
     assert "It starts on 2026-05-01" in said(result)
+
+
+def test_the_days_before_a_first_order_are_no_outage():
+    old = np.array([4.8, 9.4, 42.6, 42.1, 41.6, 40.4, 25.3, 10.2, 7.2, 0, 0, 0])
+    new = np.array([0, 0, 0, 0, 0, 0, 2.3, 20.6, 20.8, 41.1, 12.6, 0])
+    one_order = campaign("Old", 120, days=12, spend=old, factor=np.arange(12) == 8)
+    result = plan(account(one_order, campaign("New", 0, days=12, spend=new)), budget=30)
+    assert "outage" not in said(result)

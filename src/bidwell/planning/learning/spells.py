@@ -21,6 +21,7 @@ AROUND_DAYS, CALM_DAYS = 42, 28
 SUDDEN_LIFT, GRADUAL_LIFT = 1.2, 1.5
 LONGEST_SALE, LONGEST_SLUMP = 10, 14  # Days.
 FEWEST_COLUMNS = 8  # With fewer, nothing is known of what is usual.
+FEWEST_EARNING = 3  # Columns with revenue. Fewer are stray orders, and the gaps between them no outage.
 OUTAGE = 0.03  # Of the usual level.
 STEEPEST = 0.85 / ELASTICITY  # Revenue may follow exposure to this power, or not at all.
 
@@ -78,7 +79,7 @@ def _levels_of_rows(
     for earned, exposed, noise in zip(revenue, exposure, dispersion(revenue, exposure), strict=True):
         days = np.flatnonzero(exposed > 0)
         edges = partition(earned[days] / noise, exposed[days], penalty)
-        several = len(edges) > 2 and len(days) >= FEWEST_COLUMNS
+        several = len(edges) > 2 and len(days) >= FEWEST_COLUMNS and (earned > 0).sum() >= FEWEST_EARNING
         found.append(
             _judged(earned[days], exposed[days], days, edges, least_shift, row_days)
             if several
