@@ -112,6 +112,15 @@ def test_a_saturated_brand_is_not_raised_far(seed):
     assert level[-1] < 150
 
 
+def test_a_steady_brand_without_a_budget_column_is_not_raised_far():
+    spend = np.full(56, 100.0)
+    for _ in range(8):
+        steady = campaign("Brand", 1000 / spend, days=len(spend), spend=spend, swing=0.2)
+        others = campaign("Generic", 3, days=len(spend), spend=500.0)
+        spend = np.append(spend, by_name(plan(account(steady, others), budget=900))["Brand"].spend)
+    assert 100 < spend.max() < 135
+
+
 def test_a_raise_that_brought_nothing_is_taken_back():
     level = np.repeat([100.0, 170.0], [40, 30])
     advice = by_name(plan(account(brand(level), campaign("Generic", 4, days=70)), budget=270))["Brand"]

@@ -132,6 +132,8 @@ def _supported(model: Model, standing: Standing, poor: Mask) -> tuple[Floats, Fl
     tried *= 1 + elasticity.mean(0) / 2
     # Today's spend is a week's mean, so a raise of the last few days has yet to show in it.
     just_raised = standing.lately * np.exp(-history.recent_variation(2 * WEEK) / np.sqrt(3)) > tried
+    # So too a campaign that may be a brand unseen, however steady its spend.
+    high = np.where((model.demand.suspicion > 0) & ~proven, tried, high)
     high = np.where(model.demand.led, tried * ~just_raised, high) * max(model.lift, 1)
     high = np.clip(high, today, today * reach)
     return trusted, low, np.where(standing.unspent, np.minimum(high, standing.budget), high)
