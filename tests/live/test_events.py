@@ -188,6 +188,9 @@ def test_the_report_adds_up_to_the_ledger_by_any_key(books):
     }
     assert totals(books, "--from", "2027-03-02", "--to", "2027-03-02") == totals(books)
     assert totals(books, "--to", "2027-03-01") == {}
+    assert totals(books, "--from", "0001-01-01", "--to", "9999-12-31") == totals(books)
+    with pytest.raises(InputError, match="--from must not be after --to"):
+        totals(books, "--from", "2027-03-02", "--to", "2027-03-01")
     assert "one.example" in run("report", books.config, "--by", "domain,exchange")
     assert [
         row["deal"]
@@ -239,6 +242,11 @@ def test_each_event_can_be_traced(books):
         ),
         ("y", "crid,currency,cost\n900,USD,0.0005\n900,eur,0.0041\n", [("blue", 0.0001)]),
         ("x", "day,hour,cost\n2027-03-02,0,0.00775\n", []),
+        ("x", "day,cost\n2027-03-02,0.00775\nTotal for March,0.00775\n", []),
+        ("x", "campaign,cost\na,0.00775\nTotal Gym,1\nTotal due,1.00775\n", [("Total Gym", 1)]),
+        ("x", "exchange,cost\nx,0.00775\ny,0.0045\n", []),
+        ("x", "campaign,Cost (USD)\na,0.00775\n", []),
+        ("x", "campaign,Cost (EUR)\na,0.00775\n", [("a", 0.00775), ("a", -0.00775)]),
     ],
 )
 def test_an_invoice_is_matched_on_its_own_columns(books, tmp_path, exchange, invoice, differences):
@@ -247,6 +255,20 @@ def test_an_invoice_is_matched_on_its_own_columns(books, tmp_path, exchange, inv
     found = json.loads(run(*arguments, "--json"))["differences"]
     assert [(next(iter(line.values())), line["difference"]) for line in found] == differences
     assert ("agrees" in run(*arguments)) == (not differences)
+
+
+def test_the_days_asked_for_choose_among_the_invoices_lines_too(books, tmp_path):
+    (tmp_path / "invoice.csv").write_text("day,cost\n2027-03-01,5\n2027-03-02,0.00775\n2027-03-03,5\n")
+    options = "--exchange", "x", "--from", "2027-03-02", "--to", "2027-03-02"
+    assert "agrees" in run("report", books.config, "--invoice", tmp_path / "invoice.csv", *options)
+
+
+def test_the_smallest_bid_billed_in_full_raises_no_doubt(tmp_path):
+    with Server(tmp_path, [steady("tiny", 1.4e-6)]) as server:
+        (bid,) = bids(server, "tiny")
+        notify(server, bid["burl"], price=bid["price"])
+        assert server.standing("tiny").impressions == 1
+    assert json.loads(run("status", server.config, "--json"))["alerts"] == []
 
 
 @pytest.mark.parametrize(

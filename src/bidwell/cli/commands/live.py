@@ -125,6 +125,8 @@ def report(
     keys = list(dict.fromkeys(key.strip() for given in by or ["day"] for key in given.split(",")))
     for key in keys:
         check_choice("--by", key, KEYS)
+    if first_day and last_day and first_day > last_day:
+        raise InputError("--from must not be after --to")
     find_zone(timezone or "UTC")
     selection = Selection(
         first_day=first_day.date() if first_day else None,

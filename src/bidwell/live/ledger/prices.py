@@ -38,7 +38,7 @@ def read_price(text: str | None, ticket: Ticket, exchange: Exchange) -> Price:
     least = bid - rounding if pays_bid else LEAST_SHARE_OF_FLOOR * ticket.least_price_nanos
     if stated < least and not exchange.discounts:
         return Price(None, "price_too_low")
-    if exchange.price_unit is None and 0 < stated * PER_MILLE <= bid + PER_MILLE:
+    if exchange.price_unit is None and 0 < stated < bid and stated * PER_MILLE <= bid + PER_MILLE:
         return Price(stated, "price_in_doubt")
     return Price(min(stated, bid))
 

@@ -1,6 +1,7 @@
 """An exchange's invoice beside the event record."""
 
 import dataclasses
+import re
 from collections import Counter, defaultdict
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -14,7 +15,7 @@ from bidwell.live.reconciling.record import Record, Selection
 from bidwell.live.settings import Settings
 from bidwell.live.store.store import Store
 from bidwell.logs.tables.numbers import read_numbers
-from bidwell.logs.tables.table import Table, plain, read_table
+from bidwell.logs.tables.table import Table, header_currency, plain, read_table
 from bidwell.logs.tables.times import read_days, read_times
 from bidwell.problem.errors import InputError
 
@@ -35,6 +36,8 @@ KEY_NAMES = {
 SPEND_NAMES = ("spend", "cost", "amount", "media_cost", "total_cost", "billed")
 IMPRESSION_NAMES = ("impressions", "imps")
 TOTAL_WORDS = ("total", "totals", "grandtotal", "subtotal", "sum")
+# "Total for March" or "Total: USD", but not a name such as "Total Gym" or "total.example".
+_TOTAL_PHRASE = re.compile(r"(?i)(grand |sub-?)?totals?(:| (for|due|amount|spend|cost)\b)")
 CENT_NANOS = NANOS // 100
 
 
@@ -59,6 +62,7 @@ def compare_invoice(settings: Settings, store: Store, selection: Selection, path
             days = [date.fromisoformat(key[position][:10]) for key in invoice.lines]
             first_day, last_day = selection.first_day or min(days), selection.last_day or max(days)
             selection = dataclasses.replace(selection, first_day=first_day, last_day=last_day)
+    lines = {key: sums for key, sums in invoice.lines.items() if _is_selected(invoice.keys, key, selection)}
     booked = Record(settings, store, selection).totals(invoice.keys, as_billed=True)
     if not invoice.states_currency:
         if len(currencies := {key[-1] for key in booked}) > 1:
@@ -67,9 +71,9 @@ def compare_invoice(settings: Settings, store: Store, selection: Selection, path
         booked = {key[:-1]: sums for key, sums in booked.items()}
 
     differences = []
-    every_key = sorted(invoice.lines.keys() | booked.keys())
+    every_key = sorted(lines.keys() | booked.keys())
     for key in every_key:
-        theirs = invoice.lines.get(key, Counter())
+        theirs = lines.get(key, Counter())
         ours = booked.get(key, Counter())
         excess_nanos = theirs["spend_nanos"] - ours["spend_nanos"]
         miscounted = invoice.counts_impressions and theirs["impressions"] != ours["impressions"]
@@ -85,6 +89,15 @@ def compare_invoice(settings: Settings, store: Store, selection: Selection, path
                 }
             )
     return Comparison(len(every_key), differences)
+
+
+def _is_selected(names: list[str], key: tuple[str, ...], selection: Selection) -> bool:
+    line = dict(zip(names, key, strict=False))
+    if selection.exchange and line.get("exchange", selection.exchange) != selection.exchange:
+        return False
+    when = line.get("day") or line.get("hour")
+    first_day, last_day = selection.first_day or date.min, selection.last_day or date.max
+    return not when or first_day <= date.fromisoformat(when[:10]) <= last_day
 
 
 def _read_invoice(path: Path, settings: Settings) -> Invoice:
@@ -104,6 +117,8 @@ def _read_invoice(path: Path, settings: Settings) -> Invoice:
     columns = [_key_column(table, key, headers, settings) for key in headers]
     if currency := table.find(["currency"]):
         columns.append([code.upper() for code in _texts(table, currency)])
+    elif currency := header_currency(spend):
+        columns.append([currency] * table.frame.height)
     impressions = table.find(IMPRESSION_NAMES)
     numbers = read_numbers(table, [spend, impressions] if impressions else [spend])
     counts = (
@@ -125,7 +140,8 @@ def _read_invoice(path: Path, settings: Settings) -> Invoice:
 
 def _without_totals(table: Table) -> Table:
     first_cells = _texts(table, table.headers[0])
-    return table.filter(pl.Series([plain(cell) not in TOTAL_WORDS for cell in first_cells], dtype=pl.Boolean))
+    is_total = [plain(cell) in TOTAL_WORDS or bool(_TOTAL_PHRASE.match(cell)) for cell in first_cells]
+    return table.filter(~pl.Series(is_total, dtype=pl.Boolean))
 
 
 def _key_column(table: Table, key: str, headers: dict[str, str], settings: Settings) -> list[str]:

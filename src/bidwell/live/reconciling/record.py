@@ -128,7 +128,7 @@ class Record:
             terms = [table.c.campaign.in_([name for name, own in self._zones.items() if own == zone])]
             if selection.first_day:
                 terms.append(self._time(table) >= _midnight(selection.first_day, zone))
-            if selection.last_day:
+            if selection.last_day and selection.last_day < date.max:
                 terms.append(self._time(table) < _midnight(selection.last_day + timedelta(1), zone))
             in_days.append(and_(*terms))
         return and_(of_exchange, or_(*in_days))
