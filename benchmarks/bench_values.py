@@ -17,6 +17,7 @@ from bidwell.markets.featured import featured_auctions
 
 def figures():
     yield from _featured()
+    yield from _beside_vowpal()
     yield from _late_conversions()
     yield from _real_clicks()
     yield from _from_files()
@@ -42,6 +43,16 @@ def _featured():
         yield Figure(
             f"  {name}, 1/{divisor}: points above one value ({plain:.0f}%)", ours - plain, at_least=-3
         )
+
+
+def _beside_vowpal():
+    """One seed, since its loop runs in Python."""
+    drawn = featured_auctions(seed=0)
+    for divisor, auction in product((32, 8), ("second", "first")):
+        case = (drawn, 1 / divisor, auction)
+        rival = max(learned.vowpal_share(*case, setting) for setting in clicks.VOWPAL_SETTINGS)
+        name = f"  1/{divisor}, {auction} price: points above Vowpal Wabbit behind dual ({rival:.1f}%)"
+        yield Figure(name, learned.learned_share(*case) - rival, at_least=0)
 
 
 def _late_conversions():

@@ -1,10 +1,12 @@
 """Bidding with no values given: the featured market, and campaigns whose conversions are rare and late."""
 
 import dataclasses
+from collections import deque
 
 import numpy as np
 
-from bidwell import backtest
+from benchmarks.clicks import vowpal_model
+from bidwell import Bidder, backtest
 from bidwell.evaluation.comparing.random_markets import informed_on
 from bidwell.logs.log import Log
 from bidwell.markets.featured import FIELDS, featured_auctions, featured_market
@@ -70,3 +72,27 @@ def late_conversions(seed, converts=True, auction="second", auctions=500_000):
     floor = 1000 / budget
     budget *= 2 if converts else 1
     return only(backtest(log, budget=budget, min_roi=floor, auction=auction)), budget, floor
+
+
+def vowpal_share(drawn, budget_share, auction, setting):
+    """The same for `dual`, at values that Vowpal Wabbit learns from its wins."""
+    market, model = featured_market(drawn, budget_share, auction), vowpal_model(setting)
+    bidder, waiting, clicks = (
+        Bidder(horizon=len(drawn.price), strategy="dual", **market.settings),
+        deque(),
+        0.0,
+    )
+    text = "| " + " ".join(f"{name}={{}}" for name in drawn.features)
+    rows = zip(drawn.price.tolist(), *(column.tolist() for column in drawn.features.values()), strict=True)
+    for i, (price, *levels) in enumerate(rows):
+        while waiting and waiting[0][0] + CLICK_DELAY <= i:
+            model.learn(waiting.popleft()[1])
+        line = text.format(*levels)
+        bid = bidder.bid(model.predict(line))
+        if bid.price >= price:
+            bidder.won(bid, paid=price if auction == "second" else bid.price)
+            waiting.append((i, f"{1 if drawn.click[i] else -1} {line}"))
+            clicks += drawn.chance[i]
+        else:
+            bidder.lost(bid)
+    return 100 * clicks / informed_on(market).reward

@@ -189,6 +189,15 @@ def test_what_gives_the_result_away_is_refused_by_name(settings, name):
         backtest(raw(2000).with_columns(copy="click"), budget=1.0, **settings)
 
 
+@pytest.mark.parametrize("features", [(), ["site"]])
+def test_a_raw_log_may_be_a_mapping_of_arrays(features):
+    log = raw(3000)
+    arrays = {name: log[name].to_numpy() for name in log.columns}
+    results = [backtest(each, budget=5.0, features=features) for each in (log, arrays)]
+    assert results[1].reading.features == ("site",)
+    assert only(results[0]).spend == only(results[1]).spend
+
+
 def test_micros_are_read_as_money():
     log = {"value": [0.02] * 2, "bid_price_micros_usd": [9000] * 2, "win_cost_micros_usd": [4000, 4300]}
     assert backtest(log).as_logged.spend == pytest.approx(0.0083)

@@ -35,7 +35,7 @@ NOT_GIVEN = -1.0  # In place of a value.
 OPTIMISM = 0.5  # Standard errors added to the log of a score, so that what is little known gets tried.
 LARGEST_LOG_FACTOR = 6.0
 LEVEL_MEMORY = 500.0  # Outcomes.
-OFFSET_MEMORY = 10.0  # Short, or the weights would take up a change in the level that they all share.
+OFFSET_MEMORY = 100.0  # Shorter, or the weights would take up a change in the level that they all share.
 # Until outcomes tell, wins are taken to return this many times what the floor asks of their cost.
 OPENING_RETURN, OPENING_OUTCOMES = 2.0, 60.0
 STAKED_SHARE, MOST_STAKED_PERIODS = 0.1, 3.0  # Of the budget, a floor lets it spend this on that belief.

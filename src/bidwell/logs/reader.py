@@ -13,13 +13,13 @@ import polars as pl
 from bidwell.logs.cells import to_log
 from bidwell.logs.censored import auction_rule, has_results, is_wins_only, with_modelled_prices
 from bidwell.logs.history import WINS_ONLY
-from bidwell.logs.layout import AMOUNTS, NAMES
+from bidwell.logs.layout import AMOUNTS, CLICKS, NAMES
 from bidwell.logs.layout import Layout as Layout
 from bidwell.logs.log import Log, Reading, join
 from bidwell.logs.order import in_order
 from bidwell.logs.raw import with_features_settled
 from bidwell.logs.tables.numbers import UnclearNumberError
-from bidwell.logs.tables.table import SUFFIXES, Table, read_tables, table_of
+from bidwell.logs.tables.table import SUFFIXES, Table, plain, read_tables, table_of
 from bidwell.logs.tables.times import UnclearDateError
 from bidwell.problem.errors import InputError
 
@@ -143,7 +143,11 @@ def _files_in(source: Any) -> list[Any]:
 def _tables(source: Any, layout: Layout, name: str) -> Iterator[Table]:
     known = [header for role in NAMES for header in layout.names(role)] + list(layout.features)
     if not isinstance(source, str | os.PathLike):
-        yield table_of(source, name, known, layout.features)
+        table = table_of(source, name, known, layout.features)
+        if table.unread and not table.find(layout.names("value")):  # The rest may be outcomes and features.
+            rest = [each for each in table.unread if not layout.features or plain(each) in CLICKS]
+            table = table_of(source, name, known + rest, [*layout.features, *rest])
+        yield table
         return
     numeric = [header for role in AMOUNTS for header in layout.names(role)]
     episodes = None
