@@ -181,3 +181,23 @@ def test_the_shared_checks_find_a_fixed_bid_out():
 
     failed = [check.name for check in check_strategy(Stubborn, markets=8) if not check.passed]
     assert failed == ["works in any currency", "does not stall"]
+
+
+def test_a_log_of_wins_and_losses_teaches_each_placements_prices():
+    rng, dear = np.random.default_rng(0), np.arange(20_000) % 2 == 0
+    typical = np.where(dear, 0.003, 0.0005)
+    price, bid = typical * rng.lognormal(0, 0.3, (2, len(dear)))
+    own = {
+        "value": np.full(len(dear), 0.006),
+        "bid": bid,
+        "won": bid >= price,
+        "placement": np.where(dear, "dear", "cheap"),
+    }
+    history = read_log(own, Layout(features=["placement"], auction="first"))
+    for rows in (dear, ~dear):
+        assert np.quantile(history.price[rows], [0.2, 0.5, 0.8]) == pytest.approx(
+            np.quantile(price[rows], [0.2, 0.5, 0.8]), rel=0.07
+        )
+    bidder = Bidder(budget=1e3, horizon=20_000, auction="first", objective="surplus", history=history)
+    high, low = (bidder.bid(0.006, features={"placement": name}).price for name in ("dear", "cheap"))
+    assert 0.0029 < high < 0.0042 and 0.0006 < low < 0.0012

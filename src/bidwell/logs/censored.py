@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bidwell.jit.kernels import Floats
 from bidwell.logs.cells import ROUNDING
@@ -22,6 +23,8 @@ from bidwell.logs.disk import DiskColumn, pieces, sample
 from bidwell.logs.log import Log, join
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError
 
+EFFECT_VARIANCE = 0.25  # The prior of a feature's effect on the log price.
+FEATURE_ROUNDS, EFFECT_STEPS = 5, 3
 UNBEATABLE = LARGEST_AMOUNT  # The upper bound of a price that no win has limited.
 FITTED_ROWS = 20_000
 SEED = 0xB1D3E11  # Unlike a simulator's, whose draws these must not echo.
@@ -94,6 +97,9 @@ class PriceModel:
     scores: Floats
     typical_price: float
     parameters: Floats
+    # The features met, in rising order, and what each adds to the log price.
+    tokens: NDArray[np.uint32] = dataclasses.field(default_factory=lambda: np.zeros(1, np.uint32))
+    effects: Floats = dataclasses.field(default_factory=lambda: np.zeros(1))
 
     @classmethod
     def fit(cls, log: Log) -> "PriceModel":
@@ -111,22 +117,58 @@ class PriceModel:
         low = np.where(log.lowest <= least, 0.0, log.lowest * np.where(log.lowest < log.highest, 1, 0.99))
         high = np.maximum(log.highest, least)
 
-        def surprise(parameters: Floats) -> float:
-            near, far, _ = dataclasses.replace(prior, parameters=parameters)._tails(log.value, low, high)
+        def surprise(parameters: Floats, offset: Floats) -> float:
+            near, far, _ = dataclasses.replace(prior, parameters=parameters)._tails(
+                log.value, offset, low, high
+            )
             penalty = (((parameters - PRIOR) / PRIOR_DEVIATION) ** 2).sum() / 2
             return float(penalty - np.log(np.abs(far - near) + 1e-12).sum()) / len(log)
 
         bounds = [(-20, 20), (-2, 3), (-4, 2)]
-        return dataclasses.replace(prior, parameters=minimize(surprise, PRIOR, bounds=bounds).x)
+        model = prior
+        for _ in range(FEATURE_ROUNDS if len(log.features) else 1):
+            model = model._with_effects(log, low, high) if len(log.features) else model
+            found = minimize(surprise, model.parameters, (model._offset(log),), bounds=bounds)
+            model = dataclasses.replace(model, parameters=found.x)
+        return model
+
+    def _with_effects(self, log: Log, low: Floats, high: Floats) -> "PriceModel":
+        """Steps of expectation-maximisation on the features' effects, one column at a time."""
+        tokens, places = np.unique(log.features, return_inverse=True)
+        effects = self.effects if len(self.effects) == len(tokens) else np.zeros(len(tokens))
+        columns, spread = places.reshape(log.features.shape).T, np.exp(self.parameters[2])
+        offset = effects[columns].sum(axis=0)
+        for column in [*columns] * EFFECT_STEPS:
+            near, far, _ = self._tails(log.value, offset, low, high)
+            z_low, z_high = (z.clip(-8, 8) for z in self._scores(log.value, offset, low, high))
+            # The mean of a normal between two bounds.
+            mean = (
+                (np.exp(-(z_low**2) / 2) - np.exp(-(z_high**2) / 2))
+                / np.sqrt(2 * np.pi)
+                / (np.abs(far - near) + 1e-12)
+            )
+            shrinkage = spread**2 / EFFECT_VARIANCE
+            pull = np.bincount(column, spread * mean.clip(z_low, z_high), len(tokens)) - shrinkage * effects
+            rows = np.bincount(column, minlength=len(tokens))
+            change = pull / (rows + shrinkage) * (rows > 0) * (tokens > 0)
+            effects, offset = effects + change, offset + change[column]
+        return dataclasses.replace(self, tokens=tokens, effects=effects)
+
+    def _offset(self, log: Log) -> Floats:
+        if not len(log.features):
+            return np.zeros(1)
+        places = np.searchsorted(self.tokens, log.features).clip(max=len(self.tokens) - 1)
+        return np.asarray((self.effects[places] * (self.tokens[places] == log.features)).sum(axis=1))
 
     def fill(self, log: Log, auction: str, rng: np.random.Generator) -> Log:
         """Draw the prices that are open, and bill the wins whose payment is not logged."""
         from scipy.special import ndtri
 
         low = np.where(log.lowest > _floor(log), log.lowest, 0.0)
-        near, far, side = self._tails(log.value, low, log.highest)
+        offset = self._offset(log)
+        near, far, side = self._tails(log.value, offset, low, log.highest)
         noise = side * ndtri(np.clip(near + rng.random(len(log)) * (far - near), 1e-300, 1 - 1e-16))
-        drawn = np.exp(self._centre(log.value) + np.exp(self.parameters[2]) * noise)
+        drawn = np.exp(self._centre(log.value) + offset + np.exp(self.parameters[2]) * noise)
         price = np.clip(drawn, log.lowest, log.highest)
         due = np.where((auction == "first") & ~np.isnan(log.bid), log.bid, price)
         paid = np.where(log.won == 1, np.where(np.isnan(log.paid), due, log.paid), 0.0)
@@ -138,12 +180,17 @@ class PriceModel:
             np.log(self.typical_price) + level + slope * np.interp(value, self.values, self.scores)
         )
 
-    def _tails(self, value: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats, Floats]:
+    def _scores(self, value: Floats, offset: Floats, low: Floats, high: Floats) -> list[Floats]:
+        centre, spread = self._centre(value) + offset, np.exp(self.parameters[2])
+        return [(np.log(np.maximum(bound, 1e-300)) - centre) / spread for bound in (low, high)]
+
+    def _tails(
+        self, value: Floats, offset: Floats, low: Floats, high: Floats
+    ) -> tuple[Floats, Floats, Floats]:
         """The chance of a price beyond each bound, on the side (±1) where it is small and so precise."""
         from scipy.special import ndtr
 
-        centre, spread = self._centre(value), np.exp(self.parameters[2])
-        z_low, z_high = ((np.log(np.maximum(bound, 1e-300)) - centre) / spread for bound in (low, high))
+        z_low, z_high = self._scores(value, offset, low, high)
         side = np.where(z_low > 0, -1.0, 1.0)
         return ndtr(side * z_low), ndtr(side * z_high), side
 
