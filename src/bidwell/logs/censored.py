@@ -3,7 +3,7 @@
 A loss proves that the price was above the bid. A win proves that it was at most the bid, and reveals
 it only at second price. Each price left open is drawn, between its bounds, from a model in which
 
-    log(best rival bid) = level + slope · z + spread · ε,    ε standard normal,
+    log(best rival bid) = level + slope · z + effects of the features + spread · ε,    ε standard normal,
 
 fitted by the likelihood of the bounds. z is the normal score of the value's rank, which keeps rare and
 huge values from being given huge prices. Outside the range of the logged bids the model is a guess.

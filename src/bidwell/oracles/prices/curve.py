@@ -17,8 +17,8 @@ from bidwell.jit.records import Record
 PER_OCTAVE = 32
 CELLS = 64 * PER_OCTAVE
 MIDDLE = CELLS // 2
-WINDOW = 4 * PER_OCTAVE  # The bids that are compared at once. The curve is carried this far below its data.
-LAST_CELL = CELLS - 2 * PER_OCTAVE
+WINDOW = 4 * PER_OCTAVE  # The bids that are compared at once.
+LAST_CELL = CELLS - 3 * PER_OCTAVE
 
 # Priors, in logits and cells. This slope is that of a market whose middle half spans a factor of 2.
 USUAL_SLOPE, SLOPE_VARIANCE = 2.0 / PER_OCTAVE, (1.5 / PER_OCTAVE) ** 2
@@ -154,6 +154,8 @@ def _tabulate(curve: WinCurveState) -> None:
     growth = math.exp(curve.slope)
     for k in range(curve.fitted_from - 1, curve.fitted_from - WINDOW - 1, -1):
         curve.odds_against[k] = min(curve.odds_against[k + 1] * growth, 1e30)
+    for k in range(curve.fitted_to, curve.fitted_to + PER_OCTAVE):
+        curve.odds_against[k] = curve.odds_against[k - 1] / growth
     rise, doubt = 2 * curve.slope, 1.0
     for k in range(curve.fitted_from + 1, curve.fitted_to - 1):
         chance = chance_at(curve, k)

@@ -48,7 +48,7 @@ FAR = 1 << 20  # A cell beyond any bid.
 LONGEST_MEMORY = 1e6  # Results.
 LONGEST_WAIT = 2048  # Results between two fits.
 CLIMBING_WAIT = 16  # The same, once a bid has gone well above all before it.
-LEVEL_VARIANCE = 1.0  # Octaves squared: after prices have surprised it.
+LEVEL_VARIANCE = 0.1  # Octaves squared, after a surprise, on a curve of steepness 1.
 # Errors are summed over about this much information, and surprise it at this many standard deviations.
 SURPRISE_SPAN, SURPRISE_DEVIATIONS = 30.0, 4.0
 MOST_INFORMATION = 400.0  # In a weight, which so keeps following its own feature's prices.
@@ -196,7 +196,9 @@ def _learn_weights(model: PriceModelState, error: float, information: float, ste
     model.surprise += error - model.surprise * information / SURPRISE_SPAN
     if model.surprise**2 > SURPRISE_DEVIATIONS**2 * SURPRISE_SPAN / 2:
         model.surprise = 0.0
-        model.level_variance = max(model.level_variance, LEVEL_VARIANCE / model.curve.steepness**2)
+        # On a flat curve a free level would only wander.
+        freed = min(1 / model.curve.steepness**2, LEVEL_VARIANCE * model.curve.steepness**2)
+        model.level_variance = max(model.level_variance, freed)
         model.age /= 2
         model.next_fit = model.results
 
