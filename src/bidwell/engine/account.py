@@ -44,6 +44,7 @@ class Forecast(Record):
     earlier_auctions: int  # Those of the periods before this one.
     last_period: bool
     replan_at: int  # The count of auctions at which a plan is out of date. The engine may bring it forward.
+    lag: float  # How many auctions pass before a win is reported.
     calibration: float  # Credited over given value.
     credit_in_doubt: float  # How much of the credited reward conversions do not bear out.
     # On a timed flight:

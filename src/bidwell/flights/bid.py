@@ -13,6 +13,8 @@ from bidwell.jit.kernels import brief_kernel, hot_step
 from bidwell.jit.records import Record, Records
 from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request, Result, pays_its_bid
 
+LAG_WINS = 32  # The lag of reports is averaged over about this many.
+
 
 @dataclasses.dataclass(slots=True)
 class Bid:
@@ -93,8 +95,11 @@ def close_bid(
     won: bool,
     paid: float,
     price: float,
+    lag: int,
 ) -> None:
     account = flights[0].account
+    if won:
+        account.forecast.lag += (lag - account.forecast.lag) / min(account.books.wins + 1, LAG_WINS)
     if held:
         release(account, credited, cost)
     request = Request(credited, value, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)

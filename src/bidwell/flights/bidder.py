@@ -19,6 +19,7 @@ from bidwell.flights.saving import Document
 from bidwell.flights.values import hear_outcome, hear_win, open_valued_bid
 from bidwell.flights.wins import BookedWins
 from bidwell.jit.records import Records
+from bidwell.logs.cells import ROUNDING
 from bidwell.problem.auction import Result, segment_number
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_number
 from bidwell.problem.features import NO_FEATURES, packed_tokens
@@ -48,7 +49,7 @@ class Bidder(Campaign):
 
     def _prepare(self) -> None:
         self._id = uuid.uuid4().hex
-        self._last_id = self._auctions = 0
+        self._last_id = self._loaded_at_id = self._auctions = 0
         self._open: dict[int, Bid] = {}
         self._booked = BookedWins()
         # What every call needs, where Python finds it soonest.
@@ -59,7 +60,7 @@ class Bidder(Campaign):
         self._features = memoryview(cast(Any, self._flights)["account"]["features"].view(np.uint8))
         like_request = (self._flights, self._states, 0.0, 0.0, 0, False)
         self._place = direct_call(open_bid, *like_request, 0.0, 0.0)
-        self._settle = direct_call(close_bid, *like_request, 0.0, 0.0, False, False, 0.0, 0.0)
+        self._settle = direct_call(close_bid, *like_request, 0.0, 0.0, False, False, 0.0, 0.0, 0)
         self._place_valued: Any = None  # Compiled only if values come to be learned.
         self._without_values = False
 
@@ -157,7 +158,7 @@ class Bidder(Campaign):
             raise InputError(f"bid {bid.id} was not placed (its price is 0), so it cannot win")
         payment = bid.price if paid is None else _amount("paid", paid)
         price = math.nan if min_to_win is None else _amount("min_to_win", min_to_win)
-        if payment > bid.price:
+        if payment > bid.price * (1 + ROUNDING):
             raise InputError(
                 f"paid must be between 0 and the bid of {bid.price!r}, not {payment!r}; "
                 "give fees to the Bidder, as fee_rate or fee_per_win, and leave them out of paid"
@@ -167,7 +168,8 @@ class Bidder(Campaign):
         if paid is not None and not bid.first_price and min_to_win is None:
             price = payment
         if self._has_fees:
-            payment, price = (min(self.terms.cost_of(each), bid.cost) for each in (payment, price))
+            payment = bid.cost if payment == bid.price else self.terms.cost_of(payment)
+            price = min(self.terms.cost_of(price), bid.cost)
         self._close(bid, "won", payment, price)
 
     def lost(self, bid: Bid, min_to_win: float | None = None) -> None:
@@ -281,9 +283,10 @@ class Bidder(Campaign):
                 bid.status = status  # A strategy's own code may fail after the result is booked.
                 if bid.tokens is not self._tokens:
                     self._load_features(bid.tokens)
+                lag = self._lag(bid) if won else 0
                 self._settle(
                     self._flights, self._states, bid.score or bid.value, bid.floor, bid.segment,
-                    bid.first_price, bid.credited, bid.cost, opened is not None, won, paid, price,
+                    bid.first_price, bid.credited, bid.cost, opened is not None, won, paid, price, lag,
                 )  # fmt: skip
             if won and bid.score:
                 valuers = self._valuers(given=True)
@@ -291,6 +294,10 @@ class Bidder(Campaign):
                 self._hear_win(self._flights, valuers, bid.time, bid.base, bid.score, bid.value)
             bid.status = status
             bid.price_known = price >= 0.0
+
+    def _lag(self, bid: Bid) -> int:
+        """The auctions since this bid; or since the bidder was loaded, if that was later."""
+        return max(self._last_id - max(bid.id, self._loaded_at_id), 0)
 
     def _check_unreported(self, bid: Bid, status: str) -> None:
         """For a bid that is not open. It may be a copy, whose own status is out of date."""
@@ -326,7 +333,7 @@ class Bidder(Campaign):
         self._booked.restore(*saved.booked_wins)
         self._auctions = int(books.auctions)
         # The original may have bid on after the save, but no faster than the clock counts microseconds.
-        self._last_id = max(saved.last_id, clock.time_ns() // 1000)
+        self._last_id = self._loaded_at_id = max(saved.last_id, clock.time_ns() // 1000)
 
 
 def _amount(name: str, given: Any) -> float:

@@ -10,9 +10,8 @@ import numpy as np
 
 from bidwell.engine.account import AccountState, auctions_left, roi_slack
 from bidwell.engine.clock import tick
-from bidwell.engine.guard import DRIFT, cap
+from bidwell.engine.guard import DRIFT, book, cap
 from bidwell.engine.limits import BUDGET
-from bidwell.engine.steps import settle
 from bidwell.flights.campaign import Campaign
 from bidwell.flights.pace import BatchResults, Shading, checked_results
 from bidwell.flights.pace import Pace as Pace
@@ -25,7 +24,7 @@ from bidwell.problem.auction import MECHANISMS, Mechanism, Request, Result, pays
 from bidwell.problem.errors import InputError
 from bidwell.problem.terms import Time, to_seconds
 from bidwell.strategies.frontier import Frontier
-from bidwell.strategies.frontier.bidding import most_to_shade
+from bidwell.strategies.frontier.bidding import hear, most_to_shade
 from bidwell.strategies.frontier.ceiling import limit_of
 from bidwell.strategies.frontier.planning import SAMPLES_PER_PLAN, adopt, open_plan, plan
 from bidwell.strategies.frontier.ratios import OCTAVES
@@ -186,7 +185,8 @@ def _settle_all(
         request = Request(
             value * account.forecast.calibration, value, batch.floor[i], batch.segment[i], mechanism
         )
-        settle(account, state, request, Result(bid, won, batch.paid[i], price))
+        book(account, request.value, value, batch.paid[i], won)
+        hear(state, account, request, Result(bid, won, batch.paid[i], price), account.books.auctions)
 
 
 @kernel

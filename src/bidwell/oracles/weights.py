@@ -17,7 +17,7 @@ ROWS = 1 << 14
 SLOT_BITS = 16
 PROBES = 4  # Slots in which a token may lie.
 MOST_USES = 255
-WIDEST_PRIOR = 30.0  # Times the first.
+WIDEST_PRIOR = 8.0  # Times the first.
 PRIOR_EVIDENCE = 2.0  # A field's first prior counts for as much as this many well-known weights.
 
 

@@ -5,6 +5,7 @@ import re
 import struct
 import zlib
 from collections.abc import Mapping
+from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
 from typing import Annotated, Any
@@ -48,7 +49,7 @@ def token_of(name: str, value: Any) -> int:
         text = text.lower() if text.lower() in ("true", "false") else text
     elif isinstance(value, bool | np.bool_):
         text = str(value).lower()
-    elif isinstance(value, Real):
+    elif isinstance(value, Real | Decimal):
         text = _number_as_text(value)
     elif value is None:
         text = ""

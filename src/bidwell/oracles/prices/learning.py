@@ -54,7 +54,8 @@ SURPRISE_SPAN, SURPRISE_DEVIATIONS = 30.0, 4.0
 MOST_INFORMATION = 400.0  # In a weight, which so keeps following its own feature's prices.
 FIRST_STRAY_SHARE = 0.3
 # Past this many wins, and so many more for each weight, it learns from a falling share of the results.
-ENOUGH_WINS, WINS_PER_WEIGHT, MOST_SKIPPED = 6000, 1, 0.95
+ENOUGH_WINS, WINS_PER_WEIGHT, MOST_SKIPPED = 6000, 10, 0.95
+LEAST_STEEPNESS = 1.5  # A flatter curve would stretch the weights, which would keep it flat.
 PROBIT = math.pi / 8  # A logistic, blurred by a variance V, is flatter by √(1 + PROBIT·V).
 
 
@@ -113,7 +114,8 @@ def _learn(model: PriceModelState, bid: float, won: bool, price: float, is_repea
         earlier_error, earlier_information = _score(model, *_bracket(context, floor, placed, won, math.nan))
         error, information = error - earlier_error, max(information - earlier_information, 0.0)
     # A result counts for less while its request's weights are in doubt.
-    confidence = 1 / (1 + PROBIT * curve.steepness**2 * context.variance)
+    steepness = max(curve.steepness, LEAST_STEEPNESS)
+    confidence = 1 / (1 + PROBIT * steepness**2 * context.variance)
 
     below, above = _side_weights(model.reveals, bid > 0, won, price >= 0, is_repeat)
     at_bid, at_price = curve_cell(context, placed), curve_cell(context, winner)
@@ -126,7 +128,7 @@ def _learn(model: PriceModelState, bid: float, won: bool, price: float, is_repea
         if context.floor < price < math.inf:
             include(curve, at_price)
         learn_at_knots(model, floor, placed, winner, below, above)
-    _learn_weights(model, error, information, curve.steepness * math.sqrt(confidence))
+    _learn_weights(model, error, information, steepness * math.sqrt(confidence))
     model.results += 1
     model.wins += won
     model.log_value_sum += context.log_value

@@ -27,6 +27,7 @@ def bid(state: FrontierState, account: AccountState, request: Request) -> float:
     if is_shaded(state, request) and state.prices.known and request.predicted > 0:
         worth = multiplier_at(state, turn) * request.predicted
         bid_share = state.plan.bid_share[rule_of(request)]
+        sample_shaded(state, account, request, turn)
         return shade(
             state.prices, request, account.features, worth, most_to_shade(state, account), bid_share, turn
         )
@@ -129,11 +130,23 @@ def _learn_shaded(
     if won or model.known:
         watch_result(state.ceiling, bid, won, paid if won else price, account.terms.budget)
     learn_price(model, bid, won, price, account.terms.budget, False)
-    # Valuable auctions weigh most in the frontier, so they are sampled most.
-    heard = 1 - model.skipped_share
-    sampled = min(state.plan.sampled_share * max(value / state.usual_value, 0.25) / heard, 1.0)
-    if model.known and dither(model.results * 3 + account.books.auctions * 14) < sampled:
-        count_shaded(state, account, value, state.plan.bid_share[rule], 1 / (sampled * heard))
+
+
+@hot_step
+def sample_shaded(state: FrontierState, account: AccountState, request: Request, turn: int) -> None:
+    """Count a few requests into the frontier. Valuable ones weigh most in it, so they are sampled most."""
+    sampled = min(state.plan.sampled_share * max(request.predicted / state.usual_value, 0.25), 1.0)
+    if dither(turn * 17 + 3) < sampled:
+        describe(state.prices, request, account.features)
+        count_shaded(state, account, request.predicted, state.plan.bid_share[rule_of(request)], 1 / sampled)
+
+
+@hot_step
+def hear(state: FrontierState, account: AccountState, request: Request, result: Result, turn: int) -> None:
+    """Learn from an auction that it was not asked to bid on."""
+    learn(state, account, request, result)
+    if is_shaded(state, request) and state.prices.known and request.predicted > 0:
+        sample_shaded(state, account, request, turn)
 
 
 @subroutine

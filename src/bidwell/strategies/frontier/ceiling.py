@@ -12,6 +12,7 @@ from bidwell.jit.records import Record
 from bidwell.oracles.prices.shading import reach_of_tests, share_of_tests
 from bidwell.strategies.frontier.batch import Batch
 
+MOST_STAKED = 0.004  # Of the budget left, on one test, until much of the period has gone by unspent.
 HEADROOM = 3.0  # Times the highest price seen.
 
 
@@ -67,11 +68,9 @@ def watch_batch(ceiling: Ceiling, batch: Batch, theta: float, budget: float) -> 
 def move_ceiling(ceiling: Ceiling, account: AccountState, value: float, keep: float) -> None:
     """`value` is that of a usual auction."""
     left = account.terms.budget - account.books.spend
-    elapsed = (
-        min(1 - auctions_left(account) / period_auctions(account), 1.0) if account.books.auctions else 0.0
-    )
+    elapsed = max(1 - auctions_left(account) / period_auctions(account), 0.0)
     worth = value / max(account.terms.hurdle, 1.0)
-    most_at_stake = max(worth, left * max(elapsed, 0.0) ** 1.5)
+    most_at_stake = max(worth, left * min(elapsed**1.5, MOST_STAKED + elapsed**3))
     level = HEADROOM * ceiling.highest_price
     if level > 2 * ceiling.level:
         ceiling.wins = ceiling.losses = 0.0

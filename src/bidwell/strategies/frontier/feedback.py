@@ -8,8 +8,8 @@ import math
 from typing import Annotated
 
 from bidwell.engine.account import AccountState
-from bidwell.jit.kernels import Floats, hot_step
-from bidwell.jit.records import Record
+from bidwell.jit.kernels import Floats, hot_step, step
+from bidwell.jit.records import Record, Records
 from bidwell.strategies.frontier.ratios import RatioHistogram, ratio_frontier
 
 PLANS = 32  # Those remembered apart. Neighbours in θ share a place.
@@ -20,12 +20,24 @@ USUAL_DRIFT, CHANGE_DEVIATIONS = 0.25, 3.0
 RECENT_KEEP = 0.7  # From one plan to the next.
 
 
+class Spell(Record):
+    """Consecutive auctions under one plan, or under a few that are taken as one."""
+
+    auctions: float
+    exposure: float  # Those that the limits let it bid on.
+    log_theta: float
+    planned_spend: float
+
+
 class Feedback(Record):
     # The books at the last plan.
     auctions: int
     withheld: float
     wins: int
     spend: float
+    # Auctions whose wins are still to be reported, oldest first.
+    waiting_count: int
+    waiting: Annotated[Records[Spell], PLANS]
     # Within memory.
     realised_wins: float
     realised_spend: float
@@ -43,33 +55,96 @@ def usual_payment(feedback: Feedback) -> float:
     return feedback.realised_spend / max(feedback.realised_wins, 1e-300)
 
 
-@hot_step
+@step
 def count_plan(feedback: Feedback, account: AccountState, log_theta: float) -> float:
-    """Note what the plan that is ending did, and return the auctions that the limits let it bid on."""
-    books = account.books
-    exposure = max(books.auctions - feedback.auctions - (books.withheld - feedback.withheld), 0.0)
-    spend = books.spend - feedback.spend
+    """Note what has been heard since the last plan, and return the exposure that it speaks for.
+
+    Wins that are reported late are set against the plans that bought them, or the loop would oscillate.
+    """
+    books, lag = account.books, account.forecast.lag
+    auctions, spend = books.auctions - feedback.auctions, books.spend - feedback.spend
+    _add_spell(feedback, auctions, max(auctions - (books.withheld - feedback.withheld), 0.0), log_theta, lag)
+    exposure, planned = _take_heard(feedback, lag)
+    keep = RECENT_KEEP ** (auctions / (auctions + lag + 1e-9))
+    feedback.recent_realised = keep * feedback.recent_realised + spend
+    feedback.recent_planned = keep * feedback.recent_planned + planned
     feedback.realised_wins += books.wins - feedback.wins
     feedback.realised_spend += spend
-    feedback.recent_realised = RECENT_KEEP * feedback.recent_realised + spend
-    feedback.recent_planned = RECENT_KEEP * feedback.recent_planned + exposure * feedback.planned_spend
     feedback.auctions = books.auctions
     feedback.withheld = books.withheld
     feedback.wins = books.wins
     feedback.spend = books.spend
+    return exposure
 
-    # Join the place where that blurs least, as in Ward's clustering.
+
+@hot_step
+def _add_spell(feedback: Feedback, auctions: float, exposure: float, log_theta: float, lag: float) -> None:
+    count = feedback.waiting_count
+    if count == 0 or (count < PLANS and feedback.waiting[count - 1].auctions > 2 * lag / PLANS):
+        feedback.waiting_count += 1
+    spell = feedback.waiting[feedback.waiting_count - 1]
+    spell.auctions += auctions
+    spell.exposure += exposure
+    spell.log_theta += (log_theta - spell.log_theta) * exposure / max(spell.exposure, 1e-9)
+    spell.planned_spend += exposure * feedback.planned_spend
+
+
+@hot_step
+def _take_heard(feedback: Feedback, lag: float) -> tuple[float, float]:
+    """Move all but the latest `lag` auctions into memory. Return their exposure and planned spend."""
+    due, exposure, planned, kept = -lag, 0.0, 0.0, 0
+    for i in range(feedback.waiting_count):
+        due += feedback.waiting[i].auctions
+    for i in range(feedback.waiting_count):
+        spell = feedback.waiting[i]
+        auctions, spell_exposure, log_theta, spell_planned = (
+            spell.auctions,
+            spell.exposure,
+            spell.log_theta,
+            spell.planned_spend,
+        )
+        share = min(max(due, 0.0) / auctions, 1.0) if auctions else 1.0
+        due -= auctions
+        _remember(feedback, log_theta, share * spell_exposure)
+        exposure += share * spell_exposure
+        planned += share * spell_planned
+        _set_spell(spell, 0.0, 0.0, 0.0, 0.0)
+        if share < 1:
+            left = 1 - share
+            _set_spell(
+                feedback.waiting[kept],
+                left * auctions,
+                left * spell_exposure,
+                log_theta,
+                left * spell_planned,
+            )
+            kept += 1
+    feedback.waiting_count = kept
+    return exposure, planned
+
+
+@hot_step
+def _set_spell(
+    spell: Spell, auctions: float, exposure: float, log_theta: float, planned_spend: float
+) -> None:
+    spell.auctions = auctions
+    spell.exposure = exposure
+    spell.log_theta = log_theta
+    spell.planned_spend = planned_spend
+
+
+@hot_step
+def _remember(feedback: Feedback, log_theta: float, exposure: float) -> None:
+    """Join the place where that blurs least, as in Ward's clustering."""
+    if exposure == 0:
+        return
     place, least = 0, math.inf
     for i in range(PLANS):
         blur = min(feedback.exposure[i], exposure) * (feedback.log_theta[i] - log_theta) ** 2
         if blur < least:
             place, least = i, blur
     feedback.exposure[place] += exposure
-    if exposure > 0:
-        feedback.log_theta[place] += (
-            (log_theta - feedback.log_theta[place]) * exposure / feedback.exposure[place]
-        )
-    return exposure
+    feedback.log_theta[place] += (log_theta - feedback.log_theta[place]) * exposure / feedback.exposure[place]
 
 
 @hot_step

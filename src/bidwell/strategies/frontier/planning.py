@@ -68,8 +68,10 @@ def plan(state: FrontierState, account: AccountState, value: float) -> None:
     if state.ratios.auctions > 0 and state.ratios.lowest:
         _follow_season(state, account, elapsed / (per_slot + 1), PERSISTENCE * per_slot + 1)
         log_theta = choose_theta(state, account)
-    is_climbing = log_theta > state.plan.log_theta + LARGEST_RISE
-    adopt(state.plan, within_range(account, min(log_theta, state.plan.log_theta + LARGEST_RISE)))
+    # While results are awaited, what the last rise bought is not yet known.
+    rise = LARGEST_RISE * (elapsed + 1) / (elapsed + 1 + 2 * forecast.lag)
+    is_climbing = log_theta > state.plan.log_theta + rise
+    adopt(state.plan, within_range(account, min(log_theta, state.plan.log_theta + rise)))
     feedback.planned_spend = recent_frontier(state, state.plan.log_theta)[1]
 
     # Plans come thick at the start, after a change, and near the end.

@@ -10,7 +10,7 @@ from bidwell.logs.log import Log
 from bidwell.oracles.market.traffic import HOUR, WEEK
 from bidwell.problem.auction import MECHANISMS, Mechanism, Result
 from bidwell.problem.terms import Terms
-from bidwell.strategies.frontier.bidding import learn
+from bidwell.strategies.frontier.bidding import hear
 from bidwell.strategies.frontier.choice import choose_theta
 from bidwell.strategies.frontier.planning import (
     LEAST_MEMORY,
@@ -70,11 +70,12 @@ def _study_slot(
     for part in range(ROUNDS):
         for i in range(first + part, last, ROUNDS):
             load_features(account, columns, i)
-            learn(
+            hear(
                 state,
                 account,
                 request_at(account, value, columns, mechanism, i),
                 Result(0.0, False, 0.0, price[i]),
+                i,
             )
         refresh(state, account, 1.0)
         if state.ratios.lowest:
