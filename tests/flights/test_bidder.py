@@ -1,3 +1,4 @@
+import collections
 import dataclasses
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
@@ -219,3 +220,31 @@ def test_a_win_is_booked_once_when_the_strategy_fails_to_learn_from_it():
     with pytest.raises(InputError, match="already reported"):
         bidder.won(bid, 0.5)
     assert (bidder.spend, bidder.held) == (0.5, 0)
+
+
+def test_a_bill_that_is_rounded_up_is_booked():
+    bidder = Bidder(budget=10, horizon=9, auction="first", strategy="linear:multiplier=1")
+    bid = bidder.bid(2.0)
+    bidder.won(bid, paid=bid.price * 1.005)
+    assert bidder.spend == pytest.approx(bid.price * 1.005)
+
+
+def reward_with_results_late(auction, lag):
+    rng = np.random.default_rng(7)
+    values, prices = 0.006 * rng.lognormal(0, 0.6, 60_000), 0.002 * rng.lognormal(0, 0.5, 60_000)
+    bidder = Bidder(budget=prices.sum() / 10, horizon=len(prices), auction=auction)
+    waiting = collections.deque()
+    for value, price in zip(values.tolist(), prices.tolist(), strict=True):
+        waiting.append((bidder.bid(value), price))
+        if len(waiting) > lag:
+            bid, to_beat = waiting.popleft()
+            if bid.price >= to_beat:
+                bidder.won(bid, paid=bid.price if bid.first_price else to_beat)
+            else:
+                bidder.lost(bid)
+    return bidder.reward
+
+
+@pytest.mark.parametrize("auction", ["second", "first"])
+def test_results_that_come_late_cost_little(auction):
+    assert reward_with_results_late(auction, 300) > 0.94 * reward_with_results_late(auction, 0)
