@@ -28,10 +28,13 @@ def follow(pacer, log, calls):
 @pytest.mark.parametrize("min_roi", [0, 4])
 @pytest.mark.parametrize("days", [None, 4])
 def test_a_hundred_calls_earn_nearly_what_the_bidder_does(auction, min_roi, days):
-    log, terms = display_market(100_000, days=days), {"budget": 60, "min_roi": min_roi, "auction": auction}
-    pacer = Pacer(**terms, **({"start": log.time[0], "end": log.time[-1]} if days else {"horizon": len(log)}))
-    follow(pacer, log, 100)
-    assert pacer.reward > 0.94 * only(backtest(log, **terms)).reward
+    terms, shares = {"budget": 60, "min_roi": min_roi, "auction": auction}, []
+    for seed in range(4):
+        log = display_market(100_000, seed, days=days)
+        flight = {"start": log.time[0], "end": log.time[-1]} if days else {"horizon": len(log)}
+        follow(pacer := Pacer(**terms, **flight), log, 100)
+        shares.append(pacer.reward / only(backtest(log, **terms)).reward)
+    assert np.mean(shares) > 0.94
 
 
 @given(

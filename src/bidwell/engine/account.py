@@ -45,6 +45,8 @@ class Forecast(Record):
     last_period: bool
     replan_at: int  # The count of auctions at which a plan is out of date. The engine may bring it forward.
     lag: float  # How many auctions pass before a win is reported.
+    lag_is_known: bool
+    blind_stake: float  # The sum of the bids placed, until the first of them is reported.
     calibration: float  # Credited over given value.
     credit_in_doubt: float  # How much of the credited reward conversions do not bear out.
     # On a timed flight:

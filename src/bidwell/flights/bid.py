@@ -69,6 +69,8 @@ def place_and_hold(account: AccountState, state: Record, request: Request, cap: 
     cost, reason = place(account, state, request, cap)
     if cost > 0:
         hold(account, request.value, cost)
+        if account.books.wins == 0 and not account.forecast.lag_is_known:
+            account.forecast.blind_stake += cost
     if reason != STRATEGY:
         return cost, reason
     if cost == cap or cap < request.floor:
@@ -98,8 +100,11 @@ def close_bid(
     lag: int,
 ) -> None:
     account = flights[0].account
-    if won:
-        account.forecast.lag += (lag - account.forecast.lag) / min(account.books.wins + 1, LAG_WINS)
+    forecast, wins = account.forecast, account.books.wins
+    if won or (wins == 0 and cost > 0):  # Losses stand in for wins until there is one.
+        forecast.lag += (max(lag, 0) - forecast.lag) / min(wins + 1, LAG_WINS)
+        forecast.lag_is_known = True
+        forecast.blind_stake = 0.0
     if held:
         release(account, credited, cost)
     request = Request(credited, value, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)

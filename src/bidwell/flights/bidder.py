@@ -283,7 +283,8 @@ class Bidder(Campaign):
                 bid.status = status  # A strategy's own code may fail after the result is booked.
                 if bid.tokens is not self._tokens:
                     self._load_features(bid.tokens)
-                lag = self._lag(bid) if won else 0
+                # Ids jump at a load, so an earlier bid's lag is counted from there.
+                lag = self._last_id - (bid.id if bid.id > self._loaded_at_id else self._loaded_at_id)
                 self._settle(
                     self._flights, self._states, bid.score or bid.value, bid.floor, bid.segment,
                     bid.first_price, bid.credited, bid.cost, opened is not None, won, paid, price, lag,
@@ -294,10 +295,6 @@ class Bidder(Campaign):
                 self._hear_win(self._flights, valuers, bid.time, bid.base, bid.score, bid.value)
             bid.status = status
             bid.price_known = price >= 0.0
-
-    def _lag(self, bid: Bid) -> int:
-        """The auctions since this bid; or since the bidder was loaded, if that was later."""
-        return max(self._last_id - max(bid.id, self._loaded_at_id), 0)
 
     def _check_unreported(self, bid: Bid, status: str) -> None:
         """For a bid that is not open. It may be a copy, whose own status is out of date."""

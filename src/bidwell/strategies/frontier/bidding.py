@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bidwell.engine.account import AccountState
+from bidwell.engine.account import AccountState, period_auctions
 from bidwell.jit.kernels import Index, hot_step
 from bidwell.jit.subroutines import subroutine
 from bidwell.oracles.log_grid import dither
@@ -19,11 +19,15 @@ from bidwell.strategies.frontier.planning import count_batch, plan
 from bidwell.strategies.frontier.ratios import count_steps, count_worthless
 from bidwell.strategies.frontier.state import FrontierState
 
+FIRST_STAKE = 0.01  # Of the budget.
+
 
 def bid(state: FrontierState, account: AccountState, request: Request) -> float:
     if plan_is_due(state, account) and request.predicted > 0:
         plan(state, account, request.predicted)
     turn = account.books.auctions
+    if has_staked_enough(account):
+        return 0.0
     if is_shaded(state, request) and state.prices.known and request.predicted > 0:
         worth = multiplier_at(state, turn) * request.predicted
         bid_share = state.plan.bid_share[rule_of(request)]
@@ -38,6 +42,15 @@ def bid(state: FrontierState, account: AccountState, request: Request) -> float:
 def plan_is_due(state: FrontierState, account: AccountState) -> bool:
     return (
         account.books.auctions >= account.forecast.replan_at or account.books.spend > state.plan.replan_spend
+    )
+
+
+@hot_step
+def has_staked_enough(account: AccountState) -> bool:
+    """Until a first result is in, every bid may be a win, so together they keep to the pace."""
+    stake = account.forecast.blind_stake
+    return stake > 0 and stake > account.terms.budget * (
+        FIRST_STAKE + account.books.auctions / period_auctions(account)
     )
 
 

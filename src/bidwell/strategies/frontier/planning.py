@@ -69,7 +69,7 @@ def plan(state: FrontierState, account: AccountState, value: float) -> None:
         _follow_season(state, account, elapsed / (per_slot + 1), PERSISTENCE * per_slot + 1)
         log_theta = choose_theta(state, account)
     # While results are awaited, what the last rise bought is not yet known.
-    rise = LARGEST_RISE * (elapsed + 1) / (elapsed + 1 + 2 * forecast.lag)
+    rise = 0.0 if forecast.blind_stake else LARGEST_RISE * (elapsed + 1) / (elapsed + 1 + 2 * forecast.lag)
     is_climbing = log_theta > state.plan.log_theta + rise
     adopt(state.plan, within_range(account, min(log_theta, state.plan.log_theta + rise)))
     feedback.planned_spend = recent_frontier(state, state.plan.log_theta)[1]
