@@ -248,3 +248,13 @@ def reward_with_results_late(auction, lag):
 @pytest.mark.parametrize("auction", ["second", "first"])
 def test_results_that_come_late_cost_little(auction):
     assert reward_with_results_late(auction, 300) > 0.94 * reward_with_results_late(auction, 0)
+
+
+def test_bids_keep_to_the_pace_until_the_first_is_reported():
+    # Floors turn its first, low bids into no-bids. Those are reported at once, and make it climb.
+    rng, bidder = np.random.default_rng(0), Bidder(budget=4.0, horizon=60_000, auction="first")
+    for value, floor in zip(0.006 * rng.lognormal(0, 0.6, 1500), rng.uniform(2e-4, 3e-3, 1500), strict=True):
+        bid = bidder.bid(value, floor=floor)
+        if bid.price == 0:
+            bidder.lost(bid)
+    assert 0 < bidder.held < 0.05 * 4.0
