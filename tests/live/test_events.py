@@ -1,6 +1,7 @@
 """Clicks, conversions, the event record, and `bidwell report`."""
 
 import csv
+import itertools
 import json
 import random
 import re
@@ -27,6 +28,9 @@ CAMPAIGNS = [
     steady("other", 2.0, creative=[AD | {"landing_url": "https://b.example/${BIDWELL_CLICK_ID}"}], shop="b"),
     steady("brief", 2.0, creative=[AD], attribution_days=1e-9),
     steady("fuzzed", 2.0, creative=[AD]),
+    steady("early", 2.0, creative=[AD]),
+    steady("unshown", 2.0, creative=[AD]),
+    steady("misnamed", 2.0, creative=[AD], conversion_value=7.0),
 ]
 
 
@@ -46,6 +50,10 @@ def clicked(server, name):
     """The id of a click on an ad that was shown."""
     (bid,) = bids(server, name)
     notify(server, bid["burl"], price=1.0)
+    return click_on(server, bid)
+
+
+def click_on(server, bid):
     return re.search(r"[a-z2-7]{16}", server.http.get(click_url(bid)).headers["location"])[0]
 
 
@@ -89,6 +97,66 @@ def test_a_click_leads_only_to_its_landing_page_and_each_order_counts_once(serve
 
     wait_for(lambda: outcomes() == [7, 35.5])
     assert bidwell.read_log(server.folder / "log").outcome.max() == 35.5
+
+
+def outcomes_of(server, name):
+    standing = server.standing(name)
+    return standing.clicks, standing.conversions, standing.revenue
+
+
+def test_clicks_and_orders_count_once_wherever_the_win_or_bill_comes_among_them(server):
+    cases = itertools.product(["nurl", "burl"], ["click", "order", "repeat"])
+    for count, (url, just_after) in enumerate(cases, 1):
+        (bid,) = many_bids(server, "early", 1)
+        for step in ("click", "order", "repeat"):
+            if step == "click":
+                click = click_on(server, bid)
+            else:
+                value = 10 if step == "order" else 99
+                assert postback(server, click=click, order=f"early-{count}", value=value) == 204
+            if step == just_after:
+                notify(server, bid[url], price=1.0)
+        assert outcomes_of(server, "early") == (count, count, 10 * count)
+        notify(server, bid["burl"], price=1.0)
+        click_on(server, bid)
+        assert outcomes_of(server, "early") == (count, count, 10 * count)
+
+
+def test_outcomes_book_nothing_until_the_bid_is_known_to_have_won(server):
+    (bid,) = many_bids(server, "unshown", 1)
+    assert postback(server, click=click_on(server, bid), order="unshown", value=5) == 204
+    notify(server, bid["ext"]["conversion_url"])
+    server.http.get(bid["burl"])  # As a scanner would, with no macro filled in.
+    notify(server, bid["lurl"], loss=102)
+    assert outcomes_of(server, "unshown") == (0, 0, 0)
+    notify(server, bid["burl"], price=1.0)
+    assert outcomes_of(server, "unshown") == (1, 2, 5)
+
+
+def test_a_value_under_another_name_is_refused_and_can_be_sent_again(server):
+    fields = {"key": server.key, "click": clicked(server, "misnamed"), "order": "misnamed"}
+    refusal = server.http.post("/postback", json=fields | {"amount": 99})
+    assert refusal.status_code == 400
+    assert "'amount'" in refusal.text
+    assert postback(server, **fields, value=99, utm_source="mail") == 204
+    assert outcomes_of(server, "misnamed") == (1, 1, 99)
+
+
+def test_a_report_without_a_store_says_so_and_creates_none(tmp_path):
+    server = Server(tmp_path, [steady("a", 1.0)])
+    server.write()
+    before = set(tmp_path.iterdir())
+    with pytest.raises(InputError, match="there is no store at"):
+        run("report", server.config)
+    assert set(tmp_path.iterdir()) == before
+
+
+def test_a_404_does_not_suggest_the_path_that_failed(tmp_path):
+    with Server(tmp_path, [steady("a", 1.0)], exchange=[{"name": "x"}]) as server:
+        response = server.http.post("/openrtb", json={})
+    assert response.status_code == 404
+    assert "/openrtb" not in response.text
+    assert "bidwell serve prints" in response.text
 
 
 def test_the_postback_key_can_do_nothing_else(server):

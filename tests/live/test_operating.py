@@ -64,6 +64,10 @@ def server(tmp_path_factory):
         ({"campaign": [campaign("a", exchanges=["b"])]}, "no exchange named 'b'"),
         ({"campaign": [campaign("a", creative=[BANNER | {"adm": ""}])]}, "needs adm"),
         ({"campaign": [campaign("a", creative=[BANNER | {"adm": "${BIDWELL_CLICK_URL}"}])]}, "landing_url"),
+        *(
+            ({"campaign": [campaign("a", creative=[BANNER | {"landing_url": url}])]}, "percent-encode")
+            for url in ("https://a.example/b c", "https://a.example/é", "https://a.example/\n", "a.example")
+        ),
         ({"exchange": {"preset": "gogle"}}, "must be one of google, xandr"),
         ({"exchange": {"preset": "google"}}, "needs encryption_key"),
         ({"exchange": {"preset": "google", "encryption_key": "a", "integrity_key": "b"}}, "32 bytes"),

@@ -137,7 +137,7 @@ def report(
     )
     form = "json" if as_json else "csv" if as_csv else "table"
     settings = read_settings(config)
-    with closing(Store(settings.store)) as store:
+    with closing(Store(settings.store, create=False)) as store:
         record = Record(settings, store, selection)
         if exchange and not record.has_exchange(exchange):
             settings.exchange(exchange)  # It names those that there are.

@@ -37,7 +37,7 @@ class Creative(Section, frozen=True):
     w: Count | None = None
     h: Count | None = None
     crids: dict[str, Name] = field(default_factory=dict)
-    landing_url: Annotated[str, Meta(pattern=r"^https?://[!-~]+\Z", max_length=2000)] | None = None
+    landing_url: Annotated[str, Meta(max_length=2000)] | None = None
     adomain: tuple[str, ...] = ()
     bundle: str | None = None
     cat: tuple[str, ...] = ()
@@ -59,6 +59,11 @@ class Creative(Section, frozen=True):
             raise InputError(f"banner {self.id!r} needs w and h")
         if self.type == "video" and not self.duration:
             raise InputError(f"video {self.id!r} needs a duration in seconds")
+        if self.landing_url is not None and not re.fullmatch("https?://[!-~]+", self.landing_url):
+            raise InputError(
+                f"creative {self.id!r}: landing_url must start with http:// or https://, and have no spaces "
+                "or non-ASCII text: percent-encode them (a space is %20), and give a host in its xn-- form"
+            )
         if "${BIDWELL_CLICK_URL}" in self.adm and not self.landing_url:
             raise InputError(f"creative {self.id!r} needs a landing_url for its click URL to lead to")
         for name in re.findall(r"\$\{BIDWELL_(\w*)\}", self.adm):

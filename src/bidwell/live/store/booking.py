@@ -8,11 +8,11 @@ from sqlalchemy import and_, bindparam, case
 from bidwell.live.ledger.money import LARGEST_TOTAL
 from bidwell.live.ledger.notices import Notice
 from bidwell.live.ledger.tickets import Kind
-from bidwell.live.store import events
+from bidwell.live.store import early, events
 from bidwell.live.store.accounts import Account, read_accounts
 from bidwell.live.store.database import put
 from bidwell.live.store.evidence import LONGEST_DELAY_IN_BILL_TIMES
-from bidwell.live.store.marks import BILLED, KEPT, LOST, UNFILLED, WON, Marks
+from bidwell.live.store.marks import BILLED, EARLY, KEPT, LOST, UNFILLED, WON, Marks
 from bidwell.live.store.schema import accounts, leases, wins
 from bidwell.live.store.turn import Turn
 
@@ -41,7 +41,11 @@ class Fresh(NamedTuple):
 
 
 def book(turn: Turn) -> None:
-    fresh = _without_repeats(turn)
+    notices = turn.report.notices
+    marks = Marks(turn.db, ((notice.ticket.worker, notice.ticket.serial) for notice in notices))
+    results = _fresh_results(marks, notices)
+    fresh = results + _fresh_outcomes(turn, marks, results)
+    marks.save()
     for notice, seen in fresh:
         owner = notice.ticket.worker
         if notice.kind in OUTCOMES:  # Its bidder may be long gone, and any other can learn from it.
@@ -55,31 +59,46 @@ def book(turn: Turn) -> None:
     events.record(turn, [notice for notice, _ in fresh])
 
 
-def _without_repeats(turn: Turn) -> list[Fresh]:
-    notices = turn.report.notices
-    marks = Marks(turn.db, ((notice.ticket.worker, notice.ticket.serial) for notice in notices))
-    orders = events.known_orders(turn.db, notices)
+def _fresh_results(marks: Marks, notices: list[Notice]) -> list[Fresh]:
+    """Of wins, bills and losses."""
     fresh = []
     for notice in notices:
         ticket = notice.ticket
         seen = marks.of(ticket.worker, ticket.serial)
-        if notice.kind == Kind.CONVERSION and notice.reference:  # One click may lead to several orders.
-            if (key := events.outcome_key(notice)) not in orders:
-                orders.add(key)
-                fresh.append(Fresh(notice, seen))
-        elif not seen & (1 << notice.kind) and _is_credible(notice, seen):
-            bits = (1 << notice.kind) | (UNFILLED if notice.unfilled else 0)
-            marks.add(ticket.worker, ticket.serial, bits, ticket.bill_by)
-            fresh.append(Fresh(notice, seen))
-    marks.save()
+        if notice.kind in OUTCOMES or seen & (1 << notice.kind) or (notice.unfilled and seen & LOST):
+            continue
+        bits = (1 << notice.kind) | (UNFILLED if notice.unfilled else 0)
+        marks.add(ticket.worker, ticket.serial, bits, ticket.bill_by)
+        fresh.append(Fresh(notice, seen))
     return fresh
 
 
-def _is_credible(notice: Notice, seen: int) -> bool:
+def _fresh_outcomes(turn: Turn, marks: Marks, results: list[Fresh]) -> list[Fresh]:
+    """Of clicks and conversions: this turn's, and those that waited for one of its results."""
+    awaited = [notice.ticket for notice, seen in results if seen & EARLY and not _has_won(seen)]
+    notices = early.take(turn.db, awaited) + [each for each in turn.report.notices if each.kind in OUTCOMES]
+    orders = events.known_orders(turn.db, notices)
+    fresh, waiting = [], []
+    for notice in notices:
+        ticket = notice.ticket
+        seen = marks.of(ticket.worker, ticket.serial)
+        if not _has_won(seen):
+            marks.add(ticket.worker, ticket.serial, EARLY, ticket.bill_by)
+            waiting.append(notice)
+        elif notice.kind == Kind.CONVERSION and notice.reference:  # One click may lead to several orders.
+            if (key := events.outcome_key(notice)) not in orders:
+                orders.add(key)
+                fresh.append(Fresh(notice, seen))
+        elif not seen & (1 << notice.kind):
+            marks.add(ticket.worker, ticket.serial, 1 << notice.kind, ticket.bill_by)
+            fresh.append(Fresh(notice, seen))
+    early.keep(turn.db, waiting)
+    return fresh
+
+
+def _has_won(seen: int) -> bool:
     """Scanners call the URLs in markup that was never shown."""
-    if notice.kind in OUTCOMES:
-        return bool(seen & BILLED or (seen & WON and not seen & UNFILLED))
-    return not (notice.unfilled and seen & LOST)
+    return bool(seen & BILLED or (seen & WON and not seen & UNFILLED))
 
 
 def _weigh(turn: Turn, notice: Notice, seen: int) -> None:

@@ -11,6 +11,7 @@ from bidwell.live.store.schema import marks
 
 BLOCK = 4096  # Bids in one row.
 WON, BILLED, LOST = 1 << Kind.WIN, 1 << Kind.BILL, 1 << Kind.LOSS
+EARLY = 1 << 5  # A click or a conversion came before it was known to have won.
 UNFILLED = 1 << 6  # Its win notice had no macro filled in, so a scanner may have sent it.
 KEPT = 1 << 7  # It won and got no bill in time, and its account holds its money.
 # Marks are kept this long after a bill was due. An older notice cannot be told from a repeat.

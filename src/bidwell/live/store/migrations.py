@@ -52,7 +52,7 @@ def _to_version_1(db: Connection, _: "Operations") -> None:
 
 
 def _to_version_2(db: Connection, alter: "Operations") -> None:
-    """Ledger time, what each exchange has shown, alerts, pacers' callers, and the event record."""
+    """Ledger time, what each exchange has shown, alerts, pacers' callers, events and early outcomes."""
     live = text("SELECT 1 FROM bidwell_workers WHERE bids_until BETWEEN :now AND :soon")
     if db.execute(live, {"now": time.time(), "soon": time.time() + 2 * LEASE_SECONDS}).first():
         raise InputError("an older Bidwell is bidding on this store: stop it, and try again in 5 seconds")
@@ -101,7 +101,10 @@ def _to_version_2(db: Connection, alter: "Operations") -> None:
         tables, "outcomes", {"key": Text},
         **event, turn=BigInteger, kind=Text, reference=Text, revenue=BigInteger, ticket=LargeBinary,
     )  # fmt: skip
+    define(tables, "early", {"bid": Text, "key": Text}, bill_by=Double, notice=LargeBinary)
     tables.create_all(db)
+    alter.create_index("bidwell_early_key", "bidwell_early", ["key"])
+    alter.create_index("bidwell_early_due", "bidwell_early", ["bill_by"])
     alter.create_index("bidwell_wins_due", "bidwell_wins", ["bill_by"])
     alter.create_index("bidwell_outcomes_turn", "bidwell_outcomes", ["turn"])
     alter.create_index("bidwell_outcomes_bid", "bidwell_outcomes", ["bid"])

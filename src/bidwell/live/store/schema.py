@@ -70,6 +70,9 @@ outcomes = define(
     TABLES, "outcomes", {"key": Text},
     **_EVENT, turn=BigInteger, kind=Text, reference=Text, revenue=BigInteger, ticket=LargeBinary,
 )  # fmt: skip
+early = define(TABLES, "early", {"bid": Text, "key": Text}, bill_by=Double, notice=LargeBinary)
+Index("bidwell_early_key", early.c.key)
+Index("bidwell_early_due", early.c.bill_by)
 Index("bidwell_wins_due", wins.c.bill_by)
 Index("bidwell_outcomes_turn", outcomes.c.turn)
 Index("bidwell_outcomes_bid", outcomes.c.bid)

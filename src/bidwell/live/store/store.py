@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import and_, func, select
+from sqlalchemy import and_, func, inspect, select
 
 from bidwell.live.alerts import Alert
 from bidwell.live.ledger.messages import Reply, Report
@@ -26,11 +26,20 @@ class SavedLearner(NamedTuple):
 
 
 class Store(Database):
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, create: bool = True) -> None:
         super().__init__(url)
+        if not (create or self._exists()):
+            self.close()
+            raise InputError(f"there is no store at {self.name}: run bidwell serve first, or correct `store`")
         with self.writing() as db:
             migrate(db)
             self.secret, self.token = db.execute(select(ledger.c.secret, ledger.c.token)).one()
+
+    def _exists(self) -> bool:
+        if self.file and not self.file.exists():
+            return False
+        with self.reading() as db:
+            return inspect(db).has_table(ledger.name)
 
     def publish(self, settings: Sequence[CampaignSettings]) -> None:
         """Put budgets in force for every worker on every machine."""

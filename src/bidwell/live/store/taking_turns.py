@@ -17,6 +17,7 @@ from bidwell.live.alerts import SHOWN_SECONDS, Alert
 from bidwell.live.ledger.messages import LEASE_SECONDS, Forgotten, Mail, Reply, Report
 from bidwell.live.store.booking import book
 from bidwell.live.store.database import put
+from bidwell.live.store.early import forget_unwon
 from bidwell.live.store.events import forget_old_events
 from bidwell.live.store.evidence import Dossier
 from bidwell.live.store.leasing import grant_claims, reclaim
@@ -163,5 +164,6 @@ def _store_alerts(turn: Turn) -> list[Alert]:
 
 def _sweep(turn: Turn) -> None:
     forget_old_marks(turn.db, turn.horizon)
+    forget_unwon(turn.db, turn.horizon)
     forget_old_events(turn.db, turn.now - turn.report.keep_events_seconds)
     turn.db.execute(alerts.delete().where(alerts.c.seen_at < turn.now - SHOWN_SECONDS))

@@ -6,14 +6,15 @@ import re
 import msgspec
 
 from bidwell.live.ledger.tickets import Ticket
+from bidwell.live.store import early, events
 from bidwell.live.store.database import StoreError
-from bidwell.live.store.events import clicked_ticket
 from bidwell.live.web.messages import STORE_DOWN, Request, Response, is_secret, only, parse_query, text
 from bidwell.live.web.notice_endpoint import NoticeEndpoint
 from bidwell.live.worker import Worker
 
 LARGEST_BODY = 4096
 LONGEST_ORDER = 100
+FIELDS = {"click", "order", "value", "currency", "key"}
 NEEDS_KEY = text(
     401, "this needs the key: see bidwell status --postback-key", b"www-authenticate: Bearer\r\n"
 )
@@ -45,6 +46,9 @@ class PostbackEndpoint:
         click_id = fields.get("click", "")
         if not re.fullmatch("[a-z2-7]{16}", click_id):
             return text(400, "click must be the id that the landing page was given as bwclid")
+        # One of them may be the value under another name, and an order cannot be corrected.
+        if "value" not in fields and (unknown := sorted(fields.keys() - FIELDS)):
+            return text(400, f"give the order's worth as value, or leave out the unknown fields {unknown!a}")
 
         def go_on(lookup: asyncio.Future[Ticket | None]) -> None:
             try:
@@ -59,7 +63,8 @@ class PostbackEndpoint:
 
     def _ticket_of(self, click_id: str) -> Ticket | None:
         with self._worker.store.reading() as db:
-            return clicked_ticket(db, click_id)
+            # In this order, so that a click that is booked meanwhile is still found.
+            return early.clicked_ticket(db, click_id) or events.clicked_ticket(db, click_id)
 
     def _convert(
         self, request: Request, ticket: Ticket | None, shop: str, fields: dict[str, str], order: str

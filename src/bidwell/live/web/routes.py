@@ -36,7 +36,7 @@ PAGE = NO_CACHE + (
     b"content-security-policy: default-src 'none'; style-src 'unsafe-inline'; img-src data:\r\n"
 )
 NOT_FOUND = text(
-    404, "there is nothing here; bid requests go to their exchange's path, such as POST /openrtb"
+    404, "there is nothing here; bid requests go to their exchange's path, which bidwell serve prints"
 )
 HEALTHY = {b"/healthz": text(200, "ok"), b"/ready": Response(200, b"1")}  # Xandr looks for the 1.
 PACER_CALLS = {(b"PUT", None): api.set_terms, (b"DELETE", None): api.delete, (b"POST", b"/step"): api.step}
