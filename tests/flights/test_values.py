@@ -172,7 +172,9 @@ def test_a_raw_log_is_compared_with_one_value_for_all(capsys, tmp_path):
     print_backtest(result, "raw")
     write_backtest_page(result, "raw", tmp_path / "page.html")
     assert "one value for all" in capsys.readouterr().out
-    assert sweep(log, budgets=[30.0], workers=1).rows["reward"].sum() == only(result).realised
+    rows = sweep(log, budgets=[30.0], workers=1).rows
+    assert rows["reward"].sum() == only(result).realised
+    assert rows["optimum"].is_null().all()
 
 
 @pytest.mark.parametrize(

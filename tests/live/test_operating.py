@@ -288,3 +288,12 @@ def test_each_campaigns_history_shows_its_own_auction_rule(tmp_path):
     with closing(Store(settings.store)) as store:
         restored = restore(store, settings, settings.campaigns, time.time())
     assert [each.learner.bidder.terms.auction for each in restored.values()] == ["first", "second"]
+
+
+def test_a_history_without_values_is_not_studied(tmp_path, caplog):
+    pl.DataFrame({"price": [0.002] * 40, "click": [1, 0] * 20}).write_csv(tmp_path / "past.csv")
+    settings = read_settings(Server(tmp_path, [campaign("shoes", history="past.csv")]).config)
+    with closing(Store(settings.store)) as store:
+        restored = restore(store, settings, settings.campaigns, time.time())
+    assert not restored["shoes"].learner
+    assert "no value column" in caplog.text

@@ -35,7 +35,7 @@ Timezone = Annotated[str, Option(metavar="ZONE", help="Where days begin, such as
 Columns = Annotated[list[str] | None, Option(metavar="ROLE=NAME", help="Such as value=pctr.")]
 Features = Annotated[
     list[str] | None,
-    Option("--feature", metavar="NAME", help="A column to learn prices from; may be repeated."),
+    Option("--feature", metavar="NAME", help="A column to learn from; may be repeated."),
 ]
 SoftFloor = Annotated[
     float, Option(metavar="SHARE", help="Charge at least this share of each bid, while stating second price.")

@@ -4,14 +4,13 @@ import dataclasses
 import os
 import time as clock
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any, Self
 
 from bidwell.flights.flight import Flight, Learning, excluded_ranges
 from bidwell.flights.format1 import old_prices
 from bidwell.flights.locks import SingleOwner
 from bidwell.flights.outcomes import Outcomes
-from bidwell.flights.saving import Document, pack, refusing_damage, unpack
+from bidwell.flights.saving import Document, load_file, pack, refusing_damage, unpack
 from bidwell.logs.reader import Layout, read_log
 from bidwell.problem.errors import InputError, check_choice, check_number
 from bidwell.problem.files import write_atomically
@@ -184,10 +183,7 @@ class Campaign(SingleOwner):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        try:
-            return cls.from_bytes(Path(path).read_bytes())
-        except (OSError, InputError) as error:
-            raise InputError(f"cannot load {path}: {getattr(error, 'strerror', error)}") from error
+        return load_file(path, cls.from_bytes)
 
     def _count_conversion(self, value: float, won_at: float, time: Time | None) -> None:
         """Without a time, a report is dated by the flight's own clock, which may not be the wall's."""

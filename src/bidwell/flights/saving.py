@@ -3,11 +3,13 @@
 import hashlib
 import io
 import json
+import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 import numpy as np
@@ -19,6 +21,7 @@ from bidwell.problem.errors import InputError
 FORMAT_VERSION = 2
 LARGEST_BYTES = 1 << 28  # Unpacked.
 
+Loaded = TypeVar("Loaded")
 Document: TypeAlias = dict[str, Any]
 Fields: TypeAlias = dict[str, NDArray[Any]]
 
@@ -79,6 +82,13 @@ def refusing_damage(kind: str) -> Iterator[None]:
     except (*unreadable, *misshapen) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"this is not a saved {kind}, or it is damaged ({cause})") from error
+
+
+def load_file(path: str | os.PathLike[str], from_bytes: Callable[[bytes], Loaded]) -> Loaded:
+    try:
+        return from_bytes(Path(path).read_bytes())
+    except (OSError, InputError) as error:
+        raise InputError(f"cannot load {path}: {getattr(error, 'strerror', error)}") from error
 
 
 def _checksum(text: bytes, state: bytes) -> bytes:

@@ -4,13 +4,12 @@ import math
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Annotated, Any, Self, cast
 
 import numpy as np
 
 from bidwell.engine.protocol import compiled_for
-from bidwell.flights.saving import pack, refusing_damage, unpack
+from bidwell.flights.saving import load_file, pack, refusing_damage, unpack
 from bidwell.jit.kernels import Floats, brief_kernel, hot_step
 from bidwell.jit.records import SCRATCH, Record, Records, new, saved_fields
 from bidwell.oracles.protocol import Estimate
@@ -26,7 +25,7 @@ from bidwell.oracles.values.model import (
     start_weights,
     summed,
 )
-from bidwell.problem.errors import InputError, check_number
+from bidwell.problem.errors import check_number
 from bidwell.problem.features import Features, packed_tokens
 from bidwell.problem.files import write_atomically
 
@@ -120,10 +119,7 @@ class ValueModel:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        try:
-            return cls.from_bytes(Path(path).read_bytes())
-        except (OSError, InputError) as error:
-            raise InputError(f"cannot load {path}: {getattr(error, 'strerror', error)}") from error
+        return load_file(path, cls.from_bytes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_bytes, (self.to_bytes(),)

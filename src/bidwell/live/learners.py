@@ -83,6 +83,8 @@ def _copy(campaign: Campaign) -> SavedLearner | None:
 def _open_history(path: str) -> Log:
     """With those of the server's features that it has columns for."""
     past = open_log(path, Layout(), "history")
+    if not past.valued:
+        raise InputError("it has no value column, and the server does not learn values")
     unused = {plain(header) for header in past.reading.unused} if past.reading else set()
     features = [name for name in Features.__struct_fields__ if name in unused]
     return open_log(path, Layout(features=features), "history") if features else past

@@ -99,7 +99,7 @@ class Auctions:
             rounds=whole.auctions,
             reward=result.reward,
             spend=result.spend,
-            optimum=whole.optimum.reward,
+            optimum=None if whole.one_value else whole.optimum.reward,
             guard=result.guard,
             feedback=whole.feedback,
             metrics={
