@@ -259,7 +259,7 @@ def test_a_period_carries_spend_and_slack():
     [
         ({"budget": None}, "give --budget"),
         ({"budget": float("nan")}, "budget must be a finite number above 0"),
-        ({"min_roi": 2, "max_cpa": 5}, "without min_roi"),
+        ({"min_roi": 2, "max_cpa": 5}, "without a floor on ROI"),
         ({"confidence": 95}, "for 95%, give 0.95"),
         ({"max_step": 20}, "for 20%, give 0.2"),
         ({"min_spend": {"Nobody": 5}}, "'Nobody', which is not one of"),

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from bidwell import plan
 from bidwell.markets.accounts import random_account, varied_history
 
 EXAMPLE = Path(__file__).parents[2] / "examples/report.csv"
@@ -117,3 +118,20 @@ def test_margins_excluded_days_and_an_earlier_plan(command, tmp_path):
     assert "2026-11-03 to 2026-11-04 (excluded by you)" in text
     assert "in the plan for 2026-11-27, the spend of the next 3 days" in text
     assert "the simple rule" in text
+
+
+def test_a_paused_campaign_has_no_target():
+    paused = [each for each in plan(EXAMPLE, budget=50).campaigns if "pause" in each.change]
+    assert [each.target_spend for each in paused] == [0] * 4
+
+
+def test_excluded_days_outside_the_report_are_pointed_out():
+    (note,) = plan(EXAMPLE, budget=500, exclude=["2025-11-20", "2026-11-20"]).checks
+    assert note.endswith("covers 2026-11-02 to 2026-11-29, so it has nothing to leave out for 2025-11-20.")
+    assert not plan(EXAMPLE, budget=500, exclude="2026-11-02,2026-11-29").checks
+
+
+@pytest.mark.parametrize("typed", [("--max-step", 20), ("--sale-lift", 2), ("--min-spend", "max_step=5")])
+def test_errors_name_the_option_as_typed(command, typed):
+    run = command("plan", EXAMPLE, "--budget", 500, *typed)
+    assert run.stderr.startswith(f"Error: {typed[0]} ")

@@ -121,6 +121,18 @@ def test_a_steady_brand_without_a_budget_column_is_not_raised_far():
     assert 100 < spend.max() < 135
 
 
+@pytest.mark.parametrize(("elasticity", "least", "most"), [(0, 90, 135), (0.6, 190, 200)])
+def test_a_lone_campaign_keeps_a_raise_only_if_it_pays(elasticity, least, most):
+    rng = np.random.default_rng(1)
+    spend = 100 * (1 + 0.03 * rng.normal(size=56))
+    revenue = 50.0 * rng.poisson(20, 56)
+    for _ in range(20):
+        report = campaign("Only", revenue / spend, days=len(spend), spend=spend).with_columns(revenue=revenue)
+        spend = np.append(spend, plan(report, budget=200).campaigns[0].spend)
+        revenue = np.append(revenue, 50.0 * rng.poisson(20 * (spend[-1] / 100) ** elasticity))
+    assert least < spend[-1] <= most
+
+
 def test_a_raise_that_brought_nothing_is_taken_back():
     level = np.repeat([100.0, 170.0], [40, 30])
     advice = by_name(plan(account(brand(level), campaign("Generic", 4, days=70)), budget=270))["Brand"]

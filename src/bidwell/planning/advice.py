@@ -155,6 +155,8 @@ class Adviser:
             return "This is among the best places for more spend."
         if (room.losing[i] or aims.for_profit) and self.unprofitable[i]:
             return f"The last part of its spend returns less than it costs{after_margin}."
+        if room.unearned[i] and aims.min_marginal_roi is None:
+            return "It spends more than it used to, and the extra has not shown that it pays."
         if self.floor_binds or aims.min_marginal_roi or aims.maximum[i] < today[i]:
             return "Your limits favour less spend here."
         if room.budget < today.sum() and (

@@ -1,6 +1,7 @@
 """What to check before trusting a plan: the report or the options may not say what the user meant."""
 
 from collections.abc import Iterator
+from datetime import date
 
 import numpy as np
 
@@ -43,6 +44,15 @@ def things_to_check(model: Model, standing: Standing, aims: Aims) -> Iterator[st
             'together. For budgets that you can set, give --by "Ad set name", on a report with that column.'
         )
     yield from _on_options(model, standing.busiest, aims)
+
+
+def on_excluded(export: Export, excluded: set[date]) -> Iterator[str]:
+    if outside := sorted(day for day in excluded if not export.first_day <= day <= export.last_day):
+        more = f" and {len(outside) - 1:,} more" * (len(outside) > 1)
+        yield (
+            f"Check --exclude: the report covers {export.first_day} to {export.last_day}, so it has "
+            f"nothing to leave out for {outside[0]}{more}."
+        )
 
 
 def _on_options(model: Model, today: float, aims: Aims) -> Iterator[str]:

@@ -11,12 +11,12 @@ from bidwell.jit.kernels import Floats
 from bidwell.logs.exports.columns import ExportLayout
 from bidwell.logs.exports.export import Export, read_export
 from bidwell.planning.advice import Adviser
-from bidwell.planning.checks import things_to_check
+from bidwell.planning.checks import on_excluded, things_to_check
 from bidwell.planning.deciding.aims import Aims, period_of, spend_limits
 from bidwell.planning.deciding.probe import with_probes
 from bidwell.planning.deciding.room import room_for
 from bidwell.planning.deciding.split import Splitter
-from bidwell.planning.deciding.step import step_towards
+from bidwell.planning.deciding.step import step_towards, without_paused
 from bidwell.planning.deciding.worth import ForEach, worth_of
 from bidwell.planning.figures import campaign_plans, gain_of, total_of
 from bidwell.planning.follow_up import FollowUp, follow_up
@@ -82,10 +82,12 @@ def plan(
     if sale_lift is not None and not sales:
         raise InputError("sale_lift is for a sale; give its days with --sale")
     export = report if isinstance(report, Export) else read_export(report, layout)
+    excluded = days_of("exclude", exclude)
+    export = replace(export, notes=(*export.notes, *on_excluded(export, excluded)))
     model = learn(
         export if goal else _as_leads(export),
         lag_days=check_count("lag_days", lag_days, low=0),
-        excluded=days_of("exclude", exclude),
+        excluded=excluded,
         sales=sales,
         sale_lift=None if sale_lift is None else check_number("sale_lift", sale_lift, low=1, high=20),
     )
@@ -142,6 +144,7 @@ def _decide(model: Model, limits: dict[str, Any], earlier: FollowUp | None) -> P
     spend = step_towards(target, splitter)
     floor_binds, floor = floor != "free", splitter.verdict(floor, target, spend)
     probed = ~np.isclose(target, best, rtol=0.01, atol=0)
+    target = without_paused(target, spend, splitter)
     adviser = Adviser(
         model=model,
         standing=standing,
@@ -174,7 +177,7 @@ def _aims(model: Model, limits: dict[str, Any]) -> Aims:
     if limits["max_cpa"] is not None:
         if min_roi or export.goal == "revenue":
             raise InputError(
-                "max_cpa is a floor on conversions; give it without min_roi or a goal of revenue"
+                "max_cpa is a floor on conversions; give it without a floor on ROI or a goal of revenue"
             )
         min_roi = 1 / check_number("max_cpa", limits["max_cpa"], low=1e-12)
     if budget is None and limits["period_budget"] is None:

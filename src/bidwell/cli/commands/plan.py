@@ -1,7 +1,9 @@
 """`bidwell plan`."""
 
+import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -83,32 +85,35 @@ def plan(
         check_plan_file(out, layout)
     elif layout != "table":
         raise InputError("--layout says how to write a file; name it with --out")
-    result = plan(
-        reports,
-        budget=None if budget is None else _number("--budget", budget),
-        min_roi=_ratio("--min-roi", min_roi),
-        max_cpa=None if max_cpa is None else _number("--max-cpa", max_cpa),
-        confidence=_ratio("--confidence", confidence),
-        min_marginal_roi=None if min_marginal_roi is None else _ratio("--min-marginal-roi", min_marginal_roi),
-        margin=_for_each("--margin", margin, _ratio),
-        lead_value=_for_each("--lead-value", lead_value, _number),
-        max_step=_ratio("--max-step", max_step),
-        min_spend=_amounts("--min-spend", min_spend or []),
-        max_spend=_amounts("--max-spend", max_spend or []),
-        period_budget=None if period_budget is None else _number("--period-budget", period_budget),
-        start=start,
-        end=end,
-        lag_days=lag_days,
-        exclude=exclude or (),
-        sale=sale or (),
-        sale_lift=None if sale_lift is None else _ratio("--sale-lift", sale_lift),
-        earlier=earlier,
-        goal=goal,
-        by=by,
-        columns=_columns(column or []),
-        decimal=decimal,
-        date_order=date_order,
-    )
+    with _naming_options():
+        result = plan(
+            reports,
+            budget=None if budget is None else _number("--budget", budget),
+            min_roi=_ratio("--min-roi", min_roi),
+            max_cpa=None if max_cpa is None else _number("--max-cpa", max_cpa),
+            confidence=_ratio("--confidence", confidence),
+            min_marginal_roi=None
+            if min_marginal_roi is None
+            else _ratio("--min-marginal-roi", min_marginal_roi),
+            margin=_for_each("--margin", margin, _ratio),
+            lead_value=_for_each("--lead-value", lead_value, _number),
+            max_step=_ratio("--max-step", max_step),
+            min_spend=_amounts("--min-spend", min_spend or []),
+            max_spend=_amounts("--max-spend", max_spend or []),
+            period_budget=None if period_budget is None else _number("--period-budget", period_budget),
+            start=start,
+            end=end,
+            lag_days=lag_days,
+            exclude=exclude or (),
+            sale=sale or (),
+            sale_lift=None if sale_lift is None else _ratio("--sale-lift", sale_lift),
+            earlier=earlier,
+            goal=goal,
+            by=by,
+            columns=_columns(column or []),
+            decimal=decimal,
+            date_order=date_order,
+        )
     source = ", ".join(path.name for path in reports)
     if as_json:
         print_json(result.to_dict())
@@ -122,6 +127,20 @@ def plan(
 
         write_plan_page(result, source, report)
         print(f"Wrote {report}", file=sys.stderr)
+
+
+@contextmanager
+def _naming_options() -> Iterator[None]:
+    """An error that opens with a keyword of `plan` names its option instead."""
+    from bidwell.planning.plan import plan
+
+    try:
+        yield
+    except InputError as error:
+        opening = re.match(r"(\w+)( (?:must|is|takes|runs|names|of) .*)", str(error), re.DOTALL)
+        if opening and opening[1] in (plan.__kwdefaults__ or {}).keys() - {"columns"}:
+            raise InputError(f"--{opening[1].replace('_', '-')}{opening[2]}") from None
+        raise
 
 
 def _columns(texts: list[str]) -> dict[str, Any]:

@@ -37,6 +37,7 @@ class Room:
     waiting: Mask  # Its last days fell, and it is held until that shows as lag or decline.
     poor: Mask  # Surely far worse than the account, and never raised.
     losing: Mask  # Its last unit of spend surely returns less than it costs.
+    unearned: Mask  # It was raised past its settled spend, and that is not likely to pay.
     unpaid: Mask  # Its next unit is not expected to return what it must.
     strong: Mask  # Surely far better than the others, and the last to be cut.
 
@@ -56,7 +57,8 @@ def room_for(model: Model, standing: Standing, aims: Aims) -> Room:
     doubt = ratio(marginals.std(0), marginals.mean(0))
     caution = np.clip(4 * doubt, 0.25, np.where(standing.capped, 0.4, 0.7))
 
-    trusted, low, high = _supported(model, standing, poor)
+    elasticity = ratio(curves.marginals(history.usual) * history.usual, curves.draws(history.usual))
+    trusted, low, high = _supported(model, standing, poor, elasticity)
     least_budget = np.array([each.minimum_budget for each in model.export.campaigns]) * standing.capped
     low = np.where(thin | waiting, today, low)
     # At its platform's least budget, only one that loses money is worth lowering by its bids.
@@ -71,7 +73,9 @@ def room_for(model: Model, standing: Standing, aims: Aims) -> Room:
     high = np.where(poor | waiting | (today * (1 + aims.max_step) < least_budget), today, high)
     # All that a poor campaign with no sales is expected to earn is borrowed from the others.
     high = np.where(poor & (history.earned == 0), low, high)
-    paying = _last_that_pays(curves, today, low, high, aims)
+    settled = _settled(model, elasticity)
+    paying = _last_that_pays(curves, today, settled, low, high, aims)
+    unearned = (settled < today) & (paying < np.minimum(today, high))
     unpaid = (paying <= today) & (high > today)
 
     low, high = (np.clip(edge, aims.minimum, aims.maximum) for edge in (low, paying))
@@ -92,6 +96,7 @@ def room_for(model: Model, standing: Standing, aims: Aims) -> Room:
         waiting=waiting,
         poor=poor,
         losing=losing,
+        unearned=unearned,
         unpaid=unpaid,
         strong=strong,
     )
@@ -107,7 +112,9 @@ def _outliers(model: Model, aims: Aims) -> tuple[Mask, Mask]:
     return far_behind & ((best < aims.break_even) | (aims.break_even == 0)), weights * worst > STRONG * others
 
 
-def _supported(model: Model, standing: Standing, poor: Mask) -> tuple[Floats, Floats, Floats]:
+def _supported(
+    model: Model, standing: Standing, poor: Mask, elasticity: Floats
+) -> tuple[Floats, Floats, Floats]:
     """The least spend that the history vouches for, and the least and most to which it supports a move."""
     history, today = model.history, standing.today
     # Below the history a concave curve can hide no bad surprise, so it is trusted further down than up.
@@ -124,9 +131,7 @@ def _supported(model: Model, standing: Standing, poor: Mask) -> tuple[Floats, Fl
 
     # A busy day is no trial of higher bids. A raise stays near the month's mean, or where it may bring next
     # to nothing, near the quarter's, until it has shown its worth.
-    draws = model.curves.draws(history.usual)
-    elasticity = ratio(model.curves.marginals(history.usual) * history.usual, draws)
-    proven = elasticity.mean(0) - SURELY * elasticity.std(0) > SATURATED
+    proven = _responsive(elasticity)
     days = np.where(proven[:, None], history.latest(4 * WEEK), history.latest(12 * WEEK))
     tried = ratio((history.spend * days).sum(1), days.sum(1))
     tried *= 1 + elasticity.mean(0) / 2
@@ -163,14 +168,32 @@ def _todays_split(
     return np.asarray(spends[:, 0] + kept.reshape(units.T.shape).sum(0))
 
 
-def _last_that_pays(curves: Curves, today: Floats, low: Floats, high: Floats, aims: Aims) -> Floats:
-    """By default a raise must be likely to pay, and spend that is there must not surely lose."""
+def _responsive(elasticity: Floats) -> Mask:
+    """The campaigns in which more spend surely brings more than next to nothing."""
+    return np.asarray(elasticity.mean(0) - SURELY * elasticity.std(0) > SATURATED)
+
+
+def _settled(model: Model, elasticity: Floats) -> Floats:
+    """The most spend that has no more to prove: a little over the last quarter's median.
+
+    There is no such limit where spend is known to bring revenue, or where demand may have raised it.
+    """
+    history = model.history
+    quarter = zip(history.spend, history.latest(12 * WEEK), strict=True)
+    medians = np.array([np.median(spend[days]) if days.any() else np.inf for spend, days in quarter])
+    return np.where(_responsive(elasticity) | model.demand.led, np.inf, (1 + BEYOND) * medians)
+
+
+def _last_that_pays(
+    curves: Curves, today: Floats, settled: Floats, low: Floats, high: Floats, aims: Aims
+) -> Floats:
+    """By default a raise must be likely to pay, even once made, and settled spend must not surely lose."""
     if not aims.least_marginal.any():
         return high
     now = np.clip(today, low, high)
     spends = np.hstack([np.linspace(low, now, POINTS, axis=1), np.linspace(now, high, POINTS, axis=1)[:, 1:]])
     marginals = curves.marginals(spends)
-    deviations = np.where(np.arange(spends.shape[1]) < POINTS, SURELY, -MARGIN_OF_SAFETY)
+    deviations = np.where(spends <= np.minimum(now, settled)[:, None], SURELY, -MARGIN_OF_SAFETY)
     credited = marginals.mean(0) + (aims.min_marginal_roi is None) * deviations * marginals.std(0)
     pays = np.logical_and.accumulate(credited >= aims.least_marginal[:, None], axis=1)
     return np.asarray(np.where(pays, spends, low[:, None]).max(1))

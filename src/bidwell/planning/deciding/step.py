@@ -6,7 +6,7 @@ from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.aims import Aims
 from bidwell.planning.deciding.room import Room, cut_to
 from bidwell.planning.deciding.split import Splitter
-from bidwell.planning.learning.series import ratio
+from bidwell.planning.learning.series import Mask, ratio
 
 SMALL_MOVE = 0.02
 SLOW_DAYS = 3  # A week's mean is slow to show a raise of bids, so whole steps on each day would pile up.
@@ -36,9 +36,20 @@ def step_towards(target: Floats, splitter: Splitter) -> Floats:
     budget = room.budget * (1 - 2e-12)  # Inside `cut_to`'s own allowance, so that it shaves nothing more.
     for level in (*levels, unraised, least):
         spend = _worst_first(budget, spend, np.minimum(level, spend), marginal_roi * aims.weights)
-    crumbs = (spend < CRUMB * np.minimum(today, room.budget)) & (spend < 0.99 * aims.maximum)
-    spend = cut_to(room.budget, np.where(crumbs, aims.minimum, spend), aims.minimum)
+    spend = cut_to(room.budget, np.where(_crumbs(spend, room, aims), aims.minimum, spend), aims.minimum)
     return _without_small_moves(spend, splitter)
+
+
+def without_paused(target: Floats, spend: Floats, splitter: Splitter) -> Floats:
+    """The target, less the crumbs of the campaigns that tomorrow's `spend` pauses, if the floor allows."""
+    aims = splitter.aims
+    swept = np.where((spend == 0) & _crumbs(target, splitter.room, aims), 0, target)
+    needed = aims.min_roi and splitter.holds(target, aims.slack) and not splitter.holds(swept, aims.slack)
+    return target if needed else swept
+
+
+def _crumbs(spend: Floats, room: Room, aims: Aims) -> Mask:
+    return (spend < CRUMB * np.minimum(room.today, room.budget)) & (spend < 0.99 * aims.maximum)
 
 
 def _one_step(target: Floats, room: Room, aims: Aims) -> tuple[Floats, Floats]:
