@@ -288,7 +288,8 @@ def test_any_history_gives_a_finite_plan_within_the_limits(seed, shape, unit, bu
     spend, revenue = unit * rng.lognormal(0, 2, (2, *shape)) * (rng.random((2, *shape)) < 0.7)
     spend[0, 0] += unit
     budget, least = budget * unit, budget * unit / 3
-    result = plan(ROOTS.report(spend, revenue), budget=budget, min_roi=min_roi, min_spend={SECOND: least})
+    report, as_written = ROOTS.report(spend, revenue), {"spend": "spend"}  # Billions could be micros.
+    result = plan(report, budget=budget, min_roi=min_roi, min_spend={SECOND: least}, columns=as_written)
     json.dumps(result.to_dict(), allow_nan=False)
     for name in ("spend", "target_spend"):
         first, second = column(result, name)

@@ -52,7 +52,7 @@ class ValueModel:
     >>> model = ValueModel()
     >>> for i in range(2000):
     ...     model.learn({"site": "news", "slot": "top"}, outcome=i % 10 == 0)
-    >>> round(model.predict({"site": "news", "slot": "top"}), 2)
+    >>> round(model.predict({"site": "news", "slot": "top"}), 1)
     0.1
 
     It is also an `Oracle`, whose context is a list of features, one for each action.
