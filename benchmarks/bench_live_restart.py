@@ -5,10 +5,12 @@ import time
 from contextlib import closing
 
 import psutil
+from sqlalchemy import func, select
 
 from benchmarks.figures import Figure
 from benchmarks.served import Server, campaign, wait_for
 from bidwell.live.settings import read_settings
+from bidwell.live.store.schema import learners
 from bidwell.live.store.store import Store
 
 CAMPAIGNS, IMPS = 1000, 10
@@ -22,15 +24,20 @@ def sell_to_all(server):
         assert b"burl" in response
 
 
+def count_saved(store):
+    with store.reading() as db:
+        return db.execute(select(func.count()).select_from(learners)).scalar_one()
+
+
 def restart(folder):
     """The seconds until every campaign is saved, and the megabytes in use before and after."""
-    names = [str(number) for number in range(CAMPAIGNS)]
-    campaigns = [campaign(name, domains=[f"{name}.example"]) for name in names]
+    campaigns = [campaign(str(number), domains=[f"{number}.example"]) for number in range(CAMPAIGNS)]
     with Server(folder, campaigns) as server, closing(Store(read_settings(server.config).store)) as store:
         sell_to_all(server)
         began = time.monotonic()
-        while len(store.load_learners(names)) < CAMPAIGNS and time.monotonic() < began + 600:
-            time.sleep(1)
+        while count_saved(store) < CAMPAIGNS:
+            assert time.monotonic() < began + 300, "saving takes over five minutes"
+            time.sleep(0.5)
         seconds = time.monotonic() - began
         before = psutil.Process(server.process.pid).memory_info().rss / 1e6
         server.kill()

@@ -13,6 +13,7 @@ from contextlib import suppress
 import msgspec
 import psutil
 
+from benchmarks.bench_live_restart import restart
 from benchmarks.served import Server, campaign, wait_for
 from bidwell.live.mock.client import Client
 from tests.live.calls import QUICK, bids, filled, many_bids, no_bids, notify, request, steady
@@ -105,6 +106,12 @@ def test_learning_and_old_urls_survive_kill_9(tmp_path):
         for each in (bid, unbilled):
             notify(server, each["burl"], price=0.01)
         assert server.standing("shoes").impressions == 101
+
+
+def test_a_thousand_campaigns_are_all_saved_and_take_the_same_memory_after_a_restart(tmp_path):
+    _, megabytes_before, megabytes_after = restart(tmp_path)
+    assert megabytes_after < 1.1 * megabytes_before < 1024
+    assert "afresh" not in next(tmp_path.glob("*.log")).read_text()
 
 
 def test_a_dead_worker_is_replaced_and_none_outlives_the_server(tmp_path):

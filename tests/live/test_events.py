@@ -151,6 +151,17 @@ def test_a_report_without_a_store_says_so_and_creates_none(tmp_path):
     assert set(tmp_path.iterdir()) == before
 
 
+def test_a_removed_campaigns_clicks_still_reach_its_landing_page(tmp_path):
+    with Server(tmp_path, [steady("gone", 2.0, creative=[AD])]) as server:
+        (bid,) = bids(server, "gone")
+        notify(server, bid["burl"], price=1.0)
+        server.stop()
+        server.write(campaign=[steady("new", 2.0)])
+        server.start()
+        assert server.http.get(click_url(bid)).headers["location"].startswith("https://shop.example/a?b=1&")
+        assert server.metric('notices_total{kind="click"}') == 1
+
+
 def test_a_404_does_not_suggest_the_path_that_failed(tmp_path):
     with Server(tmp_path, [steady("a", 1.0)], exchange=[{"name": "x"}]) as server:
         response = server.http.post("/openrtb", json={})

@@ -166,10 +166,10 @@ def test_google_gets_a_billing_id_and_its_feedback_frees_the_hold_at_any_worker(
     tokens = [bid["ext"]["event_notification_token"] for bid in placed]
     tokens[0] = {"payload": tokens[0]["payload"][:-1] + "x"}
     for number, token in enumerate(tokens):
-        result = {"creative_status_code": 1 if number == 1 else 79, "event_notification_token": token}
+        result = {"creative_status_code": {1: 1, 2: 83}.get(number, 79), "event_notification_token": token}
         asked = request("none", ext={"bid_feedback": [result | {"minimum_bid_to_win": 2.5}]})
         server.http.post("/openrtb/google", json=asked, headers={"connection": "close"})
-    wait_for(lambda: server.standing("feedback").held == 0.004)
+    wait_for(lambda: server.standing("feedback").held == 0.006)  # The forged one, and two that won.
     notify(server, placed[1]["burl"], price=encrypt_price(2000, None))
     assert (server.standing("feedback").spend, server.standing("feedback").estimated) == (0.002, 0)
 

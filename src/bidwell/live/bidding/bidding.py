@@ -291,7 +291,6 @@ class Bidding:
             deal=rules.deal[:LONGEST_ID] if rules.deal else "",
         )
         ledger.reserve(lease, ticket, offer)
-        offer.passes = offer.learner.sent()
         # Until the store has heard of so long a hold, it would not outlast a crash.
         covered = waits.win_seconds <= ledger.longest_win_seconds
         return Placed(

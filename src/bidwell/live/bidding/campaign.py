@@ -38,7 +38,6 @@ class Offer(Struct, gc=False):
     counted: float | None = None  # The spend that the learner has counted.
     min_to_win_nanos: int | None = None
     loss_code: int | None = None
-    passes: list[Bid] | None = None  # The learner's, that wait for this bid's result.
     given_up_as: int = 0  # The bid's serial, once it is taken for lost.
 
 

@@ -9,7 +9,12 @@ from bidwell.live.ledger.tokens import Tokens
 from bidwell.live.settings import Exchange
 
 # Google's creative status codes, as OpenRTB's loss codes. Any other says that the bid was filtered.
-LOSS_CODES = {1: WON, 79: 102, 80: 100}
+LOSS_CODES = {
+    1: WON,
+    83: WON,  # It is shown only if the networks ahead of it in a mediation chain pass.
+    79: 102,  # Outbid.
+    80: 100,  # Under the floor.
+}
 FILTERED = 200
 
 
@@ -33,4 +38,5 @@ def feedback_in(request: BidRequest, tokens: Tokens) -> Iterator[Feedback]:
         token = result.event_notification_token
         if token and result.creative_status_code and (bid := tokens.read_feedback_token(token.payload)):
             loss_code = LOSS_CODES.get(result.creative_status_code, FILTERED)
-            yield Feedback(*bid, loss_code, result.minimum_bid_to_win)
+            to_win_cpm = result.price if result.minimum_bid_to_win is None else result.minimum_bid_to_win
+            yield Feedback(*bid, loss_code, to_win_cpm)

@@ -17,7 +17,6 @@ NOT_PRICE = frozenset((*range(1, 100), *range(104, 500)))
 REMEMBERED_WINS = 1000.0  # For the share that is billed.
 PRIOR_BILLED_WINS = 20
 LEAST_BILLED_SHARE = 0.05
-MOST_WAITING_PASSES = 64
 REPLAN_SHARE = 0.005  # Planning again is worth its cost once the money left has moved by this share.
 
 
@@ -71,7 +70,6 @@ class Learner:
             )
         self.calibration = self.bidder.calibration
         self.unsaved = False
-        self._waiting_passes: list[Bid] | None = None
         self._unbilled = 0.0  # Spend that the bidder has heard of, and the ledger has not.
 
     def to_bytes(self) -> bytes:
@@ -141,27 +139,6 @@ class Learner:
         if loss_code not in NOT_PRICE:
             self.bidder.lost(bid, None if min_to_win_nanos is None else from_nanos(min_to_win_nanos))
             self.unsaved = True
-
-    def passed(self, bid: Bid) -> None:
-        """An auction with no bid. It is learned from along with the result of the last bid that was sent.
-
-        Losses may be known only by timeout, so passes learned at once would crowd the recent results.
-        """
-        if self._waiting_passes is None or len(self._waiting_passes) >= MOST_WAITING_PASSES:
-            self.lost(bid)
-        else:
-            self._waiting_passes.append(bid)
-
-    def sent(self) -> list[Bid]:
-        """The passes that follow a bid, to give to `heard_of` once anything is known of it."""
-        self._waiting_passes = []
-        return self._waiting_passes
-
-    def heard_of(self, passes: list[Bid] | None) -> None:
-        if passes is self._waiting_passes:
-            self._waiting_passes = None
-        while passes:
-            self.lost(passes.pop(0))
 
     def converted(self, value: float, won_at: float, now: float) -> None:
         """A bid from before this bidder began is none of its own."""

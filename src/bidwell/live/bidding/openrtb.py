@@ -143,7 +143,8 @@ class FeedbackToken(Part):
 
 class BidFeedback(Part):
     creative_status_code: int | None = None
-    minimum_bid_to_win: Annotated[float, Meta(ge=0, le=1e9)] | None = None
+    minimum_bid_to_win: Annotated[float, Meta(ge=0, le=1e9)] | None = None  # A CPM, at first price.
+    price: Annotated[float, Meta(ge=0, le=1e9)] | None = None  # The same, at second price.
     event_notification_token: FeedbackToken | None = None
 
 

@@ -16,16 +16,12 @@ class Results:
 
     def unsent(self, offer: Offer) -> None:
         """No bid, or one outbid by another of our campaigns."""
-        if offer.bid.price:
-            offer.learner.lost(offer.bid)
-        else:
-            offer.learner.passed(offer.bid)
+        offer.learner.lost(offer.bid)
         self._log.add(offer, None if offer.price_nanos else 0)  # The market never saw an outbid offer.
 
     def unknown(self, offer: Offer | None) -> None:
         """A bid in shadow mode, one that could not be sent, or one still open at shutdown."""
         if offer:
-            offer.learner.heard_of(offer.passes)
             self._log.add(offer, None)
 
     def heard(self, notice: Notice, hold: Hold | None) -> None:
@@ -43,7 +39,6 @@ class Results:
             if hold and not hold.reported_lost:  # Or else a win may yet override it.
                 self._give_up(notice.ticket.serial, offer)
             return
-        offer.learner.heard_of(offer.passes)
         paid_nanos = None if notice.doubt_nanos else notice.paid_nanos
         # A win is learned before its bill if it can be: losses come at once, and alone they raise bids.
         priced = notice.kind == Kind.BILL or paid_nanos is not None or offer.bid.first_price
@@ -73,7 +68,6 @@ class Results:
 
     def _give_up(self, serial: int, offer: Offer) -> None:
         offer.learner.lost(offer.bid, offer.loss_code, offer.min_to_win_nanos)
-        offer.learner.heard_of(offer.passes)
         offer.given_up_as = serial
         self._given_up[serial % REMEMBERED] = offer
         self._log.add(offer, 0)

@@ -87,6 +87,7 @@ def _to_version_2(db: Connection, alter: "Operations") -> None:
         "placement", "size", "domain", "app", "device", "country",
     )  # fmt: skip
     event = {"booked_at": Double, "time": Double, "auction_time": Double} | dict.fromkeys(texts, Text)
+    define(tables, "landing_pages", {"campaign": Text, "creative": Text}, url=Text)
     define(tables, "exchanges", {"name": Text}, evidence=Text)
     define(
         tables, "alerts", {"kind": Text, "subject": Text},

@@ -35,6 +35,7 @@ ledger = define(
     ledger_time=Double, calendar_time=Double,
 )  # fmt: skip
 campaigns = define(TABLES, "campaigns", {"id": Text}, budget=BigInteger, basis=Text)
+landing_pages = define(TABLES, "landing_pages", {"campaign": Text, "creative": Text}, url=Text)
 accounts = define(TABLES, "accounts", ACCOUNT_KEY, **dict.fromkeys(TOTALS, BigInteger))
 workers = define(
     TABLES, "workers", {"id": BigInteger},

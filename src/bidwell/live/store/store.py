@@ -11,7 +11,17 @@ from bidwell.live.ledger.money import to_nanos
 from bidwell.live.settings import CampaignSettings
 from bidwell.live.store.database import Database, put
 from bidwell.live.store.migrations import migrate
-from bidwell.live.store.schema import TOTALS, accounts, alerts, campaigns, learners, leases, ledger, workers
+from bidwell.live.store.schema import (
+    TOTALS,
+    accounts,
+    alerts,
+    campaigns,
+    landing_pages,
+    learners,
+    leases,
+    ledger,
+    workers,
+)
 from bidwell.live.store.taking_turns import take_turn
 from bidwell.problem.errors import InputError
 
@@ -55,6 +65,19 @@ class Store(Database):
                 {"id": each.id, "budget": to_nanos(each.amount), "basis": _basis(each)} for each in settings
             ]
             put(db, campaigns, rows)
+            pages = [
+                {"campaign": each.id, "creative": creative.id, "url": creative.landing_url}
+                for each in settings
+                for creative in each.creatives
+                if creative.landing_url
+            ]
+            put(db, landing_pages, pages)
+
+    def landing_url(self, campaign: str, creative: str) -> str | None:
+        """The last that was published, since an ad may be clicked after it has left the settings."""
+        with self.reading() as db:
+            query = select(landing_pages.c.url).filter_by(campaign=campaign, creative=creative)
+            return db.execute(query).scalar()
 
     def turn(self, report: Report) -> Reply:
         with self.writing() as db:

@@ -1,6 +1,9 @@
 """The signed URLs of a bid: its win, bill, loss, conversion and click."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from bidwell.live.ledger.money import LARGEST_BUDGET, to_nanos
@@ -8,6 +11,7 @@ from bidwell.live.ledger.notices import Notice, read_notice
 from bidwell.live.ledger.prices import read_number
 from bidwell.live.ledger.tickets import Kind, Ticket
 from bidwell.live.settings import CampaignSettings, Exchange
+from bidwell.live.store.database import StoreError
 from bidwell.live.store.marks import MEMORY_SECONDS
 from bidwell.live.web.messages import (
     ACKNOWLEDGED,
@@ -25,6 +29,8 @@ PATHS = {kind.name.lower(): kind for kind in Kind}
 CLICK_ID_MACRO = "${BIDWELL_CLICK_ID}"
 CLICK_ID_PARAMETER = "bwclid"
 BAD_VALUE = text(400, f"value must be a number from 0 to {LARGEST_BUDGET:,.0f}")
+
+Found = TypeVar("Found")
 
 
 class NoticeEndpoint:
@@ -85,8 +91,16 @@ class NoticeEndpoint:
         campaign = self.campaign_of(ticket)
         creatives = campaign.creatives if campaign else ()
         landing_url = next((each.landing_url for each in creatives if each.id == ticket.creative), None)
-        if not landing_url:
-            return text(404, "this ad is no longer running")
+        if landing_url:
+            return self._redirect(request, ticket, landing_url)
+        after_lookup(
+            request,
+            partial(self._worker.store.landing_url, ticket.campaign, ticket.creative),
+            lambda url: self._redirect(request, ticket, url) if url else text(404, "this ad leads nowhere"),
+        )
+        return None
+
+    def _redirect(self, request: Request, ticket: Ticket, landing_url: str) -> Response | None:
         click_id = self._worker.tokens.click_id(ticket)
         location = _with_click_id(landing_url, click_id).encode()
         redirect = Response(302, headers=b"location: %b\r\n%b" % (location, NO_CACHE))
@@ -107,6 +121,22 @@ class NoticeEndpoint:
             request.respond(if_stored if stored else if_not)
 
         self._worker.record(notice, acknowledge)
+
+
+def after_lookup(
+    request: Request, look_up: Callable[[], Found], answer: Callable[[Found], Response | None]
+) -> None:
+    """Read the store in a thread, and then answer in the event loop."""
+
+    def go_on(lookup: asyncio.Future[Found]) -> None:
+        try:
+            response = answer(lookup.result())
+        except StoreError:
+            response = STORE_DOWN
+        if response:
+            request.respond(response)
+
+    asyncio.get_running_loop().run_in_executor(None, look_up).add_done_callback(go_on)
 
 
 def _with_click_id(landing_url: str, click_id: str) -> str:

@@ -1,15 +1,13 @@
 """`/postback`: a shop reports an order, with the id of the click that led to it."""
 
-import asyncio
 import re
 
 import msgspec
 
 from bidwell.live.ledger.tickets import Ticket
 from bidwell.live.store import early, events
-from bidwell.live.store.database import StoreError
-from bidwell.live.web.messages import STORE_DOWN, Request, Response, is_secret, only, parse_query, text
-from bidwell.live.web.notice_endpoint import NoticeEndpoint
+from bidwell.live.web.messages import Request, Response, is_secret, only, parse_query, text
+from bidwell.live.web.notice_endpoint import NoticeEndpoint, after_lookup
 from bidwell.live.worker import Worker
 
 LARGEST_BODY = 4096
@@ -49,16 +47,11 @@ class PostbackEndpoint:
         # One of them may be the value under another name, and an order cannot be corrected.
         if "value" not in fields and (unknown := sorted(fields.keys() - FIELDS)):
             return text(400, f"give the order's worth as value, or leave out the unknown fields {unknown!a}")
-
-        def go_on(lookup: asyncio.Future[Ticket | None]) -> None:
-            try:
-                response = self._convert(request, lookup.result(), shop, fields, order)
-            except StoreError:
-                response = STORE_DOWN
-            if response:
-                request.respond(response)
-
-        asyncio.get_running_loop().run_in_executor(None, self._ticket_of, click_id).add_done_callback(go_on)
+        after_lookup(
+            request,
+            lambda: self._ticket_of(click_id),
+            lambda ticket: self._convert(request, ticket, shop, fields, order),
+        )
         return None
 
     def _ticket_of(self, click_id: str) -> Ticket | None:
