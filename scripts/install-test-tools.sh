@@ -5,6 +5,8 @@ set -eu
 missing=""
 command -v chromium >/dev/null || missing="$missing chromium"
 command -v npm >/dev/null || missing="$missing nodejs npm"
+command -v promtool >/dev/null || missing="$missing prometheus"
+command -v systemd-analyze >/dev/null || missing="$missing systemd"
 command -v wrk >/dev/null || missing="$missing wrk"
 command -v pgbouncer >/dev/null || [ -x /usr/sbin/pgbouncer ] || missing="$missing pgbouncer"
 ls /usr/lib/*/faketime/libfaketimeMT.so.1 >/dev/null 2>&1 || missing="$missing libfaketime"
@@ -19,7 +21,8 @@ if [ -n "$missing" ]; then
     fi
 fi
 
-cd "$(dirname "$0")/../tests/live/prebid"
-if command -v npm >/dev/null && ! [ node_modules/.package-lock.json -nt package-lock.json ]; then
-    npm ci --silent --ignore-scripts --no-audit --no-fund
-fi
+for folder in "$(dirname "$0")"/../tests/live/prebid "$(dirname "$0")"/../tests/live/iab; do
+    if command -v npm >/dev/null && ! [ "$folder/node_modules/.package-lock.json" -nt "$folder/package-lock.json" ]; then
+        (cd "$folder" && npm ci --silent --ignore-scripts --no-audit --no-fund)
+    fi
+done

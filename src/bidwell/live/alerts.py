@@ -58,6 +58,10 @@ MESSAGES = {
         "right; or, if it was right, restart the server."
     ),
     "auction_log": "{count:,} rows of the auction log on {subject} were lost ({detail}). Make room for it.",
+    "frequency_memory": (
+        "{count:,} bids on {subject} were not placed, since a worker's table for frequency caps is full. "
+        "Raise frequency_megabytes, and restart."
+    ),
     "open_files": (
         "{count:,} connections to {subject} were refused, since a worker may open only {detail} files. Raise "
         "the limit (ulimit -n, or LimitNOFILE), or add workers."

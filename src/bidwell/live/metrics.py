@@ -16,7 +16,7 @@ from bidwell.live.status import ShownAlert, Standing
 NO_BID_REASONS = (
     "store_down", "tmax", "too_many_open", "no_campaign", "targeting", "blocked", "format", "deal",
     "currency", "value_error", "no_value", "floor", "budget", "roi", "pacing", "shadow", "error",
-    "expiry", "billing_id", "silent", "too_large",
+    "expiry", "billing_id", "silent", "too_large", "frequency", "no_user",
 )  # fmt: skip
 # Each counter's help text, its label, and the label's values.
 COUNTERS: dict[str, tuple[str, str, Sequence[str]]] = {

@@ -18,6 +18,7 @@ import uvloop
 
 from bidwell.live.bidding.learner import rehearse
 from bidwell.live.chores import MACHINE, Chores
+from bidwell.live.counting import Counting
 from bidwell.live.metrics import Metrics
 from bidwell.live.settings import Settings
 from bidwell.live.web import http
@@ -54,6 +55,7 @@ async def work(settings: Settings, next_order: NextOrder, shared: Shared, number
         refused=lambda: worker.ledger.alerts.add("open_files", MACHINE, f"{most_files:,}"),
     )
     chores = Chores(worker, writes_outcomes=number == 0)
+    counting = Counting(worker)
     gc.freeze()
     server = await asyncio.get_running_loop().create_server(
         lambda: http.Connection(listener), sock=shared.listening, backlog=4096
@@ -66,6 +68,7 @@ async def work(settings: Settings, next_order: NextOrder, shared: Shared, number
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(worker.run())
             tasks.create_task(chores.run())
+            tasks.create_task(counting.run())
             sweeping = tasks.create_task(listener.keep_sweeping())
             while order := await next_order():
                 try:
@@ -79,6 +82,7 @@ async def work(settings: Settings, next_order: NextOrder, shared: Shared, number
             await listener.drain(DRAIN_SECONDS)
             worker.stop()
         await chores.finish()
+        counting.finish()
 
 
 def work_for_supervisor(pipe: Connection, shared: Shared, number: int) -> None:

@@ -20,7 +20,7 @@ from bidwell.live.store.store import Store
 from bidwell.live.web.routes import Dashboard
 from bidwell.problem.errors import InputError
 
-NEED_RESTART = ("store", "host", "port", "workers", "exchanges")
+NEED_RESTART = ("store", "host", "port", "workers", "exchanges", "frequency_megabytes")
 
 log = logging.getLogger("bidwell")
 
@@ -116,6 +116,8 @@ def _prepare(settings: Settings) -> None:
         campaign.value_function()
         if campaign.history and not Path(campaign.history).exists():
             raise InputError(f"campaign {campaign.id!r}: there is no history at {campaign.history}")
+    for block_list in settings.block_lists.values():
+        block_list.read()
     rehearse_all(settings)
     if settings.auction_log:
         try:

@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 from bidwell.live.alerts import Alert
 from bidwell.live.bidding.auction_log import AuctionLog
 from bidwell.live.bidding.campaign import Campaign
+from bidwell.live.bidding.frequency import Caps
 from bidwell.live.bidding.results import Results
 from bidwell.live.bidding.roster import Roster
+from bidwell.live.bidding.tally import Tally
 from bidwell.live.clock import LARGEST_SKEW_SECONDS, Clock, uptime
 from bidwell.live.learners import restore
 from bidwell.live.ledger.ledger import Ledger
@@ -47,6 +49,8 @@ class Worker:
         self.ledger = Ledger(secrets.randbits(62) + 1, settings.exchanges)
         self.auction_log = AuctionLog(self.ledger.worker)
         self.results = Results(self.auction_log)
+        self.caps = Caps(self.ledger.worker, settings.frequency_megabytes)
+        self.tally = Tally()
         self.campaigns: dict[str, Campaign] = {}
         self.stopping = False
         self._waiting: list[tuple[Notice, Acknowledge | None]] = []
@@ -58,6 +62,8 @@ class Worker:
 
     async def configure(self, settings: Settings) -> None:
         """Put settings in force, all or nothing. Open bids and what was learned are kept."""
+        if any(each.frequency_cap for each in settings.campaigns):
+            await asyncio.to_thread(self.caps.catch_up, self.store, self.clock.calendar_time())
         old = self.campaigns
         new = [
             each for each in settings.campaigns if not (each.id in old and old[each.id].carries_over(each))
@@ -77,7 +83,7 @@ class Worker:
         self.token = settings.token or self.store.token
         self.auction_log.folder = settings.auction_log
         self.ledger.keep_events_seconds = settings.keep_events_days * 86_400
-        self.roster = Roster(campaigns, self.ledger)
+        self.roster = Roster(campaigns, self.ledger, settings.block_lists)
         self.roster.keep_time(self.clock.calendar_time())
 
     @property
@@ -190,10 +196,12 @@ class Worker:
         self.clock.follow_ledger(report.now, reply.reported_at, reply.now)
         self.ledger.accept(report, reply)
         self._log_alerts(reply.alerts)
+        self.tally.events.update(reply.booked)
         await _in_chunks(self._hear, reply.inbox)
         while expired := self.ledger.expire(reply.horizon, CHUNK):
             self.metrics.count("holds_expired", number=len(expired))
             for hold in expired:
+                self.caps.release(hold.ticket)
                 self._teach(self.results.timed_out, hold)
             await asyncio.sleep(0)
         await _in_chunks(self._repace, report.claims)
@@ -203,7 +211,9 @@ class Worker:
             if letter.kind in (Kind.CONVERSION, Kind.CLICK):
                 self._teach(self._learn_outcome, letter)
             else:
-                self._teach(self.results.heard, letter, self.ledger.hear(letter))
+                hold = self.ledger.hear(letter)
+                self.caps.hear(letter, hold)
+                self._teach(self.results.heard, letter, hold)
         elif isinstance(letter, Feedback):
             self.take_feedback(letter)
         elif isinstance(letter, Overdue) and (hold := self.ledger.hear_overdue(letter)):

@@ -8,12 +8,15 @@ from msgspec import Struct
 from bidwell.live.bidding import google, openrtb
 from bidwell.live.bidding.campaign import Campaign, Offer
 from bidwell.live.bidding.features import Context, Place, context_of, place_of
+from bidwell.live.bidding.frequency import Caps
 from bidwell.live.bidding.markup import Placed
 from bidwell.live.bidding.matching import dsa_terms
 from bidwell.live.bidding.openrtb import BidRequest, Deal, Imp
+from bidwell.live.bidding.privacy import Privacy, Visitor
 from bidwell.live.bidding.results import Results
 from bidwell.live.bidding.roster import Roster
 from bidwell.live.bidding.rules import Rulebook, Rules, Waits
+from bidwell.live.bidding.tally import Tally
 from bidwell.live.clock import Clock, uptime
 from bidwell.live.ledger.leases import Lease
 from bidwell.live.ledger.ledger import Ledger
@@ -42,6 +45,12 @@ class Call(Struct, gc=False):
     deadline_uptime: float
     creatives: int = 0  # Those that suit the request.
     reason: str = ""  # Why there are none.
+    # For the tally: the creatives that got through the earlier stages, and the latest imp's later ones.
+    running: int = 0
+    targeted: int = 0
+    fitting: int = 0
+    matched: int = 0
+    visitor: Visitor | None = None
     currency: str | None = None  # Of the response, once it has a bid.
     whole: dict[str, Any] | None = None
 
@@ -56,7 +65,13 @@ class Bidding:
         clock: Clock,
         results: Results,
         metrics: Metrics,
+        tally: Tally,
+        privacy: Privacy,
+        caps: Caps,
     ) -> None:
+        self._tally = tally
+        self._privacy = privacy
+        self._caps = caps
         self._exchange = exchange
         self._roster = roster
         self._index = roster.index
@@ -90,7 +105,10 @@ class Bidding:
         """Bid on a call that was matched just now."""
         bids = []
         for position, imp in enumerate(call.request.imp):
+            call.matched = 0
             outcome = self._bid(call, position, imp, hurried) if call.creatives else call.reason
+            stages = self._index, call.running, call.targeted, call.creatives, call.fitting, call.matched
+            self._tally.matched[stages] += 1
             if isinstance(outcome, str):
                 self._metrics.count("no_bids", outcome)
             else:
@@ -101,7 +119,13 @@ class Bidding:
         """Take back a bid that will not be sent."""
         self._metrics.count("no_bids", reason)
         if hold := self._ledger.withdraw(placed.ticket):
+            self._caps.release(hold.ticket)
             self._results.unknown(hold.offer)
+
+    def _visitor(self, call: Call) -> Visitor:
+        if call.visitor is None:
+            call.visitor = self._privacy.visitor(call.request, call.place.country)
+        return call.visitor
 
     def _candidates(self, call: Call) -> tuple[int, str]:
         """The creatives that suit a request, and the reason if there are none."""
@@ -112,13 +136,19 @@ class Bidding:
             return 0, "too_many_open"
         if not (creatives := self._roster.running & self._usable):
             return 0, "no_campaign"
-        if not (creatives := creatives & self._index.targeting(call.place)):
+        call.running = creatives
+        creatives &= self._index.targeting(call.place)
+        if creatives and self._index.targets_visitors:
+            creatives &= self._index.for_visitor(self._visitor(call), call.request, call.place)
+        if not creatives:
             return 0, "targeting"
+        call.targeted = creatives
         return creatives & self._index.unblocked(call.request, self._seat), "blocked"
 
     def _bid(self, call: Call, position: int, imp: Imp, hurried: bool) -> Placed | str:
         """The bid for one imp, or the reason for none."""
-        if not (creatives := call.creatives & self._index.fitting(imp, self._exchange)):
+        creatives = call.fitting = call.creatives & self._index.fitting(imp, self._exchange)
+        if not creatives:
             return "format"
         if (waits := self._rulebook.waits(imp)) is None:
             return "expiry"
@@ -127,7 +157,9 @@ class Bidding:
         context = context_of(self._exchange.name, call.place, imp)
         outcome = self._best_offer(call, position, context, creatives, hurried)
         if isinstance(outcome, Offer):
+            campaign = outcome.lease.campaign
             outcome = self._place(call, imp, outcome, waits)
+            self._tally.asked[campaign, outcome if isinstance(outcome, str) else ""] += 1
         if isinstance(outcome, Placed):
             outcome.billing_id = billing_id
             outcome.with_dsa = bool(call.request.regs and dsa_terms(call.request))
@@ -152,6 +184,7 @@ class Bidding:
                 if not (creatives := creatives & in_any_deal):
                     return "deal"
 
+        call.matched = creatives
         best: Offer | None = None
         reason = ""
         offers = 0
@@ -169,12 +202,14 @@ class Bidding:
                 return outcome
             if isinstance(outcome, str):
                 reason = outcome
+                self._tally.asked[settings.id, reason] += 1
             else:
                 offers += 1
                 if best is None or outcome.cost_nanos > best.cost_nanos:
                     best, outcome = outcome, best
                 if outcome:
                     self._results.unsent(outcome)
+                    self._tally.asked[outcome.lease.campaign, "outbid"] += 1
             creatives &= ~index.of_campaign[settings.id]
             if not creatives or offers == contenders:
                 break
@@ -190,6 +225,10 @@ class Bidding:
         ways: list[Deal | None],
     ) -> Offer | Placed | str:
         """One campaign's offer, by the first of `ways` in which it will bid. None is the open auction."""
+        if campaign.settings.frequency_cap and (
+            reason := self._caps.refusal(campaign.settings, self._visitor(call), call.calendar_time)
+        ):
+            return reason
         request = call.request
         imp = request.imp[position]
         value_cpm: float | str | None = campaign.settings.value_cpm
@@ -230,7 +269,7 @@ class Bidding:
         if uptime() >= call.deadline_uptime:
             return "tmax"
         try:
-            call.whole = call.whole or openrtb.read_whole(call.body)
+            call.whole = call.whole or self._visitor(call).redact(openrtb.read_whole(call.body))
         except ValueError:
             return "value_error"
         value_cpm = campaign.value_cpm(call.whole, position)
@@ -290,6 +329,10 @@ class Bidding:
             creative=rules.creative.id,
             deal=rules.deal[:LONGEST_ID] if rules.deal else "",
         )
+        settings = self._roster.campaigns[lease.campaign].settings
+        if settings.frequency_cap and not self._caps.open(ticket, settings, self._visitor(call)):
+            ledger.alerts.add("frequency_memory", self._exchange.name)
+            return "frequency"
         ledger.reserve(lease, ticket, offer)
         # Until the store has heard of so long a hold, it would not outlast a crash.
         covered = waits.win_seconds <= ledger.longest_win_seconds

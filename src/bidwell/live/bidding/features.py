@@ -1,13 +1,14 @@
 """What a request says of an imp's setting, in the plain words that are matched, learned and recorded."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 import pycountry
 
-from bidwell.live.bidding.openrtb import BidRequest, Imp
+from bidwell.live.bidding.openrtb import BidRequest, Geo, Imp
 from bidwell.live.ledger.tickets import Features
 
 LONGEST_TEXT = 100
@@ -16,6 +17,7 @@ _HOST = re.compile(r"(?:[a-z]+://)?([^/:?#]*)")
 # Sellers write these texts, and they end up in spreadsheets, where other signs could start a formula.
 _UNSAFE = re.compile(r"^-|[^\w./:|~-]")
 _THREE_LETTERS = {country.alpha_2: country.alpha_3 for country in pycountry.countries}
+_TWO_LETTERS = {three: two for two, three in _THREE_LETTERS.items()}
 
 
 class Place(NamedTuple):
@@ -50,6 +52,18 @@ def context_of(exchange: str, place: Place, imp: Imp) -> Context:
         slot = slot.format[0]  # type: ignore[assignment]
     size = (slot.w, slot.h) if slot else None
     return _context(exchange, place, str(imp.tagid or "")[:LONGEST_TEXT], size)
+
+
+def region_of(geo: Geo, country: str) -> str:
+    """US-CA, whether or not the exchange writes the country in front."""
+    region = str(geo.region or "")[:LONGEST_TEXT].upper()
+    return region if "-" in region else f"{_TWO_LETTERS.get(country)}-{region}"
+
+
+def city_name(text: object) -> str:
+    """The same for São Paulo and SAO PAULO."""
+    letters = unicodedata.normalize("NFKD", str(text or "")[:LONGEST_TEXT].casefold())
+    return "".join(filter(str.isalnum, letters))
 
 
 def host_of(address: str | int) -> str:

@@ -4,22 +4,25 @@ Where a seller sets a term and a creative does not say enough to be checked agai
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from bidwell.live.bidding import creatives
-from bidwell.live.bidding.features import Place, host_of
+from bidwell.live.bidding.features import Place, city_name, host_of, region_of
 from bidwell.live.bidding.openrtb import (
     Banner,
     BidRequest,
     Deal,
     DsaTerms,
+    Geo,
     Imp,
     RegulationsExtension,
     Text,
     Video,
 )
+from bidwell.live.bidding.privacy import Visitor
 from bidwell.live.settings import CampaignSettings, Creative, Exchange
+from bidwell.live.settings.block_lists import BlockList
 
 IAB_1 = 1  # The one taxonomy whose codes name their parents: IAB7-39 is in IAB7.
 NO_LANGUAGE = "xx"
@@ -29,7 +32,7 @@ UNKNOWN = None  # The key of the creatives that do not state a facet.
 
 
 class Index:
-    def __init__(self, campaigns: Sequence[CampaignSettings]) -> None:
+    def __init__(self, campaigns: Sequence[CampaignSettings], block_lists: Mapping[str, BlockList]) -> None:
         self.creatives: list[tuple[CampaignSettings, Creative]] = []
         self.of_campaign: dict[str, int] = defaultdict(int)
         self._sets: dict[str, dict[Hashable, int]] = defaultdict(dict)
@@ -42,12 +45,24 @@ class Index:
                     for key in keys or [UNKNOWN]:
                         self._sets[facet][key] = self._sets[facet].get(key, 0) | bit
         self.targeting = lru_cache(10_000)(self._targeting)
+        self.targets_visitors = any(
+            each.regions or each.cities or each.audience_segments for each in campaigns
+        )
+        listing = self._sets["block list"]
+        self._block_lists = [(each, listing[name]) for name, each in block_lists.items() if name in listing]
 
     def usable_on(self, exchange: Exchange) -> int:
         usable = self._any("exchange", (UNKNOWN, exchange.name))
         if exchange.markup:
             usable &= self._any("markup", (True,))
         return usable & ~self._unknown("adomain") if exchange.needs_adomain else usable
+
+    def for_visitor(self, visitor: Visitor, request: BidRequest, place: Place) -> int:
+        """The creatives whose campaigns want this region, city and audience."""
+        geo = (request.device and request.device.geo) or Geo()
+        wanted = self._any("region", (UNKNOWN, region_of(geo, place.country)))
+        wanted &= self._any("city", (UNKNOWN, city_name(geo.city) if visitor.consent else UNKNOWN))
+        return wanted & self._any("audience", (UNKNOWN, *visitor.audience_segments()))
 
     def unblocked(self, request: BidRequest, seat: str | None) -> int:
         """The creatives that the seller's lists allow."""
@@ -86,7 +101,10 @@ class Index:
         wanted = self._any("place", (UNKNOWN, ("app", place.app)) if place.app else (UNKNOWN, *sites))
         wanted &= self._any("country", (UNKNOWN, place.country))
         wanted &= self._any("device", (UNKNOWN, place.device_type))
-        return wanted & ~self._any("blocked site", sites)
+        for block_list, listing in self._block_lists:
+            if wanted & listing and block_list.blocks(sites, place.app):
+                wanted &= ~listing
+        return wanted & ~self._any("blocked site", (*sites, ("app", place.app.lower())))
 
     def _by_category(self, request: BidRequest) -> int:
         taxonomy = request.cattax or IAB_1
@@ -164,7 +182,14 @@ def _targeting_facets(campaign: CampaignSettings) -> dict[str, Sequence[Hashable
     return {
         "exchange": campaign.exchanges,
         "place": [*map(host_of, campaign.domains), *(("app", bundle) for bundle in campaign.apps)],
-        "blocked site": [host_of(domain) for domain in campaign.blocked_domains],
+        "blocked site": [
+            *map(host_of, campaign.blocked_domains),
+            *(("app", bundle.lower()) for bundle in campaign.blocked_apps),
+        ],
+        "block list": campaign.block_lists,
+        "region": [region.upper() for region in campaign.regions],
+        "city": [city_name(city) for city in campaign.cities],
+        "audience": campaign.audience_segments,
         "country": [country.upper() for country in campaign.countries],
         "device": campaign.device_types,
         "deal": campaign.deals,

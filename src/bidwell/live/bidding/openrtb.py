@@ -115,13 +115,41 @@ class App(Part):
     bundle: Text | None = None
 
 
+# Few campaigns read the fields of type `Any`, so an odd value there does not make a request invalid.
 class Geo(Part):
     country: str | None = None
+    region: Any = None
+    city: Any = None
 
 
 class Device(Part):
     geo: Geo | None = None
     devicetype: int | None = None
+    ifa: Any = None
+    lmt: Any = None
+    dnt: Any = None
+
+
+class Segment(Part):
+    id: Text | None = None
+
+
+class Data(Part):
+    id: Text | None = None
+    name: Text | None = None
+    segment: list[Segment] | None = None
+
+
+class UserExtension(Part):
+    consent: str | None = None
+
+
+class User(Part):
+    id: Text | None = None
+    buyeruid: Text | None = None
+    consent: str | None = None
+    data: list[Data] | None = None
+    ext: UserExtension | list[Any] | None = None
 
 
 class DsaTerms(Part):
@@ -129,11 +157,20 @@ class DsaTerms(Part):
     pubrender: int | None = None
 
 
-class RegulationsExtension(Part):
+class Signals(Part):
+    coppa: Any = None
+    gdpr: Any = None
+    us_privacy: Any = None
+    gpp: Any = None
+    gpp_sid: Any = None
+    gpc: Any = None
+
+
+class RegulationsExtension(Signals):
     dsa: DsaTerms | None = None
 
 
-class Regulations(Part):
+class Regulations(Signals):
     ext: RegulationsExtension | list[Any] | None = None  # PHP writes an empty object as a list.
 
 
@@ -160,6 +197,7 @@ class BidRequest(Part):
     dooh: Site | None = None
     regs: Regulations | None = None
     device: Device | None = None
+    user: Raw = Raw()
     at: int | None = None
     test: int | bool | None = None
     tmax: float | None = None
@@ -178,6 +216,7 @@ class BidRequest(Part):
 
 # Not strict, since exchanges send numbers in quotes.
 _decode_request = msgspec.json.Decoder(BidRequest, strict=False).decode
+read_user = msgspec.json.Decoder(User | list[Any] | None, strict=False).decode
 read_imp_extension = msgspec.json.Decoder(ImpExtension, strict=False).decode
 read_request_extension = msgspec.json.Decoder(RequestExtension, strict=False).decode
 _ALL_BUT_BRACKETS = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[^"\[\]{}]++')

@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from bidwell.live.bidding.campaign import Campaign
 from bidwell.live.bidding.matching import Index
 from bidwell.live.ledger.ledger import Ledger
+from bidwell.live.settings.block_lists import BlockList
 
 
 class Roster:
-    def __init__(self, campaigns: Mapping[str, Campaign], ledger: Ledger) -> None:
+    def __init__(
+        self, campaigns: Mapping[str, Campaign], ledger: Ledger, block_lists: Mapping[str, BlockList]
+    ) -> None:
         self.campaigns = campaigns
-        self.index = Index([campaign.settings for campaign in campaigns.values()])
+        self.index = Index([campaign.settings for campaign in campaigns.values()], block_lists)
         self.running = 0  # A set of creatives.
         self._ledger = ledger
         self._not_yet_asked = 0

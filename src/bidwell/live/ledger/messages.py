@@ -95,3 +95,4 @@ class Reply(Struct, kw_only=True):
     inbox: list[Mail]
     conduct: dict[str, Conduct]
     alerts: list[Alert]  # Those that this turn raised, with their totals.
+    booked: Mapping[tuple[str, str], int]  # Counts of what was new in its notices, by campaign and name.

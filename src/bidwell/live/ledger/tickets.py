@@ -57,6 +57,10 @@ class Ticket(Struct, array_like=True, kw_only=True, gc=False):
     creative: str = ""
     deal: str = ""
 
+    # Under a frequency cap: a keyed hash of the campaign and the user, and a calendar time.
+    viewer: int = 0
+    counts_until: int = 0
+
     @property
     def bid_id(self) -> str:
         return f"{self.worker:x}-{self.serial or self.imp}"

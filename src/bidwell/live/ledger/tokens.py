@@ -88,6 +88,14 @@ class Tokens:
         """It can report one shop's orders, and nothing else."""
         return self._digest("postback", shop, 24).hex()
 
+    def user_key(self) -> bytes:
+        """For hashing users' ids."""
+        return self._digest("users", "", 32)
+
+    def api_token(self) -> str:
+        """It can read and change campaigns, and nothing else."""
+        return self._digest("api", "", 24).hex()
+
     def _tags_of(self, body: bytes) -> bytes:
         tags = self._tags.copy()
         tags.update(body)

@@ -17,6 +17,7 @@ from bidwell.problem.terms import to_seconds
 ValueFunction = Callable[[dict[str, Any], dict[str, Any]], float | None]
 CostPerAction = Annotated[float, Meta(ge=1e-6, le=1e9)]
 Flag = Annotated[int, Meta(ge=0, le=1)]
+Word = Annotated[str, Meta(pattern=r"\w")]
 SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 MOST_EXCLUDED = 64
 _DOMAIN = re.compile(r"(?i)(https?://)?\w[\w.-]*(:\d+)?/?")
@@ -28,6 +29,14 @@ class Dsa(Section, frozen=True):
     behalf: Annotated[str, Meta(min_length=1, max_length=100)]
     paid: Annotated[str, Meta(min_length=1, max_length=100)]
     adrender: Flag = 0  # Whether the markup shows this itself.
+
+
+class FrequencyCap(Section, frozen=True):
+    """At most this many impressions for one user in any stretch of this length."""
+
+    impressions: Annotated[int, Meta(ge=1, le=100)]
+    hours: Annotated[float, Meta(gt=0, le=90 * 24)]
+    without_id: Literal["pass", "bid"] = "pass"
 
 
 class Creative(Section, frozen=True):
@@ -100,7 +109,13 @@ class CampaignSettings(Section, frozen=True):
     domains: tuple[str, ...] = ()
     blocked_domains: tuple[str, ...] = ()
     apps: tuple[str, ...] = ()
+    blocked_apps: tuple[Word, ...] = ()
+    block_lists: tuple[str, ...] = ()
     countries: tuple[str, ...] = ()
+    regions: tuple[str, ...] = ()
+    cities: tuple[Word, ...] = ()
+    audience_segments: tuple[Word, ...] = ()
+    frequency_cap: FrequencyCap | None = None
     device_types: tuple[int, ...] = ()
     deals: tuple[str, ...] = ()
 
@@ -238,6 +253,9 @@ class CampaignSettings(Section, frozen=True):
         for code in self.countries:
             if not re.fullmatch("[A-Za-z]{3}", code):
                 raise InputError(f'needs three-letter codes, such as "FRA", in countries, not {code!r}')
+        for code in self.regions:
+            if not re.fullmatch("[A-Za-z]{2}-[A-Za-z0-9]{1,3}", code):
+                raise InputError(f'needs ISO 3166-2 codes, such as "US-CA", in regions, not {code!r}')
         for domain in (*self.domains, *self.blocked_domains):
             if not _DOMAIN.fullmatch(domain.strip()):
                 raise InputError(

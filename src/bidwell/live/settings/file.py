@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from bidwell.live.settings.block_lists import BlockList
 from bidwell.live.settings.campaigns import CampaignSettings
 from bidwell.live.settings.exchanges import Exchange, with_presets
 from bidwell.live.settings.fields import Section, Token, check_unique
@@ -37,6 +39,9 @@ class Settings(Section, frozen=True):
     auction_log: str | None = None
     keep_events_days: Annotated[float, Meta(ge=36, le=36_500)] = 400.0
     rates: dict[str, Annotated[float, Meta(ge=1e-9, le=1e9)]] = field(default_factory=dict)
+    block_lists: dict[str, BlockList] = field(default_factory=dict)
+    tcf_vendor_id: Annotated[int, Meta(ge=1, le=65_535)] | None = None
+    frequency_megabytes: Annotated[int, Meta(ge=1, le=65_536)] = 256
 
     def __post_init__(self) -> None:
         check_unique("campaign", "id", (campaign.id for campaign in self.campaigns))
@@ -46,7 +51,7 @@ class Settings(Section, frozen=True):
             if not re.fullmatch("[A-Z]{3}/[A-Z]{3}", pair):
                 raise InputError(f'a rate is written "EUR/USD" = 1.10, for 1.10 USD per EUR, not {pair!r}')
         for campaign in self.campaigns:
-            self._check_exchanges(campaign)
+            self.check(campaign)
 
     @property
     def own_url(self) -> str:
@@ -63,6 +68,16 @@ class Settings(Section, frozen=True):
                 return exchange
         known = ", ".join(exchange.name for exchange in self.exchanges)
         raise InputError(f"there is no exchange named {name!r}: the settings have {known}")
+
+    def check(self, campaign: CampaignSettings) -> None:
+        """That a campaign suits the rest of the settings."""
+        self._check_exchanges(campaign)
+        for name in campaign.block_lists:
+            if name not in self.block_lists:
+                raise InputError(
+                    f"campaign {campaign.id!r} has {name!r} in block_lists, but the settings file names no "
+                    f'such list: add block_lists = {{ {name} = "FILE" }} at its top'
+                )
 
     def _check_exchanges(self, campaign: CampaignSettings) -> None:
         """Each creative must suit at least one of the exchanges that its campaign buys on."""
@@ -89,9 +104,10 @@ def read_settings(path: Path, **overrides: Any) -> Settings:
         if not document:
             raise InputError("it holds no settings: add a [[campaign]]")
         document["exchange"] = with_presets(document.get("exchange", {}))
-        written = msgspec.convert(document, Settings)
-        settings = msgspec.convert(document | overrides, Settings) if overrides else written
         folder = path.resolve().parent
+        convert = partial(msgspec.convert, type=Settings, dec_hook=lambda _, file: _list_in(folder, file))
+        written = convert(document)
+        settings: Settings = convert(document | overrides) if overrides else written
         log = settings.auction_log or ("shadow-bids" if settings.shadow else None)
         return replace(
             settings,
@@ -111,6 +127,10 @@ def is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def _list_in(folder: Path, file: Any) -> BlockList:
+    return BlockList(folder / msgspec.convert(file, str))
 
 
 def _with_history_in(folder: Path, campaign: CampaignSettings) -> CampaignSettings:

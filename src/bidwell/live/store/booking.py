@@ -10,8 +10,10 @@ from bidwell.live.ledger.notices import Notice
 from bidwell.live.ledger.tickets import Kind
 from bidwell.live.store import early, events
 from bidwell.live.store.accounts import Account, read_accounts
+from bidwell.live.store.activity import counts_of
 from bidwell.live.store.database import put
 from bidwell.live.store.evidence import LONGEST_DELAY_IN_BILL_TIMES
+from bidwell.live.store.exposures import record_exposures
 from bidwell.live.store.marks import BILLED, EARLY, KEPT, LOST, UNFILLED, WON, Marks
 from bidwell.live.store.schema import accounts, leases, wins
 from bidwell.live.store.turn import Turn
@@ -57,6 +59,11 @@ def book(turn: Turn) -> None:
     _track_wins(turn, fresh)
     _show_releases(turn, fresh)
     events.record(turn, [notice for notice, _ in fresh])
+    won = [
+        notice.ticket for notice, seen in results if notice.kind != Kind.LOSS and not seen & (WON | BILLED)
+    ]
+    record_exposures(turn.db, turn.number, won)
+    turn.booked = counts_of(won, (notice for notice, _ in fresh))
 
 
 def _fresh_results(marks: Marks, notices: list[Notice]) -> list[Fresh]:

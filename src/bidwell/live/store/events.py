@@ -99,10 +99,11 @@ def _bill(bill: Notice, place: int) -> dict[str, Any]:
 
 
 def _outcome(notice: Notice) -> dict[str, Any]:
+    anonymous = msgspec.structs.replace(notice.ticket, viewer=0)
     return {
         "key": outcome_key(notice),
         "kind": notice.kind.name.lower(),
         "reference": notice.reference,
         "revenue": notice.revenue_nanos,
-        "ticket": msgspec.msgpack.encode(notice.ticket) if notice.kind == Kind.CLICK else b"",
+        "ticket": msgspec.msgpack.encode(anonymous) if notice.kind == Kind.CLICK else b"",
     }

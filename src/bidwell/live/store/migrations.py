@@ -103,7 +103,17 @@ def _to_version_2(db: Connection, alter: "Operations") -> None:
         **event, turn=BigInteger, kind=Text, reference=Text, revenue=BigInteger, ticket=LargeBinary,
     )  # fmt: skip
     define(tables, "early", {"bid": Text, "key": Text}, bill_by=Double, notice=LargeBinary)
+    define(tables, "exposures", {"turn": BigInteger}, until=Double, wins=LargeBinary)
+    define(tables, "activity", {"span": Text, "start": BigInteger, "campaign": Text}, counts=Text)
+    define(
+        tables, "revisions", {"number": BigInteger},
+        campaign=Text, revision=BigInteger, time=Double, author=Text,
+        filed=Text, overrides=Text, changes=Text,
+    )  # fmt: skip
     tables.create_all(db)
+    alter.create_index("bidwell_exposures_until", "bidwell_exposures", ["until"])
+    alter.create_index("bidwell_activity_campaign", "bidwell_activity", ["campaign", "span", "start"])
+    alter.create_index("bidwell_revisions_campaign", "bidwell_revisions", ["campaign"])
     alter.create_index("bidwell_early_key", "bidwell_early", ["key"])
     alter.create_index("bidwell_early_due", "bidwell_early", ["bill_by"])
     alter.create_index("bidwell_wins_due", "bidwell_wins", ["bill_by"])

@@ -72,6 +72,15 @@ outcomes = define(
     **_EVENT, turn=BigInteger, kind=Text, reference=Text, revenue=BigInteger, ticket=LargeBinary,
 )  # fmt: skip
 early = define(TABLES, "early", {"bid": Text, "key": Text}, bill_by=Double, notice=LargeBinary)
+exposures = define(TABLES, "exposures", {"turn": BigInteger}, until=Double, wins=LargeBinary)
+activity = define(TABLES, "activity", {"span": Text, "start": BigInteger, "campaign": Text}, counts=Text)
+revisions = define(
+    TABLES, "revisions", {"number": BigInteger},
+    campaign=Text, revision=BigInteger, time=Double, author=Text, filed=Text, overrides=Text, changes=Text,
+)  # fmt: skip
+Index("bidwell_exposures_until", exposures.c.until)
+Index("bidwell_activity_campaign", activity.c.campaign, activity.c.span, activity.c.start)
+Index("bidwell_revisions_campaign", revisions.c.campaign)
 Index("bidwell_early_key", early.c.key)
 Index("bidwell_early_due", early.c.bill_by)
 Index("bidwell_wins_due", wins.c.bill_by)

@@ -15,11 +15,13 @@ from sqlalchemy import Connection, bindparam, select
 
 from bidwell.live.alerts import SHOWN_SECONDS, Alert
 from bidwell.live.ledger.messages import LEASE_SECONDS, Forgotten, Mail, Reply, Report
+from bidwell.live.store.activity import forget_old_activity
 from bidwell.live.store.booking import book
 from bidwell.live.store.database import put
 from bidwell.live.store.early import forget_unwon
 from bidwell.live.store.events import forget_old_events
 from bidwell.live.store.evidence import Dossier
+from bidwell.live.store.exposures import forget_old_exposures
 from bidwell.live.store.leasing import grant_claims, reclaim
 from bidwell.live.store.marks import forget_old_marks
 from bidwell.live.store.overdue import settle_overdue
@@ -97,6 +99,7 @@ def take_turn(db: Connection, report: Report) -> Reply:
         inbox=unread + turn.mail[report.worker],
         conduct={name: turn.dossier.on(name).conduct(each) for name, each in report.exchanges.items()},
         alerts=_store_alerts(turn),
+        booked=turn.booked,
     )
 
 
@@ -165,5 +168,7 @@ def _store_alerts(turn: Turn) -> list[Alert]:
 def _sweep(turn: Turn) -> None:
     forget_old_marks(turn.db, turn.horizon)
     forget_unwon(turn.db, turn.horizon)
+    forget_old_exposures(turn.db, turn.report.calendar_time)
+    forget_old_activity(turn.db, turn.report.calendar_time)
     forget_old_events(turn.db, turn.now - turn.report.keep_events_seconds)
     turn.db.execute(alerts.delete().where(alerts.c.seen_at < turn.now - SHOWN_SECONDS))

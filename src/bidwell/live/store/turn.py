@@ -1,6 +1,6 @@
 """What the steps of one turn share."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -22,6 +22,7 @@ class Turn:
     live_workers: set[int]
     dossier: Dossier
     alerts: Alerts = field(default_factory=Alerts)
+    booked: Counter[tuple[str, str]] = field(default_factory=Counter)
     mail: dict[int, list[Mail]] = field(default_factory=lambda: defaultdict(list))
 
     def send(self, worker: int, letter: Mail) -> None:
