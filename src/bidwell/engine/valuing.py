@@ -5,37 +5,29 @@
 The base is the value given, or else a fixed unit. Strategies rank auctions by score, which keeps its scale
 while the level of values is still being found. The calibration is outcomes over the scores of wins as they
 were bid, before the model had seen their results. So whatever optimism won an auction is not credited.
-
-Every win is learned as a failure, and every outcome as a success besides. The model's odds are then
-outcomes per win, and an outcome need not be matched with its win.
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bidwell.engine.clock import CLOSING_SHARE, MARGIN_DEVIATIONS, FlightState, tick
-from bidwell.jit.kernels import Floats, hot_step
-from bidwell.jit.records import Record
+from bidwell.jit.kernels import Floats, hot_step, step
+from bidwell.jit.records import SCRATCH, Record
 from bidwell.jit.subroutines import subroutine
 from bidwell.oracles.market.conversions import conversion_size, unreported_error
-from bidwell.oracles.values.model import (
-    ValueWeights,
-    learn_chance,
-    learn_size,
-    refresh,
-    refresh_is_due,
-    relative_size,
-    summed,
-)
-from bidwell.oracles.values.waiting import ROOM, Waiting, add, arrived_shares, draw, drop_learned, share_at
-from bidwell.problem.features import Features
+from bidwell.oracles.values.delays import arrived_shares, share_at
+from bidwell.oracles.values.learner import ValueLearner, log_odds, study
+from bidwell.oracles.values.lessons import Lessons, add, add_copy, draw, fullness, thin_out, tokens_of
+from bidwell.oracles.values.model import look_up, relative_size
 
 NOT_GIVEN = -1.0  # In place of a value.
 OPTIMISM = 0.5  # Standard errors added to the log of a score, so that what is little known gets tried.
 LARGEST_LOG_FACTOR = 6.0
 LEVEL_MEMORY = 500.0  # Outcomes.
-OFFSET_MEMORY = 100.0  # Shorter, or the weights would take up a change in the level that they all share.
+CROWDED = 0.75  # Once this share of the room for waiting is taken, the clock ticks early.
 # Until outcomes tell, wins are taken to return this many times what the floor asks of their cost.
 OPENING_RETURN, OPENING_OUTCOMES = 2.0, 60.0
 STAKED_SHARE, MOST_STAKED_PERIODS = 0.1, 3.0  # Of the budget, a floor lets it spend this on that belief.
@@ -45,39 +37,46 @@ class Valuer(Record):
     unit: float  # The base where no value is given; 0 until that happens.
     latest_base: float
     blind: bool  # Whether to give all auctions one value.
+    hears_clicks: bool
+    peers_convert: bool  # Whether another bidder for the campaign has told of an outcome.
     scores_won: float
     scores_waiting: float
     # Fading sums over what has been learned from:
     scores: float
     outcome_value: float
-    odds: float  # The scores, without their optimism or size,
-    featured_outcomes: float  # and the count of outcomes that came with features.
-    model: ValueWeights
-    waiting: Waiting
+    learner: ValueLearner
+    waiting: Lessons
+    for_peers: Annotated[Lessons, SCRATCH]  # It has no room until they ask.
 
 
 @hot_step
 def appraise(valuer: Valuer, flight: FlightState, given: float) -> tuple[float, float]:
     """The base and the score of the request in hand."""
-    account = flight.account
+    account, model = flight.account, valuer.learner.model
     base = valuer.unit if given == NOT_GIVEN else given
     if valuer.unit and given != NOT_GIVEN:
         base /= account.forecast.calibration
-    if not valuer.model.outcomes:
+    if not (model.outcome.events or model.click.events):
         return base, base
-    s, v = summed(valuer.model.chance, account.features)
+    look_up(model, account.features.tokens[: account.features.count])
+    s, v = log_odds(valuer.learner)
     optimism = OPTIMISM * math.sqrt(v) if given == NOT_GIVEN else 0.0
     factor = math.exp(min(max(s + optimism, -LARGEST_LOG_FACTOR), LARGEST_LOG_FACTOR))
-    return base, base * factor * relative_size(valuer.model, account.features)
+    return base, base * factor * relative_size(model)
 
 
 @hot_step
 def stake_left(valuer: Valuer, flight: FlightState) -> float:
     """The most that may still be bid before any outcome has shown that wins are worth something."""
     account = flight.account
-    if not valuer.unit or not account.terms.hurdle or flight.conversions.count:
+    if not valuer.unit or not account.terms.hurdle or _has_converted(valuer, flight):
         return math.inf
     return max(_stake(flight) - account.books.spend - account.books.held, 0.0)
+
+
+@hot_step
+def _has_converted(valuer: Valuer, flight: FlightState) -> bool:
+    return flight.conversions.count > 0 or valuer.peers_convert
 
 
 @hot_step
@@ -97,21 +96,48 @@ def note_win(
     if not valuer.unit:  # Conversions are to be compared with scores, which the calibration multiplies.
         flight.clock.value_won += value - score
     valuer.scores_won += score
-    note(valuer, flight, time, base, score, 0.0)
+    note(valuer, flight, time, base, score, 0.0, False)
+    if valuer.hears_clicks:
+        note(valuer, flight, time, base, 0.0, 0.0, True)
     if valuer.unit and not valuer.outcome_value:  # The opening guess follows the prices paid.
         set_level(valuer, flight)
 
 
 @hot_step
+def note_click(valuer: Valuer, flight: FlightState, won_at: float, base: float) -> None:
+    if valuer.unit and not valuer.blind:  # A given value allows for clicks already.
+        valuer.hears_clicks = True
+        note(valuer, flight, won_at, base, 0.0, 1.0, True)
+
+
+@hot_step
 def note(
-    valuer: Valuer, flight: FlightState, won_at: float, base: float, score: float, outcome: float
+    valuer: Valuer,
+    flight: FlightState,
+    won_at: float,
+    base: float,
+    score: float,
+    size: float,
+    of_clicks: bool,
 ) -> None:
-    """Keep a win or an outcome, with the features in hand, until it is time to learn from it."""
+    """Keep a win or an event, with the features in hand, until it is time to learn from it."""
+    features, waiting = flight.account.features, valuer.waiting
+    if base == NOT_GIVEN:
+        base = valuer.unit or valuer.latest_base
     if base > 0:
         valuer.latest_base = base
-        add(valuer.waiting, flight.account.features, won_at, base, score, outcome)
-        if valuer.waiting.count == ROOM:
+        lesson = add(waiting, features.tokens[: 0 if valuer.blind else features.count])
+        lesson.won_at = won_at
+        lesson.base = base
+        lesson.score = score
+        lesson.size = size
+        lesson.quantile = draw(waiting)
+        lesson.weight = 1.0
+        lesson.of_clicks = of_clicks
+        if fullness(waiting) >= 1:
             learn_what_is_due(valuer, flight, max(won_at, flight.clock.time), False)
+        elif fullness(waiting) >= CROWDED:
+            flight.clock.next_auctions = 0
 
 
 @hot_step
@@ -126,55 +152,44 @@ def tick_and_learn(valuer: Valuer, flight: FlightState, time: float) -> None:
 def learn_what_is_due(valuer: Valuer, flight: FlightState, now: float, everything: bool) -> None:
     waiting, conversions = valuer.waiting, flight.conversions
     shares, due, count = arrived_shares(conversions, now), np.empty(waiting.count, np.int64), 0
-    valuer.scores_waiting = outcomes = 0.0
+    valuer.scores_waiting = 0.0
     for i in range(waiting.count):
-        entry = waiting.entries[i]
-        age = (now - entry.won_at) / conversions.delay_unit
-        if _is_excluded(flight.excluded[: flight.excluded_count], entry.won_at):
-            entry.weight = 0.0
-        elif everything or entry.outcome or entry.quantile < share_at(shares, age):
+        lesson = waiting.entries[i]
+        age = (now - lesson.won_at) / conversions.delay_unit
+        if _is_excluded(flight.excluded[: flight.excluded_count], lesson.won_at):
+            lesson.weight = 0.0
+        elif everything or lesson.size or lesson.of_clicks or lesson.quantile < share_at(shares, age):
             place = int(draw(waiting) * (count + 1))  # Shuffled, or a run of outcomes would overshoot.
             due[count] = due[place]
             due[place] = i
             count += 1
-            outcomes += entry.outcome > 0
         else:
-            valuer.scores_waiting += entry.weight * entry.score
+            valuer.scores_waiting += lesson.weight * lesson.score
+    learn_lessons(valuer, waiting, due[:count])
+    for i in due[:count]:
+        lesson = waiting.entries[i]
+        if valuer.for_peers.room:
+            add_copy(valuer.for_peers, lesson, tokens_of(waiting, lesson))
+            if fullness(valuer.for_peers) >= 1:
+                thin_out(valuer.for_peers)
+        lesson.weight = 0.0
+    thin_out(waiting)
 
+
+@step
+def learn_lessons(valuer: Valuer, lessons: Lessons, chosen: NDArray[np.int64]) -> None:
+    """Learn both the level of values and the features' factors."""
+    outcomes = scores = outcome_value = 0.0
+    for i in chosen:
+        lesson = lessons.entries[i]
+        if not lesson.of_clicks:
+            outcomes += lesson.weight * (lesson.size > 0)
+            scores += lesson.weight * lesson.score
+            outcome_value += lesson.weight * lesson.size
     keep = math.exp(-outcomes / LEVEL_MEMORY)
-    valuer.scores *= keep
-    valuer.outcome_value *= keep
-    keep = math.exp(-outcomes / OFFSET_MEMORY)
-    valuer.odds *= keep
-    valuer.featured_outcomes *= keep
-    for i in due[:count]:
-        entry = waiting.entries[i]
-        valuer.scores += entry.weight * entry.score
-        valuer.outcome_value += entry.outcome
-        if _teaches(valuer, entry.features) and entry.outcome:
-            valuer.featured_outcomes += 1
-        elif _teaches(valuer, entry.features):
-            valuer.odds += (
-                entry.weight * entry.base * math.exp(summed(valuer.model.chance, entry.features)[0])
-            )
-    for i in due[:count]:
-        entry, model = waiting.entries[i], valuer.model
-        if _teaches(valuer, entry.features) and valuer.featured_outcomes and valuer.odds:
-            offset = math.log(entry.base * valuer.featured_outcomes / valuer.odds)
-            learn_chance(
-                model, entry.features, offset, 1 / (1 + model.outcomes), entry.outcome > 0, entry.weight
-            )
-            if entry.outcome and valuer.unit:  # A given value may allow for size already.
-                learn_size(model, entry.features, entry.outcome, 1.0)
-            if refresh_is_due(model):
-                refresh(model)
-        entry.weight = 0.0
-    drop_learned(waiting)
-
-
-@hot_step
-def _teaches(valuer: Valuer, features: Features) -> bool:
-    return features.count > 0 and not valuer.blind
+    valuer.scores = keep * valuer.scores + scores
+    valuer.outcome_value = keep * valuer.outcome_value + outcome_value
+    study(valuer.learner, lessons, chosen, valuer.unit > 0)  # A given value may allow for size already.
 
 
 @hot_step
@@ -195,7 +210,7 @@ def set_level(valuer: Valuer, flight: FlightState) -> None:
     opening = OPENING_RETURN * (account.terms.hurdle or 1.0) * cost / (valuer.scores_won + valuer.unit)
     if not measured:
         level = opening
-    elif account.terms.hurdle and conversions.count:  # An unlucky start must not end the flight.
+    elif account.terms.hurdle and _has_converted(valuer, flight):  # An unlucky start must not end the flight.
         believed = min(OPENING_OUTCOMES * conversion_size(conversions), account.terms.hurdle * _stake(flight))
         level = max((valuer.outcome_value + believed) / (valuer.scores + believed / opening), measured)
     account.forecast.calibration = max(level, 1e-100)

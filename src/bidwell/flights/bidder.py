@@ -16,7 +16,8 @@ from bidwell.flights.bid import Bid as Bid
 from bidwell.flights.bid import book_late_win, close_bid, free_hold, open_bid, revise_bid
 from bidwell.flights.campaign import Campaign
 from bidwell.flights.saving import Document
-from bidwell.flights.values import hear_outcome, hear_win, open_valued_bid
+from bidwell.flights.sharing import SharedValues
+from bidwell.flights.values import hear_event, hear_win, open_valued_bid
 from bidwell.flights.wins import BookedWins
 from bidwell.jit.records import Records
 from bidwell.logs.cells import ROUNDING
@@ -203,20 +204,37 @@ class Bidder(Campaign):
                 free_hold(self._flights, opened.credited, opened.cost)
 
     def converted(
-        self, bid: Bid | None, value: float, time: Time | None = None, *, won_at: Time | None = None
+        self,
+        bid: Bid | None,
+        value: float,
+        time: Time | None = None,
+        *,
+        won_at: Time | None = None,
+        features: Mapping[str, Any] | None = None,
     ) -> None:
-        """Report realised value for a bid that won, or for the auction at `won_at` if the bid is gone.
+        """Report realised value for a bid that won; or, if the bid is gone, for its `won_at` and `features`.
 
         On an untimed flight, `won_at` is the bid's `time`: the number of auctions before it.
         """
-        if bid is None and won_at is not None:
-            self._count_conversion(value, to_seconds("won_at", won_at), time)
-            return self._learn_outcome(b"", to_seconds("won_at", won_at), 1.0, float(value))
-        self._check_own(bid)
-        if bid is None or bid.price == 0:
-            raise InputError("a bid that was not placed cannot convert")
-        self._count_conversion(value, bid.time, time)
-        return self._learn_outcome(bid.tokens, bid.time, bid.base, float(value))
+        tokens, won_at, base = self._win_of(bid, won_at, features)
+        self._count_conversion(value, won_at, time)
+        # The first outcome of a bid with features starts the correction of given values.
+        corrects = tokens and self._flight.roi_on != "predicted"
+        if value > 0 and (corrects or self._flight.valuers is not None):
+            self._learn_event(tokens, won_at, base, float(value), is_click=False)
+
+    def clicked(
+        self, bid: Bid | None, *, won_at: Time | None = None, features: Mapping[str, Any] | None = None
+    ) -> None:
+        """Report a click, where the outcome is something rarer. It earns nothing, but guides values."""
+        tokens, won_at, base = self._win_of(bid, won_at, features)
+        if self._flight.valuers is not None:
+            self._learn_event(tokens, won_at, base, 1.0, is_click=True)
+
+    @property
+    def values(self) -> SharedValues:
+        """For sharing learned values with other bidders for the same campaign."""
+        return SharedValues(self._flight, self._lock)
 
     @property
     def held(self) -> float:
@@ -239,17 +257,25 @@ class Bidder(Campaign):
             like_request = (valuers, 0.0, 0.0, 0, False, 0.0, 0.0)
             self._place_valued = direct_call(open_valued_bid, self._flights, self._states, *like_request)
             self._hear_win = compiled_for(hear_win, self._flights, valuers, 0.0, 0.0, 0.0, 0.0)
-            self._hear_outcome = compiled_for(hear_outcome, self._flights, valuers, 0.0, 0.0, 0.0)
+            self._hear_event = compiled_for(hear_event, self._flights, valuers, 0.0, 0.0, 0.0, False)
         return valuers
 
-    def _learn_outcome(self, tokens: bytes, won_at: float, base: float, value: float) -> None:
-        """The first outcome of a bid with features starts the correction of given values."""
-        flight = self._flight
-        if value > 0 and (flight.valuers is not None or (tokens and flight.roi_on != "predicted")):
-            with self._lock:
-                valuers = self._valuers(given=True)
-                self._load_features(tokens)
-                self._hear_outcome(self._flights, valuers, won_at, base, value)
+    def _win_of(
+        self, bid: Bid | None, won_at: Time | None, features: Mapping[str, Any] | None
+    ) -> tuple[bytes, float, float]:
+        """The tokens, time and base of the win that an event followed."""
+        if bid is None and won_at is not None:
+            return packed_tokens(features) if features else b"", to_seconds("won_at", won_at), NOT_GIVEN
+        self._check_own(bid)
+        if bid is None or bid.price == 0:
+            raise InputError("a bid that was not placed cannot convert")
+        return bid.tokens, bid.time, bid.base
+
+    def _learn_event(self, tokens: bytes, won_at: float, base: float, size: float, is_click: bool) -> None:
+        with self._lock:
+            valuers = self._valuers(given=True)
+            self._load_features(tokens)
+            self._hear_event(self._flights, valuers, won_at, base, size, is_click)
 
     def _load_features(self, tokens: bytes) -> None:
         packed = tokens or NO_FEATURES

@@ -15,10 +15,11 @@ from bidwell.engine.guard import at_risk
 from bidwell.engine.limits import limits_of
 from bidwell.engine.protocol import study
 from bidwell.engine.valuing import Valuer, set_level
-from bidwell.flights.history import learn_from_history, state_delays
+from bidwell.flights.history import learn_from_history, learn_from_outcomes, state_delays
 from bidwell.flights.outcomes import Outcomes, outcomes_at
 from bidwell.flights.values import do_without_values, new_valuer, warm_up
 from bidwell.jit.records import Records, new, saved_fields
+from bidwell.logs.censored import is_wins_only
 from bidwell.logs.fees import with_fees
 from bidwell.logs.log import Log
 from bidwell.oracles.market.conversions import count_conversion, start_conversions
@@ -81,7 +82,10 @@ class Flight:
             raise InputError("this history needs a value column: only a Bidder or a backtest learns values")
         if learns_values and self.can_learn_values(history):
             history = warm_up(self.learn_values(history.valued), self.flights, history)
-        learn_from_history(self.state, self.states, self.terms, history)
+        if not history.valued and is_wins_only(history):  # It shows what wins are worth, but not the market.
+            learn_from_outcomes(self.state, self.terms, history)
+        else:
+            learn_from_history(self.state, self.states, self.terms, history)
         if self.valuers is not None and not history.valued:
             set_level(self.valuers[0], self.state)
 

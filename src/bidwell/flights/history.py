@@ -31,12 +31,16 @@ def learn_from_history(flight: FlightState, states: Records[Record], terms: Term
         times = np.linspace(flight.start, min(flight.period.end, flight.end), len(history), endpoint=False)
         history = dataclasses.replace(history, time=times)
         study_traffic(flight.traffic, history.time, ranges[:0])
+    learn_from_outcomes(flight, terms, history)
+    tick(flight, flight.start)
+    study(states, flight.account, terms, history)
+
+
+def learn_from_outcomes(flight: FlightState, terms: Terms, history: Log) -> None:
     if len(history.outcome) and history.outcome.any() and history.value.any():
         _study_outcomes(flight.conversions, history)
         if len(history.outcome_delay) and terms.timed:
             _set_delays(flight.conversions, history.outcome_delay, history.outcome)
-    tick(flight, flight.start)
-    study(states, flight.account, terms, history)
 
 
 def _study_outcomes(conversions: Conversions, history: Log) -> None:

@@ -18,12 +18,13 @@ from bidwell.oracles.values.model import (
     learn_chance,
     learn_size,
     logistic,
+    look_up,
     moved,
-    refresh,
-    refresh_is_due,
     relative_size,
+    review,
     start_weights,
     summed,
+    take_up,
 )
 from bidwell.problem.errors import check_number
 from bidwell.problem.features import Features, packed_tokens
@@ -128,12 +129,13 @@ class ValueModel:
 @brief_kernel
 def _predict(states: Records[ModelState], deviations: float) -> float:
     state = states[0]
-    model, features = state.weights, state.features
-    s, v = summed(model.chance, features)
+    model = state.weights
+    look_up(model, state.features.tokens[: state.features.count])
+    s, v = summed(model, model.outcome)
     log_odds = state.intercept + state.correction + s + deviations * math.sqrt(v + state.intercept_variance)
-    size = (model.mean_size or 1.0) * relative_size(model, features)
+    size = (model.mean_size or 1.0) * relative_size(model)
     if deviations and model.size_dispersion:
-        size *= math.exp(deviations * math.sqrt(summed(model.sizes, features)[1]))
+        size *= math.exp(deviations * math.sqrt(summed(model, model.sizes)[1]))
     return logistic(log_odds) * size
 
 
@@ -144,9 +146,10 @@ def _learn(states: Records[ModelState], outcome: float, weight: float) -> None:
     if weight == 0:
         return
     thinning = _thinning(state, y, weight)
+    take_up(model, state.features.tokens[: state.features.count])
     s, pull, shrink = learn_chance(
         model,
-        state.features,
+        model.outcome,
         intercept + math.log(thinning),
         state.intercept_variance,
         y,
@@ -155,10 +158,8 @@ def _learn(states: Records[ModelState], outcome: float, weight: float) -> None:
     state.intercept, state.intercept_variance = moved(intercept, state.intercept_variance, pull, shrink)
     state.correction += min(max(GAIN * weight * (y - logistic(intercept + state.correction + s)), -1.0), 1.0)
     if y:
-        learn_size(model, state.features, outcome, weight)
-    if refresh_is_due(model):
-        keep = refresh(model)
-        state.intercept_variance = min(state.intercept_variance / keep, FIRST_VARIANCE)
+        learn_size(model, outcome, weight)
+    state.intercept_variance = min(state.intercept_variance / review(model, model.outcome), FIRST_VARIANCE)
 
 
 @hot_step

@@ -13,6 +13,7 @@ from bidwell.engine.valuing import (
     appraise,
     learn_what_is_due,
     note,
+    note_click,
     note_win,
     set_level,
     stake_left,
@@ -22,7 +23,9 @@ from bidwell.flights.bid import place_and_hold
 from bidwell.jit.kernels import Floats, brief_kernel, kernel
 from bidwell.jit.records import Record, Records, new
 from bidwell.logs.log import Log
-from bidwell.oracles.values.model import start_weights
+from bidwell.oracles.values.learner import forget_offsets, start_learner
+from bidwell.oracles.values.lessons import ROOM
+from bidwell.oracles.values.model import CHANCE_PRIOR
 from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request
 
 CORRECTION_PRIOR = 0.01  # Given values are trusted to a tenth for each feature, until outcomes say otherwise.
@@ -32,7 +35,8 @@ STUDIED_TOGETHER = 2000
 
 def new_valuer(blind: bool = False) -> Records[Valuer]:
     valuers = new(Valuer, blind=blind)
-    start_weights(valuers[0].model, CORRECTION_PRIOR)
+    valuers[0].waiting.room = ROOM
+    start_learner(valuers[0].learner, CORRECTION_PRIOR)
     return valuers
 
 
@@ -40,17 +44,21 @@ def do_without_values(valuer: Valuer, flight: FlightState) -> None:
     """From now on the valuer sets the level of values too."""
     terms = flight.account.terms
     valuer.unit = valuer.latest_base or terms.budget * max(terms.hurdle, 1.0) / UNITS_IN_BUDGET
-    start_weights(valuer.model)
+    start_learner(valuer.learner, CHANCE_PRIOR)
     set_level(valuer, flight)
 
 
 def warm_up(valuers: Records[Valuer], flights: Records[FlightState], history: Log) -> Log:
     """Learn from a history's outcomes, and return it with scores for values."""
     given = history.value if history.valued else np.full(len(history), NOT_GIVEN)
-    # A lost auction shows no outcome.
-    outcome = np.where(history.won == 1, history.outcome, np.nan) if len(history.won) else history.outcome
-    scores = _study(valuers, flights, np.array(given), np.array(outcome), columns_of(history))
+    outcome, click = (_of_wins(history, column) for column in (history.outcome, history.click))
+    scores = _study(valuers, flights, np.array(given), outcome, click, columns_of(history))
     return dataclasses.replace(history, value=scores)
+
+
+def _of_wins(history: Log, column: Floats) -> Floats:
+    """NaN where an auction was lost, and so shows no result."""
+    return np.where(history.won == 1, column, np.nan) if len(history.won) and len(column) else column.copy()
 
 
 @kernel
@@ -59,6 +67,7 @@ def _study(
     flights: Records[FlightState],
     given: Floats,
     outcome: Floats,
+    click: Floats,
     columns: RequestColumns,
 ) -> Floats:
     valuer, flight, scores = valuers[0], flights[0], np.empty(len(given))
@@ -66,12 +75,18 @@ def _study(
         load_features(flight.account, columns, i)
         base, score = appraise(valuer, flight, given[i])
         if outcome[i] >= 0:
-            note(valuer, flight, -np.inf, base, score, 0.0)
+            note(valuer, flight, -np.inf, base, score, 0.0, False)
         if outcome[i] > 0:
-            note(valuer, flight, -np.inf, base, 0.0, outcome[i])
+            note(valuer, flight, -np.inf, base, 0.0, outcome[i], False)
+        if len(click) and click[i] >= 0:
+            note(valuer, flight, -np.inf, base, 0.0, 0.0, True)
+        if len(click) and click[i] > 0:
+            note_click(valuer, flight, -np.inf, base)
         if (len(given) - 1 - i) % STUDIED_TOGETHER == 0:
             learn_what_is_due(valuer, flight, flight.start, True)
-    valuer.odds = valuer.featured_outcomes = 0.0  # The flight's outcomes may come without their features.
+    # The flight's events may come without their features, and its clicks not at all.
+    forget_offsets(valuer.learner)
+    valuer.hears_clicks = False
     for i in range(len(given)):
         load_features(flight.account, columns, i)
         scores[i] = appraise(valuer, flight, given[i])[1]
@@ -117,7 +132,15 @@ def hear_win(
 
 
 @brief_kernel
-def hear_outcome(
-    flights: Records[FlightState], valuers: Records[Valuer], won_at: float, base: float, outcome: float
+def hear_event(
+    flights: Records[FlightState],
+    valuers: Records[Valuer],
+    won_at: float,
+    base: float,
+    size: float,
+    is_click: bool,
 ) -> None:
-    note(valuers[0], flights[0], won_at, base, 0.0, outcome)
+    if is_click:
+        note_click(valuers[0], flights[0], won_at, base)
+    else:
+        note(valuers[0], flights[0], won_at, base, 0.0, size, False)

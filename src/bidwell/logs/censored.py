@@ -110,7 +110,8 @@ class PriceModel:
         values, ties = np.unique(np.quantile(log.value, ndtr(SCORES)), return_inverse=True)
         prior = cls(values, np.bincount(ties, SCORES) / np.bincount(ties), _typical(limits), PRIOR)
         # Wins alone say nothing of how often a bid loses. Fitted, they would show prices of nothing.
-        if is_wins_only(log) and (log.lowest < log.highest).mean() > 0.5:
+        open_share = (log.lowest < log.highest).mean()
+        if not open_share or (is_wins_only(log) and open_share > 0.5):
             return prior
         # An exact price counts as a narrow range. The shape of the very lowest ones should not bend the fit.
         least = np.maximum(_floor(log), prior.typical_price / 10)
@@ -155,7 +156,7 @@ class PriceModel:
         return dataclasses.replace(self, tokens=tokens, effects=effects)
 
     def _offset(self, log: Log) -> Floats:
-        if not len(log.features):
+        if not self.effects.any():
             return np.zeros(1)
         places = np.searchsorted(self.tokens, log.features).clip(max=len(self.tokens) - 1)
         return np.asarray((self.effects[places] * (self.tokens[places] == log.features)).sum(axis=1))
@@ -220,5 +221,6 @@ def _with_modelled_outcomes(log: Log, parts: Iterable[Log]) -> Iterator[Log]:
         yield dataclasses.replace(
             part,
             outcome=part.outcome + count * converted.outcome[like],
+            click=part.click[:0],  # They would all be among the logged wins.
             outcome_delay=np.where(count > 0, converted.outcome_delay[like], delay) if len(delay) else delay,
         )

@@ -4,67 +4,101 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from bidwell.jit.kernels import Index, kernel
 from bidwell.logs.tables.forks import use_polars
 from bidwell.logs.tables.table import Table, plain
 from bidwell.problem.errors import InputError
-from bidwell.problem.features import BUCKETS_PER_OCTAVE, MOST_LISTED, MOST_TOKENS, token_of
+from bidwell.problem.features import BUCKETS_PER_OCTAVE, MOST_LISTED, MOST_TOKENS, Tokens, text_of, token_of
 
-DENSE = 1 << 20  # Whole numbers within this span are looked up in a table, which is quicker than hashing.
+LABELLED_ROWS, MOST_LABELS = 5000, 100
 
 
-def read_features(table: Table, headers: dict[str, str | None]) -> NDArray[np.uint32]:
+def read_features(table: Table, headers: dict[str, str | None]) -> Tokens:
     """`headers` gives the column of each feature, or None if this table lacks it."""
     use_polars()
-    blocks = [_tokens(table, name, header) for name, header in headers.items() if header is not None]
-    width = sum(block.shape[1] for block in blocks)
+    blocks = [_tokens(name, table.frame[header]) for name, header in headers.items() if header is not None]
+    width = sum(tokens.shape[1] for tokens, _ in blocks)
     if width > MOST_TOKENS:
         raise InputError(f"at most {MOST_TOKENS} features can be used, and a list counts as {MOST_LISTED}")
-    return np.hstack(blocks) if blocks else np.zeros((table.frame.height, 1), np.uint32)
+    rows, first = np.zeros((table.frame.height, width or 1), np.uint32), 0
+    for tokens, places in blocks:
+        _spread(tokens, places, rows, first)
+        first += tokens.shape[1]
+    return rows
 
 
-def _tokens(table: Table, name: str, header: str) -> NDArray[np.uint32]:
-    column = table.frame[header]
-    if column.dtype == pl.String and column.str.contains(r"^\s*\[.*\]\s*$").any():
-        column = column.str.replace_all(r"""[\[\]"']""", "").str.split(
-            ","
-        )  # A list, as a CSV file holds one.
-    elif column.dtype == pl.String and plain(header) == "usertag":  # iPinYou writes its lists bare.
-        column = column.str.split(",")
-    if isinstance(column.dtype, pl.Array):
-        column = column.arr.to_list()
-    if not isinstance(column.dtype, pl.List):
-        return _tokens_of_values(name, column)[:, None]
-    longest = min(max(column.list.len().fill_null(0).to_numpy().max(), 1), MOST_LISTED)
-    places = [_tokens_of_values(name, column.list.get(i, null_on_oob=True)) for i in range(longest)]
-    tokens = np.sort(np.column_stack(places), axis=1)
-    tokens[:, 1:][tokens[:, 1:] == tokens[:, :-1]] = 0
-    return tokens
+def common_values(table: Table, headers: dict[str, str | None]) -> dict[int, tuple[str, str]]:
+    """The feature and the value that each of the commonest tokens stands for."""
+    frame, labels = table.frame.gather_every(table.frame.height // LABELLED_ROWS + 1), {}
+    for name, header in headers.items():
+        column = _with_lists_parsed(frame[header]) if header else pl.Series()
+        values = column.explode() if column.dtype == pl.List else column
+        for value in values.rename("value").value_counts(sort=True)["value"].head(MOST_LABELS):
+            if text := text_of(name, value):
+                is_bucket = text != str(value).strip() and "~" in text
+                labels[token_of(name, value)] = name, f"about {float(value):.3g}" if is_bucket else text
+    return labels
 
 
-def _tokens_of_values(name: str, column: pl.Series) -> NDArray[np.uint32]:
-    """Each distinct value is hashed once."""
-    if column.dtype.is_integer() and not column.has_nulls():
-        numbers = column.to_numpy()
-        if numbers.min() >= 0 and numbers.max() < DENSE:
-            table = np.zeros(int(numbers.max()) + 1, np.uint32)
-            table[numbers] = 1
-            present = np.flatnonzero(table)
-            table[present] = [token_of(name, number) for number in present.tolist()]
-            return np.asarray(table.take(numbers))
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+def _tokens(name: str, column: pl.Series) -> tuple[Tokens, NDArray[np.uint32]]:
+    """A row of tokens for each distinct cell, and each cell's place among them."""
+    if column.dtype in (pl.Object, pl.Binary, pl.Struct):
         raise InputError(f"feature {name!r} holds {column.dtype}, not text, numbers or lists of them")
     if column.dtype.is_float():
         column = _coarsened(column.cast(pl.Float64))
-    elif not column.dtype.is_integer():
-        column = column.cast(pl.String)
-    values = column.unique()
-    tokens = pl.Series([token_of(name, value) for value in values], dtype=pl.UInt32)
-    return column.replace_strict(values, tokens, return_dtype=pl.UInt32).to_numpy()
+    examples, places = _distinct(column.hash().to_numpy())
+    values = _with_lists_parsed(column.gather(examples))
+    if values.dtype != pl.List:
+        return np.array([token_of(name, value) for value in values], np.uint32)[:, None], places
+    longest = min(max(values.list.len().fill_null(0).to_numpy().max(), 1), MOST_LISTED)
+    items = (_tokens(name, values.list.get(i, null_on_oob=True)) for i in range(longest))
+    tokens = np.hstack([tokens[item_places] for tokens, item_places in items])
+    tokens.view(">u4").sort(axis=1)  # By their bytes, as `packed_tokens` does.
+    tokens[:, 1:][tokens[:, 1:] == tokens[:, :-1]] = 0
+    return tokens, places
+
+
+def _with_lists_parsed(column: pl.Series) -> pl.Series:
+    """As lists, or else as what `token_of` takes."""
+    if column.dtype == pl.Array:
+        return column.arr.to_list()
+    if column.dtype.is_numeric() or column.dtype.is_nested():
+        return column
+    text = column.cast(pl.String)
+    # A CSV file holds a list in brackets; iPinYou writes its own bare.
+    if text.str.contains(r"^\s*\[.*\]\s*$").any() or plain(column.name) == "usertag":
+        return text.str.replace_all(r"""[\[\]"']""", "").str.split(",").rename("")
+    return text
 
 
 def _coarsened(column: pl.Series) -> pl.Series:
     """Each fraction becomes a number from the middle of its bucket, so that few distinct ones are left."""
-    middle = column.sign() * 2 ** (
-        ((column.abs().log(2) * BUCKETS_PER_OCTAVE).floor() + 0.5) / BUCKETS_PER_OCTAVE
-    )
+    bucket = (column.abs().log(2) * BUCKETS_PER_OCTAVE).floor()
+    middle = column.sign() * 2 ** ((bucket + 0.5) / BUCKETS_PER_OCTAVE)
     return column.zip_with(column == column.floor(), middle).fill_nan(None)
+
+
+@kernel
+def _distinct(hashes: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
+    """The first row of each distinct hash, and each row's place among those. Sorting is ten times as slow."""
+    examples, places, count = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.uint32), 0
+    slots = np.zeros(1 << int(np.log2(len(hashes) + 1) + 1.5), np.uint32)  # Places, counting from 1.
+    keys, mask = np.empty(len(hashes) + 1, np.uint64), Index(len(slots) - 1)
+    for row in range(Index(len(hashes))):
+        slot = hashes[row] & mask
+        while slots[slot] and keys[slots[slot]] != hashes[row]:
+            slot = (slot + Index(1)) & mask
+        if not slots[slot]:
+            examples[count] = row
+            count += 1
+            slots[slot] = count
+            keys[count] = hashes[row]
+        places[row] = slots[slot] - 1
+    return examples[:count], places
+
+
+@kernel
+def _spread(tokens: Tokens, places: NDArray[np.uint32], rows: Tokens, first: int) -> None:
+    for j in range(Index(tokens.shape[1])):
+        for i in range(Index(len(places))):
+            rows[i, Index(first) + j] = tokens[places[i], j]

@@ -16,7 +16,7 @@ def histories(past: Log, campaigns: Collection[str], auction: str) -> tuple[dict
     parts = past.by_campaign()
     shared = "" in parts or "" in campaigns
     wanted = parts if shared else {name: parts[name] for name in campaigns if name in parts}
-    usable = {name: part for name, part in wanted.items() if not is_wins_only(part)}
+    usable = {name: part for name, part in wanted.items() if not (part.valued and is_wins_only(part))}
     notes = []
     if unusable := wanted.keys() - usable.keys():
         whose = f" of {len(unusable):,} campaigns, such as {min(unusable)!r}," if past.campaign_names else ""

@@ -13,19 +13,22 @@ NAMES = {
     "value": ("value", "value_cpm", "pValue", "pCTR"),
     "price": ("price", "price_cpm", "leastWinningCost", "market_price", "payprice"),
     "floor": ("floor", "floor_cpm", "slotprice"),
-    "time": ("time", "timestamp"),
+    "time": ("time", "timestamp", "bid_time_epoch_in_usecs"),
     "campaign": ("campaign", "campaign_id", "advertiserNumber"),
     "segment": ("segment",),
     "outcome": ("outcome",),
     "outcome_delay": ("outcome_delay",),
+    "click": ("click", "clicks", "clicked", "is_click"),
     "bid": ("bid", "bid_cpm", "bid_price_micros"),
     "won": ("won",),
     "paid": ("paid", "paid_cpm", "win_cost_micros"),
     "min_to_win": ("min_to_win", "min_to_win_cpm", "minimum_bid_to_win"),
 }
-CLICKS = ("click", "clicks")  # The outcome, in a log with neither a value nor an outcome.
+# The outcome, in a log with neither a value nor an outcome, is the click; or else one of these.
+CONVERSIONS = ("conversion", "conversions", "converted", "is_conversion")
+RAW_BIDS = ("bidprice",)  # As in iPinYou's logs. Beside a value, it counts as the bid only if named so.
 PRICES = ("price", "floor", "bid", "paid", "min_to_win")
-AMOUNTS = ("value", *PRICES, "outcome", "outcome_delay")
+AMOUNTS = ("value", *PRICES, "outcome", "outcome_delay", "click")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +74,8 @@ class Layout:
 
     def unit(self, role: str, header: str) -> float:
         """What to multiply a column by for money per impression."""
-        in_clicks = role == "value" or (role == "outcome" and plain(header) in CLICKS)
+        counts = map(plain, (*NAMES["click"], *CONVERSIONS))
+        in_clicks = role == "value" or (role == "outcome" and plain(header) in counts)
         parts = (1000 if self.per_thousand(role, header) else 1) * (1e6 if _in_micros(role, header) else 1)
         return (self.value_per_click if in_clicks else 1.0) / parts
 
@@ -79,8 +83,13 @@ class Layout:
         """The header for each role that the table fills."""
         headers = {role: header for role in NAMES if (header := table.find(self.names(role))) is not None}
         has_results = {"paid", "min_to_win"} & headers.keys() or {"bid", "won"} <= headers.keys()
-        if not {"value", "outcome"} & headers.keys() and (clicks := table.find(CLICKS)):
-            headers["outcome"] = clicks
+        if "value" in headers and "click" not in self.columns:  # It allows for clicks already.
+            headers.pop("click", None)
+        is_raw = not {"value", "outcome"} & headers.keys()
+        if is_raw and (outcome := headers.pop("click", None) or table.find(CONVERSIONS)):
+            headers["outcome"] = outcome
+        if not {"value", "bid"} & headers.keys() and (bid := table.find(RAW_BIDS)):
+            headers["bid"] = bid
         needed = ["value"] * ("outcome" not in headers) + ["price"] * (not has_results)
         for role in (*needed, *self.columns):
             if role not in headers:

@@ -38,6 +38,8 @@ class Reading:
     per_thousand: tuple[str, ...]  # Roles.
     features: tuple[str, ...] = ()  # Headers.
     unused: tuple[str, ...]
+    # For the tokens of common values: the feature, and the value as text.
+    labels: dict[int, tuple[str, str]] = field(default_factory=dict, repr=False)
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Log:
     features: NDArray[np.uint32] = field(default_factory=_no_features)  # A row of tokens for each auction.
     outcome: Floats = field(default_factory=_no_floats)  # The realised value, if won.
     outcome_delay: Floats = field(default_factory=_no_floats)  # Seconds until it is reported.
+    click: Floats = field(default_factory=_no_floats)  # Where the outcome is something rarer.
     campaign: NDArray[np.int64] = field(default_factory=_no_integers)  # A place in `campaign_names`.
     row: NDArray[np.int64] = field(default_factory=_no_integers)  # Places in the input, if reordered.
     campaign_names: tuple[str, ...] = ()

@@ -11,15 +11,17 @@ from bidwell.logs.layout import Layout
 from bidwell.logs.tables.numbers import read_numbers
 from bidwell.logs.tables.table import Table, plain
 from bidwell.problem.errors import InputError
-from bidwell.problem.features import MOST_TOKENS
+from bidwell.problem.features import MOST_TOKENS, VALUE_MASK
 
 EXAMINED_ROWS = 100_000
 LEAST_EVIDENCE = 10  # Outcomes.
-RESULTS = ("price", "outcome", "outcome_delay", "bid", "won", "paid", "min_to_win")
+RESULTS = ("price", "outcome", "outcome_delay", "click", "bid", "won", "paid", "min_to_win")
 # Words in the names of what is known only once the auction is over, and of ids.
 _NOT_FEATURES = re.compile(
-    r"click|conver|purchase|revenue|outcome|reward|label|dwell|viewed|complet|bounce|logtype|weight"
-    r"|^(ad|is)?(won|win(?!dow))|winning|cost|spend|paid|clearing|(bid|bidding|pay|paying)price|keypage|^(ip|ipinyouid|userid|bidid|requestid|auctionid)$"
+    r"click|conver|purchase|revenue|outcome|reward|label|dwell|viewed|complet|bounce|logtype|weight|keypage"
+    r"|timeon|landing|^(is|n|num)?(order|sale|install|signup|lead)(s|ed|value|amount|id)?$|^(is)?viewable$"
+    r"|^(ad|is)?(won|win(?!dow))|winning|cost|spend|paid|clearing|charge|^(?!.*(slot|floor|reserve)).*price"
+    r"|^(ip|ipaddress|ifa|idfa|uuid|cookie)$|(ipinyou|user|cookie|device|bid|request|auction|impression)id$"
 )
 
 
@@ -81,9 +83,9 @@ def _telling(tokens: NDArray[np.uint32], outcome: NDArray[np.bool_]) -> float:
 
     Half the other rows are held out, since any rare value is new to the rest by chance.
     """
-    others = tokens[~outcome]
-    marked, by_chance = (
-        int((~np.isin(rows, others[::2])).any(axis=1).sum()) for rows in (tokens[outcome], others[1::2])
-    )
+    values, is_new = tokens & VALUE_MASK, np.ones(VALUE_MASK + 1, bool)
+    others = values[~outcome]
+    is_new[others[::2]] = False
+    marked, by_chance = (int(is_new[rows].any(axis=1).sum()) for rows in (values[outcome], others[1::2]))
     is_certain = min(marked, len(others)) >= LEAST_EVIDENCE and by_chance <= marked / 50
     return marked / int(outcome.sum()) if is_certain else 0.0

@@ -12,14 +12,15 @@ import polars as pl
 
 from bidwell.logs.cells import to_log
 from bidwell.logs.censored import auction_rule, has_results, is_wins_only, with_modelled_prices
+from bidwell.logs.features import common_values
 from bidwell.logs.history import WINS_ONLY
-from bidwell.logs.layout import AMOUNTS, CLICKS, NAMES
+from bidwell.logs.layout import AMOUNTS, CONVERSIONS, NAMES, RAW_BIDS
 from bidwell.logs.layout import Layout as Layout
 from bidwell.logs.log import Log, Reading, join
 from bidwell.logs.order import in_order
 from bidwell.logs.raw import with_features_settled
 from bidwell.logs.tables.numbers import UnclearNumberError
-from bidwell.logs.tables.table import SUFFIXES, Table, plain, read_tables, table_of
+from bidwell.logs.tables.table import SUFFIXES, Table, read_tables, table_of
 from bidwell.logs.tables.times import UnclearDateError
 from bidwell.problem.errors import InputError
 
@@ -31,6 +32,7 @@ IPINYOU_RAW = (
     "slotformat", "slotprice", "creative", "bidprice", "payprice", "keypage", "advertiser", "usertag",
     "nclick", "nconversion",
 )  # fmt: skip
+RESULTS_OF_WINS = ("outcome", "outcome_delay", "click")
 WITNESSES = 200  # Rows from each part of a long file, to settle how its dates and numbers are written.
 NO_RESULTS = (
     "has no price and no win (a log from shadow mode has none), so nothing tells what a bid would have won; "
@@ -61,7 +63,7 @@ def _as_joined(log: Log) -> Reading | None:
     if log.reading is None:
         return None
     used = log.reading.used
-    lost = [role for role in ("outcome", "outcome_delay") if role in used and role not in log.columns()]
+    lost = [role for role in RESULTS_OF_WINS if role in used and role not in log.columns()]
     kept = {role: header for role, header in used.items() if role not in lost}
     return dataclasses.replace(
         log.reading, used=kept, unused=(*log.reading.unused, *map(used.__getitem__, lost))
@@ -79,7 +81,7 @@ def read_log(source: Any, layout: Layout | None = None, name: str = "log") -> Lo
     log = open_log(source, layout, name).in_memory()
     if name != "history" and not has_results(log):
         raise InputError(f"the {name} {NO_RESULTS}")
-    if name == "history" and is_wins_only(log):
+    if name == "history" and log.valued and is_wins_only(log):
         raise InputError(f"the history {WINS_ONLY}; add the auctions that were lost, or leave it out")
     if len(log.won):
         rule = auction_rule(log, layout.auction)
@@ -90,6 +92,7 @@ def read_log(source: Any, layout: Layout | None = None, name: str = "log") -> Lo
 def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, int]) -> Iterator[Log]:
     first: tuple[str, set[str]] | None = None
     rows, unfound = 0, set(layout.features)
+    labels: dict[int, tuple[str, str]] = {}
     for source in _each_once(sources):
         tables = partial(_tables, source, layout, name)
         witnesses = cache(partial(_witnesses, tables))
@@ -97,8 +100,9 @@ def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, i
             roles = set(layout.find(table))
             if not rows and table.frame.height:
                 layout = with_features_settled(layout, table)
+                labels = common_values(table, layout.find_features(table)) if "outcome" in roles else {}
             first = first or (table.source, roles)
-            if differing := (roles ^ first[1]) - {"outcome", "outcome_delay"}:
+            if differing := (roles ^ first[1]) - set(RESULTS_OF_WINS):
                 raise InputError(
                     f"only one of {first[0]} and {table.source} has a {min(differing)} column; "
                     "give both the same columns"
@@ -106,7 +110,9 @@ def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, i
             unfound -= {name for name, header in layout.find_features(table).items() if header}
             if table.frame.height:
                 rows += table.frame.height
-                yield _settled(table, layout, campaigns, witnesses)
+                part = _settled(table, layout, campaigns, witnesses)
+                reading = part.reading and dataclasses.replace(part.reading, labels=labels)
+                yield dataclasses.replace(part, reading=reading)
     if first and unfound:
         raise InputError(
             f"{first[0]}: no column {min(unfound)!r} among {table.headers[:30]}, to use as a feature"
@@ -141,17 +147,19 @@ def _files_in(source: Any) -> list[Any]:
 
 
 def _tables(source: Any, layout: Layout, name: str) -> Iterator[Table]:
-    known = [header for role in NAMES for header in layout.names(role)] + list(layout.features)
+    known = [header for role in NAMES for header in layout.names(role)] + [*CONVERSIONS, *RAW_BIDS]
+    known += layout.features
+    # With neither a value nor named features, any column may be a feature.
+    enough = None if layout.features else layout.names("value")
     if not isinstance(source, str | os.PathLike):
         table = table_of(source, name, known, layout.features)
-        if table.unread and not table.find(layout.names("value")):  # The rest may be outcomes and features.
-            rest = [each for each in table.unread if not layout.features or plain(each) in CLICKS]
-            table = table_of(source, name, known + rest, [*layout.features, *rest])
+        if table.unread and enough is not None and not table.find(enough):
+            table = table_of(source, name, [*known, *table.unread], table.unread)
         yield table
         return
     numeric = [header for role in AMOUNTS for header in layout.names(role)]
     episodes = None
-    for table in read_tables(Path(source), known, numeric):
+    for table in read_tables(Path(source), known, numeric, enough):
         if table.headers[:1] == ["column_1"]:
             table, episodes = _as_ipinyou(table, episodes)
         # A folder such as campaign=shoes stands for a column of the files in it.

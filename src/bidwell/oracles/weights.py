@@ -14,6 +14,7 @@ from bidwell.jit.records import SCRATCH, Record, Records
 from bidwell.problem.features import FIELDS, VALUE_BITS
 
 ROWS = 1 << 14
+MANY_ROWS = 3 * ROWS
 SLOT_BITS = 16
 PROBES = 4  # Slots in which a token may lie.
 MOST_USES = 255
@@ -21,7 +22,13 @@ WIDEST_PRIOR = 8.0  # Times the first.
 PRIOR_EVIDENCE = 2.0  # A field's first prior counts for as much as this many well-known weights.
 
 
-class Weight(Record):
+class Key(Record):
+    token: Annotated[int, np.uint32]
+    slot: Annotated[int, np.uint16]
+    uses: Annotated[int, np.uint16]
+
+
+class Weight(Key):
     token: Annotated[int, np.uint32]
     slot: Annotated[int, np.uint16]
     uses: Annotated[int, np.uint16]
@@ -40,22 +47,25 @@ class Priors(Record):
     evidence: Annotated[NDArray[np.float32], FIELDS, SCRATCH]
 
 
-class Weights(Record):
+class TokenIndex(Record):
+    """A row number for each token, for weights that are kept beside it."""
+
     used: int  # Rows, counting from 1.
+    most_used: int  # A lower limit on them, or 0.
     hand: int  # Where the search for a row to give away has got to.
-    priors: Priors
     row_at: Annotated[NDArray[np.uint16], (1 << SLOT_BITS) + PROBES]
-    rows: Annotated[Records[Weight], ROWS]
+    rows: Annotated[Records[Key], MANY_ROWS]
 
 
-class ManyWeights(Weights):
-    """The same, with three times the rows."""
+class Weights(TokenIndex):
+    """An index whose rows hold a weight themselves."""
 
     used: int
+    most_used: int
     hand: int
     priors: Priors
     row_at: Annotated[NDArray[np.uint16], (1 << SLOT_BITS) + PROBES]
-    rows: Annotated[Records[Weight], 3 * ROWS]
+    rows: Annotated[Records[Weight], ROWS]
 
 
 @hot_step
@@ -69,59 +79,65 @@ def _home_slot(token: int) -> int:
 
 
 @hot_step
-def weight_of(weights: Weights, token: int) -> tuple[float, float]:
-    """A token's mean and variance. Asking opens no row."""
+def row_of(index: TokenIndex, token: int) -> Index:
+    """A token's row, or 0 if it has none."""
     home = _home_slot(token)
     for slot in range(Index(home), Index(home + PROBES)):
-        weight = weights.rows[Index(weights.row_at[slot])]
-        if weight.token == token:
-            return float(weight.mean), float(weight.variance)
-    return 0.0, prior_of(weights.priors, token)
+        row = Index(index.row_at[slot])
+        if index.rows[row].token == token:
+            return row
+    return Index(0)
+
+
+@hot_step
+def claim_row(index: TokenIndex, token: int) -> tuple[Index, bool]:
+    """A token's row, and whether it was opened just now."""
+    row = row_of(index, token)
+    if not row:
+        return Index(_open_row(index, token)), True
+    index.rows[row].uses = min(index.rows[row].uses + 1, MOST_USES)
+    return row, False
 
 
 @hot_step
 def find_row(weights: Weights, token: int) -> tuple[Index, bool]:
-    """A token's row, and whether it was opened just now."""
-    home = _home_slot(token)
-    for slot in range(Index(home), Index(home + PROBES)):
-        row = Index(weights.row_at[slot])
+    """As `claim_row`. A new row's weight starts from its field's prior."""
+    row, is_new = claim_row(weights, token)
+    if is_new:
         weight = weights.rows[row]
-        if weight.token == token:
-            weight.uses = min(weight.uses + 1, MOST_USES)
-            return row, False
-    return Index(_open_row(weights, token, home)), True
+        weight.results = weight.mean = 0.0
+        weight.variance = prior_of(weights.priors, token)
+    return row, is_new
 
 
 @step
-def _open_row(weights: Weights, token: int, home: int) -> int:
-    rows, slot = weights.rows, home
-    for other in range(home + 1, min(home + PROBES, 1 << SLOT_BITS)):
-        if rows[weights.row_at[other]].uses < rows[weights.row_at[slot]].uses:
+def _open_row(index: TokenIndex, token: int) -> int:
+    rows, slot = index.rows, _home_slot(token)
+    for other in range(slot + 1, min(slot + PROBES, 1 << SLOT_BITS)):
+        if rows[index.row_at[other]].uses < rows[index.row_at[slot]].uses:
             slot = other
-    row = int(weights.row_at[slot]) or _spare_row(weights)
-    weights.row_at[slot] = row
-    weight = rows[row]
-    weight.token = token
-    weight.slot = slot
-    weight.uses = 2
-    weight.results = weight.mean = 0.0
-    weight.variance = prior_of(weights.priors, token)
+    row = int(index.row_at[slot]) or _spare_row(index)
+    index.row_at[slot] = row
+    key = rows[row]
+    key.token = token
+    key.slot = slot
+    key.uses = 2
     return row
 
 
 @hot_step
-def _spare_row(weights: Weights) -> int:
+def _spare_row(index: TokenIndex) -> int:
     """An unused row; or else the next whose uses run out as a hand halves each in turn."""
-    if weights.used < len(weights.rows) - 1:
-        weights.used += 1
-        return weights.used
+    if index.used < (index.most_used or len(index.rows) - 1):
+        index.used += 1
+        return index.used
     while True:
-        weights.hand = weights.hand % (len(weights.rows) - 1) + 1
-        weight = weights.rows[weights.hand]
-        weight.uses //= 2
-        if weight.uses == 0:
-            weights.row_at[weight.slot] = 0
-            return weights.hand
+        index.hand = index.hand % index.used + 1
+        key = index.rows[index.hand]
+        key.uses //= 2
+        if key.uses == 0:
+            index.row_at[key.slot] = 0
+            return index.hand
 
 
 @hot_step

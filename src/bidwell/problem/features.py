@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
-from typing import Annotated, Any
+from operator import getitem
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,71 +24,135 @@ MOST_LISTED = 16  # The items of a list that count.
 MOST_TOKENS = 64
 LONGEST_TEXT = 256  # The characters that count.
 BUCKETS_PER_OCTAVE = 4
+MOST_REMEMBERED = 1 << 16  # Values whose tokens are kept at hand.
 _DECIMAL = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?|-?\d+e[-+]\d+")
+_TRUTHS = {"true": "1", "false": "0"}
+
+Tokens: TypeAlias = NDArray[np.uint32]
 
 
 class Features(Record):
     count: int
-    tokens: Annotated[NDArray[np.uint32], MOST_TOKENS]
+    tokens: Annotated[Tokens, MOST_TOKENS]
 
 
-_PACKERS = [struct.Struct(f"=q{count}I").pack for count in range(MOST_TOKENS + 1)]
-NO_FEATURES = _PACKERS[0](0)
+_TOKEN = struct.Struct("=I")
+_COUNTS = {_TOKEN.size * count: struct.pack("=q", count) for count in range(MOST_TOKENS + 1)}
+NO_FEATURES = _COUNTS[0]
 
 
 def field_of(name: str) -> int:
     """A field's part of its tokens. The first few fields are the models' own."""
-    return max(zlib.crc32(name.casefold().encode(errors="replace")) % FIELDS, 8) << VALUE_BITS
+    return max(_hash_of_name(name) % FIELDS, 8) << VALUE_BITS
 
 
 def token_of(name: str, value: Any) -> int:
-    """0 for a missing value. Text and whole numbers are names; other numbers fall in buckets 19% wide."""
+    """0 for a missing value."""
+    text = text_of(name, value).encode(errors="replace")
+    # Two names may share a field, so the name goes into the value's part too.
+    return field_of(name) | zlib.crc32(text, _hash_of_name(name)) & VALUE_MASK if text else 0
+
+
+def text_of(name: str, value: Any) -> str:
+    """What a value is taken as. Text and whole numbers are names; other numbers fall in buckets 19% wide."""
     if isinstance(value, str):
         text = value.strip()[:LONGEST_TEXT]
-        if _DECIMAL.fullmatch(text):
-            return token_of(name, float(text))
-        text = text.lower() if text.lower() in ("true", "false") else text
-    elif isinstance(value, bool | np.bool_):
-        text = str(value).lower()
-    elif isinstance(value, Real | Decimal):
-        text = _number_as_text(value)
-    elif value is None:
-        text = ""
-    else:
-        raise InputError(f"feature {name!r} must be text, a number or a list of them, not {value!r:.60}")
-    return field_of(name) | zlib.crc32(text.encode(errors="replace")) & VALUE_MASK if text else 0
+        return _number_as_text(float(text)) if _DECIMAL.fullmatch(text) else _TRUTHS.get(text.lower(), text)
+    if isinstance(value, int | np.bool_ | Real | Decimal):
+        return _number_as_text(value)
+    if value is None:
+        return ""
+    raise InputError(f"feature {name!r} must be text, a number or a list of them, not {value!r:.60}")
+
+
+@lru_cache(maxsize=FIELDS)
+def _hash_of_name(name: str) -> int:
+    return zlib.crc32(name.casefold().encode(errors="replace"))
 
 
 def _number_as_text(number: Any) -> str:
-    if number != number or abs(number) == math.inf:
+    if number != number or number in (math.inf, -math.inf):
         return ""
     if number == int(number):
         return str(int(number))
     return f"{'-' * int(number < 0)}~{math.floor(BUCKETS_PER_OCTAVE * math.log2(abs(number)))}"
 
 
-_recent_token = lru_cache(maxsize=1 << 16, typed=True)(token_of)
+class _Field(dict[Any, bytes]):
+    """The packed tokens of the values that one field has lately had."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __missing__(self, value: Any) -> bytes:
+        if isinstance(value, tuple | frozenset):
+            return _Lists(self)[value]
+        token = token_of(self.name, value)
+        packed = _TOKEN.pack(token) if token else b""
+        if not (isinstance(value, str) and len(value) > LONGEST_TEXT):
+            _RECENT.count(1)
+            self[value] = packed
+        return packed
+
+
+class _Lists:
+    """Stands in for a field that has held a list, which cannot be a key."""
+
+    def __init__(self, field: _Field) -> None:
+        self._token_of = field.__getitem__
+
+    def __getitem__(self, items: Any) -> bytes:
+        if type(items) is not list:
+            items = _as_list(items)
+        return b"".join(sorted(set(map(self._token_of, items[:MOST_LISTED]))))
+
+
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+
+
+class _Recent:
+    """For each set of names lately met, what turns each one's value into tokens."""
+
+    def __init__(self) -> None:
+        self.readers: dict[tuple[str, ...], list[Any]] = {}
+        self._fields: dict[str, _Field] = {}
+        self._size = 0
+
+    def count(self, entries: int) -> None:
+        self._size += entries
+        if self._size > MOST_REMEMBERED:
+            self.readers, self._fields, self._size = {}, {}, 0
+
+    def meet(self, features: Any) -> list[Any]:
+        """The readers for features of a new shape, once they are found to be sound."""
+        if not isinstance(features, Mapping) or not all(isinstance(name, str) for name in features):
+            raise InputError(f"features must map names to text, numbers or lists, not {features!r:.60}")
+        self.count(len(features))
+        readers: list[Any] = []
+        for name, value in features.items():
+            field = self._fields.setdefault(name, _Field(name))
+            is_list = isinstance(value, list | set | np.ndarray)
+            for item in _as_list(value)[:MOST_LISTED]:
+                text_of(name, item)
+            readers.append(_Lists(field) if is_list else field)
+        self.readers[tuple(features)] = readers
+        return readers
+
+
+_RECENT = _Recent()
 
 
 def packed_tokens(features: Mapping[str, Any]) -> bytes:
-    """The bytes of a `Features` record, as far as it is filled."""
+    """The bytes of a `Features` record, as far as it is filled. Usual values take no step in Python."""
     try:
-        tokens = list(filter(None, map(_recent_token, features, features.values())))
-    except (TypeError, AttributeError, InputError):  # It holds a list, or is not what it should be.
-        tokens = _tokens_with_lists(features)
-    if len(tokens) > MOST_TOKENS:
-        raise InputError(f"a request may have {MOST_TOKENS} features and list items, not {len(tokens)}")
-    return _PACKERS[len(tokens)](len(tokens), *tokens)
-
-
-def _tokens_with_lists(features: Any) -> list[int]:
-    if not isinstance(features, Mapping) or not all(isinstance(name, str) for name in features):
-        raise InputError(f"features must map names to text, numbers or lists, not {features!r:.60}")
-    tokens = []
-    for name, value in features.items():
-        if isinstance(value, set | frozenset):
-            value = sorted(value, key=str)
-        items = value[:MOST_LISTED] if isinstance(value, list | tuple | np.ndarray) else [value]
-        listed = {(_recent_token if isinstance(item, str | int) else token_of)(name, item) for item in items}
-        tokens += sorted(listed - {0})
-    return tokens
+        tokens = b"".join(map(getitem, _RECENT.readers[tuple(features)], features.values()))
+    except (KeyError, TypeError, AttributeError):
+        tokens = b"".join(map(getitem, _RECENT.meet(features), features.values()))
+    try:
+        return _COUNTS[len(tokens)] + tokens
+    except KeyError:
+        count = len(tokens) // _TOKEN.size
+        raise InputError(f"a request may have {MOST_TOKENS} features and list items, not {count}") from None

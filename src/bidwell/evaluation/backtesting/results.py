@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from bidwell.evaluation.backtesting.learned import Learned
 from bidwell.evaluation.yardsticks.bias import Bias
 from bidwell.evaluation.yardsticks.optimum import Optimum
 from bidwell.flights.outcomes import Outcomes
@@ -48,6 +49,7 @@ class StrategyResult:
     # replay with each such price at its upper bound, to the most that anyone could earn at the lower ones.
     modelled_reward: float | None = None
     reward_range: tuple[float, float] | None = None
+    learned: Learned | None = field(default=None, repr=False)  # If values were learned or corrected.
     trace: Trace | None = field(default=None, repr=False)
     bids: Floats | None = field(default=None, repr=False)
 
@@ -136,7 +138,7 @@ class Backtest:
         if self.prices:
             document |= _pick(self, "prices")
         if self.reading:
-            document["columns"] = asdict(self.reading)
+            document["columns"] = _pick(self.reading, "used", "per_thousand", "features", "unused")
         if self.bias:
             document["bias"] = _pick(self.bias, "calibration", "error", "shown")
         document["notes"] = list(self.notes)
@@ -148,5 +150,6 @@ class Backtest:
 def _pick(source: object, *names: str) -> dict[str, Any]:
     picked = {name: getattr(source, name) for name in names}
     return {
-        name: asdict(part) if isinstance(part, Outcomes | Prices) else part for name, part in picked.items()
+        name: asdict(part) if isinstance(part, Outcomes | Prices | Learned) else part
+        for name, part in picked.items()
     }

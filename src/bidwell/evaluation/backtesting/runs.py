@@ -10,6 +10,7 @@ from bidwell.engine.account import AccountState, Diagnostics
 from bidwell.engine.protocol import runner
 from bidwell.engine.reasons import MAX_BID, REASONS
 from bidwell.engine.requests import columns_of
+from bidwell.evaluation.backtesting.learned import new_tally, what_was_learned
 from bidwell.evaluation.backtesting.playback import Exchange, Extras, Pending, report_conversions
 from bidwell.evaluation.backtesting.replay import replay
 from bidwell.evaluation.backtesting.results import StrategyResult, Trace
@@ -42,6 +43,7 @@ class Replay:
         self.trace_rows = trace_rows(auctions, points)
         self.totals = np.zeros((len(self.trace_rows), 4))
         self.pending = Pending(np.zeros((0, 3)), np.zeros(1, np.int64))
+        self.tally = new_tally()
         self.played = 0
         self.has_outcomes = False
 
@@ -81,8 +83,8 @@ class Replay:
         stops = np.concatenate([[0], self.trace_rows[low:high] - self.played, [size]]) + first
         totals = np.zeros((len(stops), 4))
         if extras is not None and (valuers := self.flight.valuers) is not None:
-            columns = (log.value, log.valued, log.price, extras)
-            runner(valued_replay, states)(flights, states, valuers, *columns, self.exchange, stops, totals)
+            columns = (log.value, log.valued, log.price, log.click, extras, self.exchange)
+            runner(valued_replay, states)(flights, states, valuers, *columns, stops, totals, self.tally)
         else:
             in_blocks = (self.flight.strategy.kind is Frontier) or None
             run = runner(replay, states)
@@ -151,6 +153,8 @@ def run_flight(
         if is_modelled:
             modelled += _modelled_reward(piece, costs, terms)
     result = run.result(optimum, np.concatenate(kept) if keep_bids else None)
+    if flight.valuers is not None and not flight.valuers[0].blind:
+        result = dataclasses.replace(result, learned=what_was_learned(flight.valuers, run.tally, log))
     return dataclasses.replace(result, modelled_reward=modelled) if is_modelled else result
 
 

@@ -8,7 +8,17 @@ from numpy.typing import NDArray
 from bidwell.engine.clock import FlightState, tick_is_due
 from bidwell.engine.requests import load_features
 from bidwell.engine.steps import place, settle
-from bidwell.engine.valuing import NOT_GIVEN, Valuer, appraise, note, note_win, stake_left, tick_and_learn
+from bidwell.engine.valuing import (
+    NOT_GIVEN,
+    Valuer,
+    appraise,
+    note,
+    note_click,
+    note_win,
+    stake_left,
+    tick_and_learn,
+)
+from bidwell.evaluation.backtesting.learned import tally_win
 from bidwell.evaluation.backtesting.playback import (
     Exchange,
     Extras,
@@ -34,10 +44,12 @@ def valued_replay(
     value: Floats,
     valued: bool,
     price: Floats,
+    click: Floats,
     extras: Extras,
     exchange: Exchange,
     stops: NDArray[np.int64],
     totals: Floats,
+    tally: Floats,
 ) -> None:
     flight, state, valuer = flights[0], states[0], valuers[0]
     account, pending = flight.account, extras.pending
@@ -60,6 +72,10 @@ def valued_replay(
                 extras.bids[i] = bid
             if result.won:
                 note_win(valuer, flight, time, base, score, value[i] if valued else credited)
+                if len(click) and click[i] > 0:
+                    note_click(valuer, flight, time, base)
+                if valuer.outcome_value and len(extras.outcome):  # Until then, values are guesses.
+                    tally_win(tally, credited, extras.outcome[i])
             if result.won and len(extras.outcome) and extras.outcome[i] > 0:
                 row = pending.rows[pending.size[0]]
                 row[BASE] = base
@@ -78,4 +94,4 @@ def _hear_outcomes(valuer: Valuer, flight: FlightState, rows: Floats, time: floa
             for column in range(FIRST_TOKEN, rows.shape[1]):
                 features.tokens[column - FIRST_TOKEN] = rows[row, column]
                 features.count += rows[row, column] > 0
-            note(valuer, flight, rows[row, 0], rows[row, BASE], 0.0, rows[row, 2])
+            note(valuer, flight, rows[row, 0], rows[row, BASE], 0.0, rows[row, 2], False)

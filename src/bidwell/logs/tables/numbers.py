@@ -36,6 +36,8 @@ def read_numbers(table: Table, headers: Sequence[str], decimal: str | None = Non
             numbers[header] = column.dt.total_microseconds() / 1e6
         elif column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
             raise table.error(0, f"{header} holds {column.dtype}, not numbers; convert the column")
+        elif (whole := _whole_numbers(column.cast(pl.String))) is not None:
+            numbers[header] = whole
         else:
             texts[header] = _undecorated(column.cast(pl.String))
     marks = {header: _decimal_mark(text) for header, text in texts.items()}
@@ -51,6 +53,12 @@ def currency_signs(column: pl.Series) -> set[str]:
     cells = _compact(column.cast(pl.String)).str.strip_chars("-")
     signs = cells.filter(cells.str.contains(r"\d")).str.extract(f"({_DECORATION})")
     return set(signs.drop_nulls().unique())
+
+
+def _whole_numbers(text: pl.Series) -> pl.Series | None:
+    """If every cell is bare digits, which is quick to tell."""
+    numbers = text.cast(pl.Int64, strict=False)
+    return numbers.cast(pl.Float64) if numbers.null_count() == text.null_count() else None
 
 
 def _compact(column: pl.Series) -> pl.Series:

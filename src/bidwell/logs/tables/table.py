@@ -25,7 +25,7 @@ from bidwell.problem.errors import InputError
 
 PARQUET, SHEETS = (".parquet", ".pq"), (".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *PARQUET, *SHEETS)
-PARQUET_ROWS = 1 << 20  # Read at a time.
+PARQUET_ROWS, PARQUET_CELLS = 1 << 20, 1 << 23  # The most that are read at a time.
 # A table that is held whole may take this much memory, and so many times its file's size on top.
 SMALL_TABLE, MOST_EXPANSION = 1 << 28, 200
 ROW_BYTES = 500  # What working on a row takes, besides its cells.
@@ -164,16 +164,19 @@ def _all_parts(path: Path, known: Collection[str], numeric: Collection[str]) -> 
     return parts
 
 
-def read_tables(path: Path, known: Collection[str], numeric: Collection[str] = ()) -> Iterator[Table]:
+def read_tables(
+    path: Path, known: Collection[str], numeric: Collection[str] = (), enough: Collection[str] | None = None
+) -> Iterator[Table]:
     """A file in consecutive parts. Its header is the line that holds most of the `known` names.
 
     Columns named in `numeric` come back as floats if every cell is a plain number. Other cells of a
     text file or spreadsheet stay text. With no known name in sight, columns are named by position.
+    Parquet columns that are not known are left unread, unless the file has none of the names in `enough`.
     """
     names = {plain(name) for name in known}
     with _explained(path):
         if path.suffix.lower() in PARQUET:
-            yield from _read_parquet(path, names)
+            yield from _read_parquet(path, names, enough)
         elif path.suffix.lower() in SHEETS:
             yield _only_table(read_sheets(path, known), names)
         else:
@@ -183,15 +186,17 @@ def read_tables(path: Path, known: Collection[str], numeric: Collection[str] = (
                 yield Table(_without_empty_rows(frame, first_row), str(path), file.separator, whole)
 
 
-def _read_parquet(path: Path, names: set[str]) -> Iterator[Table]:
+def _read_parquet(path: Path, names: set[str], enough: Collection[str] | None) -> Iterator[Table]:
     headers = list(pl.read_parquet_schema(path))
     file = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     rows = file.select(pl.len()).collect().item()
-    unread = tuple(header for header in headers if plain(header) not in names)
+    needs_all = enough is not None and not _header_score(headers, {plain(name) for name in enough})
+    unread = tuple(header for header in headers if plain(header) not in names and not needs_all)
     file = file.with_columns(pl.lit(None).alias(header) for header in unread)
-    for first in range(0, max(rows, 1), PARQUET_ROWS):
-        frame = file.slice(first, PARQUET_ROWS).collect()
-        yield Table(frame, str(path), whole=rows <= PARQUET_ROWS, rows_before=first, unread=unread)
+    step = min(PARQUET_ROWS, PARQUET_CELLS // max(len(headers) - len(unread), 1))
+    for first in range(0, max(rows, 1), step):
+        frame = file.slice(first, step).collect()
+        yield Table(frame, str(path), whole=rows <= step, rows_before=first, unread=unread)
 
 
 @contextmanager
