@@ -1,5 +1,6 @@
 """A real `bidwell serve` process in a scratch folder, for tests and benchmarks."""
 
+import json
 import os
 import signal
 import socket
@@ -12,6 +13,7 @@ from pathlib import Path
 import httpx
 import tomli_w
 
+from bidwell.live.console.catalog import Catalog
 from bidwell.live.settings import read_settings
 from bidwell.live.status import read_alerts, read_status
 from bidwell.live.store.store import Store
@@ -41,6 +43,10 @@ def free_port():
             port = probe.getsockname()[1]
         if port // 2 % workers == worker:  # Linux offers only odd ports.
             return port
+
+
+def with_api():
+    return {"api_port": free_port(), "api_tokens": {"ann": "the-token-of-ann", "bob": "the-token-of-bob"}}
 
 
 def wait_for(condition, seconds=60):
@@ -102,12 +108,27 @@ class Server:
     def standing(self, name):
         settings = read_settings(self.config)
         with closing(Store(settings.store)) as store:
+            settings = Catalog(store, settings).refresh().settings
             return next(each for each in read_status(settings, store, time.time()) if each.id == name)
 
     def alerts(self, subject=None):
         """Messages by kind."""
         with closing(Store(read_settings(self.config).store)) as store:
             return {each.kind: each.message for each in read_alerts(store) if subject in (None, each.subject)}
+
+    def api(self, method, path, body=None, revision=None, token=None):
+        """A call to the API, with the first of `api_tokens`."""
+        headers = {"authorization": f"Bearer {token or next(iter(self.settings['api_tokens'].values()))}"}
+        headers |= {} if revision is None else {"if-match": str(revision)}
+        content = body if isinstance(body, bytes | None) else json.dumps(body)
+        url = f"http://127.0.0.1:{self.settings['api_port']}{path}"
+        return self.http.request(method, url, content=content, headers=headers)
+
+    def reload(self, said):
+        """SIGHUP, until the log says so."""
+        before = self.log.count(said)
+        self.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: self.log.count(said) > before)
 
     def metric(self, name):
         lines = self.http.get("/metrics").text.splitlines()

@@ -1,8 +1,7 @@
-"""Running the server: settings, reloads, tokens, the dashboard, logs and the commands."""
+"""Running the server: settings, reloads, tokens, logs and the commands."""
 
 import csv
 import json
-import signal
 import time
 from contextlib import closing
 from datetime import UTC, datetime
@@ -22,16 +21,11 @@ from tests.live.calls import bids, many_bids, no_bids, notify, request, steady
 
 TOKEN = "a-token-of-some-length"
 BEARER = {"authorization": f"Bearer {TOKEN}"}
-TAGGED = "<script>document.title='x'</script>'; --"
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    campaigns = [
-        steady("shop", 2.0, conversion_value=7.0),
-        steady(TAGGED, 2.0, domains=["tagged.example"]),
-        steady("later", 2.0, start=time.time() + 3600),
-    ]
+    campaigns = [steady("shop", 2.0, conversion_value=7.0)]
     with Server(
         tmp_path_factory.mktemp("operating"), campaigns, token=TOKEN, exchange={"book_on": "win"}
     ) as server:
@@ -116,26 +110,20 @@ def test_a_daily_budget_renews_at_local_midnight(tmp_path):
     ]
 
 
-def reload(server, said):
-    before = server.log.count(said)
-    server.process.send_signal(signal.SIGHUP)
-    wait_for(lambda: server.log.count(said) > before)
-
-
 def test_sighup_applies_a_good_file_and_refuses_a_bad_one(tmp_path):
     with Server(tmp_path, [steady("old", 2.0), steady("cut", 2.0)], workers=2) as server:
         (bid,) = bids(server, "old")
         server.write(
             campaign=[steady("old", 2.0, paused=True), steady("cut", 2.0, budget=0.0), steady("new", 3.0)]
         )
-        reload(server, "Worker 1 has the new settings")
+        server.reload("Worker 1 has the new settings")
         wait_for(lambda: bids(server, "new") and not bids(server, "old") and not bids(server, "cut"))
         notify(server, bid["burl"], price=1.0)
         assert (server.standing("old").spend, server.standing("cut").budget) == (0.001, 0)
 
         for bad in ({"budget": "lots"}, {"strategy": "psychic"}, {"currency": "EUR"}):
             server.write(campaign=[steady("new", 4.0, **{"budget": 5.0} | bad)])
-            reload(server, "The old settings stay in force")
+            server.reload("The old settings stay in force")
             assert bids(server, "new")[0]["price"] == 3.0
         assert server.metric('campaign_budget{campaign="new"}') == 100
 
@@ -145,7 +133,7 @@ def test_a_server_that_others_can_reach_needs_the_token(tmp_path, command):
         tmp_path, [steady("shoes", 2.0)], public_url="https://bids.example", origins=["https://a.example"]
     ) as server:
         token = command("status", server.config, "--token").stdout.strip()
-        for method, path in (("POST", "/openrtb"), ("GET", "/"), ("GET", "/metrics")):
+        for method, path in (("POST", "/openrtb"), ("GET", "/"), ("GET", "/overview"), ("GET", "/metrics")):
             for given, status in (("", 401), ("é" + token[1:], 401), (token, 200)):
                 headers = {"origin": "https://b.example"}
                 response = server.http.request(
@@ -176,18 +164,6 @@ def test_conversions_count_once_and_take_a_value_only_with_the_token(server):
     standing = server.standing("shop")
     assert (standing.spend, standing.conversions, standing.revenue) == (0.002, 2, 32.0)
     assert server.metric("errors_total") == 0, server.log
-
-
-def test_the_dashboard_shows_the_ledger_as_text(server, page):
-    notify(server, bids(server, "tagged")[0]["nurl"], price=1.5)
-    assert not bids(server, "later")
-    page.goto(server.url)
-    cells = page.locator("tr", has_text=TAGGED).locator("td").all_inner_texts()
-    assert cells[:4] == [TAGGED, "running", "100.0 USD", "0.001500"]
-    assert "waiting" in page.locator("tr", has_text="later").inner_text()
-    assert page.locator("tr", has_text="targeting").count() == 1
-    assert page.title() == "Bidwell"
-    assert page.locator("script, form, button").count() == 0
 
 
 def test_the_pacer_api_answers_as_the_library_does(server):
@@ -274,7 +250,7 @@ def test_a_campaign_starts_from_its_history(tmp_path):
     with Server(tmp_path, campaigns(start=time.time() + 3600)) as server:
         assert "have no history, such as 'new'" in server.log
         server.write(campaign=campaigns())
-        reload(server, "has the new settings")
+        server.reload("has the new settings")
         (bid,) = wait_for(lambda: bids(server, "known"))
         assert 1.85 < bid["price"] < 2.15
 

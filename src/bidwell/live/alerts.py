@@ -62,6 +62,8 @@ MESSAGES = {
         "{count:,} bids on {subject} were not placed, since a worker's table for frequency caps is full. "
         "Raise frequency_megabytes, and restart."
     ),
+    "reload": "{subject} refused its settings file, and the old settings stay in force: {detail}",
+    "campaign": "The campaign {subject} is not running, since it does not suit that server's file: {detail}",
     "open_files": (
         "{count:,} connections to {subject} were refused, since a worker may open only {detail} files. Raise "
         "the limit (ulimit -n, or LimitNOFILE), or add workers."

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from bidwell.live.bidding.tally import Tally
 from bidwell.live.clock import uptime
-from bidwell.live.store.activity import SERVER, Activity, Slot, add_activity
+from bidwell.live.store.activity import Activity, Slot, add_activity
 from bidwell.live.store.database import StoreError
 from bidwell.live.worker import Worker
 from bidwell.problem.periods import day_bounds
@@ -51,8 +51,7 @@ class Counting:
         for name, counts in tally.by_campaign().items():
             campaign = worker.campaigns.get(name)
             day = _day_of(minute, campaign.settings.timezone if campaign else "UTC")
-            spans = {"minute": minute, "day": day}
-            spans |= {"hour": minute // 3600 * 3600} if name == SERVER else {"ever": 0}
+            spans = {"minute": minute, "hour": minute // 3600 * 3600, "day": day, "ever": 0}
             for span, start in spans.items():
                 self._unwritten[Slot(span, start, name)].update(counts)
 

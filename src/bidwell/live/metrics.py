@@ -11,8 +11,6 @@ from typing import Any
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from bidwell.live.status import ShownAlert, Standing
-
 NO_BID_REASONS = (
     "store_down", "tmax", "too_many_open", "no_campaign", "targeting", "blocked", "format", "deal",
     "currency", "value_error", "no_value", "floor", "budget", "roi", "pacing", "shadow", "error",
@@ -29,25 +27,12 @@ COUNTERS: dict[str, tuple[str, str, Sequence[str]]] = {
     "log_rows_lost": ("Rows that the auction log could not write", "", ("",)),
     "errors": ("Faults in the server or a strategy", "", ("",)),
 }
-GAUGES = (
-    "budget",
-    "spend",
-    "held",
-    "unbilled",
-    "in_doubt",
-    "silent",
-    "overspend",
-    "late",
-    "reward",
-    "impressions",
-    "clicks",
-    "conversions",
-    "revenue",
-)
+GAUGES = {"reload_refused": "Whether the latest reload of the settings file was refused"}
 BUCKETS = (5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, float("inf"))
 LOGGED_FAULTS = 10
 
 _KEYS = [(name, label) for name, (_, _, labels) in COUNTERS.items() for label in labels]
+_KEYS += [(name, "") for name in GAUGES]
 _PLACES = {key: place for place, key in enumerate(_KEYS)}
 _FIRST_BUCKET = len(_KEYS)
 _WIDTH = len(_KEYS) + len(BUCKETS) + 1  # The last place holds the sum of the times.
@@ -67,6 +52,9 @@ class Metrics:
     def count(self, name: str, label: str = "", number: int = 1) -> None:
         self._own[_PLACES[name, label]] += number
 
+    def set(self, gauge: str, value: float) -> None:
+        self._own[_PLACES[gauge, ""]] = value
+
     def fault(self) -> None:
         """Count the exception being handled, and log the first few."""
         self.count("errors")
@@ -78,38 +66,26 @@ class Metrics:
             self._own[_FIRST_BUCKET + bisect_left(BUCKETS, seconds)] += 1
         self._own[_WIDTH - 1] += sum(waits_seconds)
 
-    def totals(self, name: str) -> dict[str, int]:
-        return {label: int(self._total(_PLACES[name, label])) for label in COUNTERS[name][2]}
-
-    def exposition(self, standings: Sequence[Standing] | None, alerts: Sequence[ShownAlert]) -> bytes:
-        """Prometheus's text format. `standings` is None while the store is down."""
-        families = list(self._families(standings, alerts))
+    def exposition(self, stored: Sequence[Metric] | None) -> bytes:
+        """Prometheus's text format. `stored` is None while the store is down."""
+        store_up = GaugeMetricFamily("bidwell_store_up", "Whether the store answers", stored is not None)
+        families = [*self._families(), store_up, *(stored or ())]
         return generate_latest(SimpleNamespace(collect=lambda: families))
 
-    def _families(
-        self, standings: Sequence[Standing] | None, alerts: Sequence[ShownAlert]
-    ) -> Iterator[Metric]:
-        for name, (text, label_name, _) in COUNTERS.items():
+    def _families(self) -> Iterator[Metric]:
+        for name, (text, label_name, labels) in COUNTERS.items():
             counter = CounterMetricFamily(f"bidwell_{name}", text, labels=[label_name] if label_name else [])
-            for label, total in self.totals(name).items():
-                counter.add_metric([label], total)
+            for label in labels:
+                counter.add_metric([label], self._total(_PLACES[name, label]))
             yield counter
+        for name, text in GAUGES.items():
+            yield GaugeMetricFamily(f"bidwell_{name}", text, self._total(_PLACES[name, ""]))
         *counts, seconds = map(self._total, range(_FIRST_BUCKET, _WIDTH))
         bounds = [f"{bound:g}".replace("inf", "+Inf") for bound in BUCKETS]
         buckets = list(zip(bounds, accumulate(counts), strict=True))
         yield HistogramMetricFamily(
             "bidwell_request_seconds", "Time to answer a bid request", buckets, seconds
         )
-        yield GaugeMetricFamily("bidwell_store_up", "Whether the store answers", standings is not None)
-        raised = GaugeMetricFamily("bidwell_alerts", "How often each was seen", labels=["kind", "subject"])
-        for alert in alerts:
-            raised.add_metric([alert.kind, alert.subject], alert.count)
-        yield raised
-        for name in GAUGES:
-            gauge = GaugeMetricFamily(f"bidwell_campaign_{name}", f"The ledger's {name}", labels=["campaign"])
-            for standing in standings or ():
-                gauge.add_metric([standing.id], getattr(standing, name))
-            yield gauge
 
     def _total(self, place: int) -> float:
         return sum(self._all[place::_WIDTH])

@@ -9,8 +9,9 @@ import resource
 import signal
 import socket
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from contextlib import closing, suppress
+from functools import cache
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
@@ -21,32 +22,49 @@ from bidwell.live.chores import MACHINE, Chores
 from bidwell.live.counting import Counting
 from bidwell.live.metrics import Metrics
 from bidwell.live.settings import Settings
+from bidwell.live.store.database import StoreError
 from bidwell.live.web import http
-from bidwell.live.web.routes import Dashboard, Routes
+from bidwell.live.web.routes import Routes
 from bidwell.live.worker import Worker
 from bidwell.problem.errors import InputError
 
 DRAIN_SECONDS = 5.0
+RETRY_SECONDS = 0.2
 MOST_FILES = 1 << 20
 M_MMAP_THRESHOLD = -3  # glibc's number for that setting.
 FILES_IN_RESERVE = 64  # For the store and the auction log, whatever clients do.
 
 log = logging.getLogger("bidwell")
-# Gives new settings, or None for "stop".
-NextOrder = Callable[[], Awaitable[Settings | None]]
+
+_rehearse_once = cache(rehearse)
+
+
+class Order(NamedTuple):
+    settings: Settings
+    reloaded: bool  # From the file. If not, only the campaigns that differ need attention.
+
+
+NextOrder = Callable[[], Coroutine[Any, Any, Order | None]]  # None says "stop".
 
 
 class Shared(NamedTuple):
     """What all of a server's processes use."""
 
     listening: socket.socket
-    dashboard: Dashboard
+    dashboard: str
     counters: Any
 
 
-async def work(settings: Settings, next_order: NextOrder, shared: Shared, number: int) -> None:
-    worker = Worker(settings, Metrics(shared.counters, number))
+async def work(
+    worker: Worker,
+    settings: Settings,
+    next_order: NextOrder,
+    shared: Shared,
+    number: int,
+    ready: Callable[[], None] = lambda: None,
+) -> None:
     await worker.start(settings)
+    ready()
     routes = Routes(worker, shared.dashboard)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     listener = http.Listener(
@@ -70,13 +88,7 @@ async def work(settings: Settings, next_order: NextOrder, shared: Shared, number
             tasks.create_task(chores.run())
             tasks.create_task(counting.run())
             sweeping = tasks.create_task(listener.keep_sweeping())
-            while order := await next_order():
-                try:
-                    await worker.configure(order)
-                    routes.configure()
-                    log.warning("Worker %d has the new settings.", number)
-                except InputError as error:
-                    log.error("Worker %d keeps the old settings: %s", number, error)
+            await _obey(worker, routes, next_order, number)
             server.close()
             sweeping.cancel()
             await listener.drain(DRAIN_SECONDS)
@@ -85,13 +97,36 @@ async def work(settings: Settings, next_order: NextOrder, shared: Shared, number
         counting.finish()
 
 
+async def _obey(worker: Worker, routes: Routes, next_order: NextOrder, number: int) -> None:
+    """Until told to stop."""
+    upcoming = asyncio.create_task(next_order())
+    while order := await upcoming:
+        upcoming = asyncio.create_task(next_order())
+        while True:
+            try:
+                await asyncio.to_thread(rehearse_all, order.settings)
+                await worker.configure(*order)
+                routes.configure()
+                log.log(
+                    logging.WARNING if order.reloaded else logging.INFO,
+                    "Worker %d has the new settings.",
+                    number,
+                )
+            except StoreError:  # The order may be a pause, so it stands until the store is back.
+                if not (await asyncio.wait([upcoming], timeout=RETRY_SECONDS))[0]:
+                    continue
+            except InputError as error:
+                log.error("Worker %d keeps the old settings: %s", number, error)
+            break
+
+
 def work_for_supervisor(pipe: Connection, shared: Shared, number: int) -> None:
     """It takes orders from the supervisor alone, and stops when their pipe closes, however that comes."""
     set_up_process()
     for ignored in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ignored, signal.SIG_IGN)
 
-    async def next_order() -> Settings | None:
+    async def next_order() -> Order | None:
         loop = asyncio.get_running_loop()
         readable = asyncio.Event()
         loop.add_reader(pipe.fileno(), readable.set)
@@ -99,15 +134,16 @@ def work_for_supervisor(pipe: Connection, shared: Shared, number: int) -> None:
         loop.remove_reader(pipe.fileno())
         os.set_blocking(pipe.fileno(), True)
         try:
-            settings: Settings = await asyncio.to_thread(pipe.recv)
+            order: Order = await asyncio.to_thread(pipe.recv)
         except (EOFError, OSError):
             return None
-        await asyncio.to_thread(rehearse_all, settings)
-        return settings
+        return order
 
     async def main() -> None:
-        if settings := await next_order():
-            await work(settings, next_order, shared, number)
+        if order := await next_order():
+            rehearse_all(order.settings)
+            worker = Worker(order.settings, Metrics(shared.counters, number))
+            await work(worker, order.settings, next_order, shared, number)
 
     try:
         uvloop.run(main())
@@ -117,7 +153,7 @@ def work_for_supervisor(pipe: Connection, shared: Shared, number: int) -> None:
 
 def rehearse_all(settings: Settings) -> None:
     for strategy in {campaign.strategy for campaign in settings.campaigns}:
-        rehearse(strategy)
+        _rehearse_once(strategy)
 
 
 def set_up_process() -> None:

@@ -64,6 +64,23 @@ def read_alerts(store: Store) -> list[ShownAlert]:
     ]
 
 
+def warnings_on(standing: Standing) -> list[str]:
+    """What the ledger shows that needs a person's attention. Each follows the campaign's name."""
+    amounts = (
+        (standing.overspend, "is {} over its budget."),
+        (standing.unbilled, "holds {} for wins that got no bill."),
+        (standing.late, "was billed {} later than the exchange's stated times, or after a loss."),
+    )
+    warnings = [
+        text.format(f"{amount:,.{2 if amount >= 1 else 6}f} {standing.currency}")
+        for amount, text in amounts
+        if amount
+    ]
+    if standing.estimated:
+        warnings.append(f"has {standing.estimated:,} bills without a usable price, booked at their bids.")
+    return warnings
+
+
 def _standing(campaign: CampaignSettings, stored: dict[str, int] | None, now: float) -> Standing:
     totals = Counter(stored or {"budget": to_nanos(campaign.amount)})
     reward_nanos = totals["value"] - (totals["spend"] if campaign.objective == "surplus" else 0)

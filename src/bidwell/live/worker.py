@@ -60,17 +60,20 @@ class Worker:
         self._stuck = self._down = False
         self._alerted_at: dict[tuple[str, str], float] = {}
 
-    async def configure(self, settings: Settings) -> None:
+    async def configure(self, settings: Settings, reloaded: bool = True) -> None:
         """Put settings in force, all or nothing. Open bids and what was learned are kept."""
         if any(each.frequency_cap for each in settings.campaigns):
             await asyncio.to_thread(self.caps.catch_up, self.store, self.clock.calendar_time())
         old = self.campaigns
-        new = [
-            each for each in settings.campaigns if not (each.id in old and old[each.id].carries_over(each))
+        changed = [
+            each
+            for each in settings.campaigns
+            if reloaded or each.id not in old or old[each.id].settings != each
         ]
+        new = [each for each in changed if not (each.id in old and old[each.id].carries_over(each))]
         restored = await asyncio.to_thread(restore, self.store, settings, new, self.clock.calendar_time())
         campaigns = {each.id: restored.get(each.id) or old.pop(each.id) for each in settings.campaigns}
-        for each in settings.campaigns:
+        for each in changed:
             campaigns[each.id].configure(each)
             if learner := campaigns[each.id].learner:
                 self._teach(learner.exclude, each)

@@ -1,9 +1,9 @@
 """The live ledger for people: the table of `bidwell status`, and the dashboard."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from bidwell.live.status import ShownAlert, Standing
-from bidwell.report.page import Section, render_page
+from bidwell.live.status import ShownAlert, Standing, warnings_on
+from bidwell.report.page import render
 from bidwell.report.text import Grid, amount, percent
 
 
@@ -43,37 +43,12 @@ def status_grid(standings: Sequence[Standing]) -> Grid:
 def status_notes(standings: Sequence[Standing], alerts: Sequence[ShownAlert]) -> list[str]:
     """What needs a person's attention."""
     notes = [f"{alert.message} (Last seen {alert.last_seen}.)" for alert in alerts]
-    for each in standings:
-        if each.overspend:
-            notes.append(f"{each.id} is {amount(each.overspend)} {each.currency} over its budget.")
-        if each.unbilled:
-            notes.append(
-                f"{each.id} holds {amount(each.unbilled)} {each.currency} for wins that got no bill."
-            )
-        if each.late:
-            late = f"{amount(each.late)} {each.currency}"
-            notes.append(
-                f"{each.id} was billed {late} later than the exchange's stated times, or after a loss."
-            )
-        if each.estimated:
-            notes.append(
-                f"{each.id} has {each.estimated:,} bills without a usable price, booked at their bids."
-            )
-    return notes
+    return notes + [f"{each.id} {warning}" for each in standings for warning in warnings_on(each)]
 
 
-def render_dashboard(
-    standings: Sequence[Standing], alerts: Sequence[ShownAlert], no_bids: Mapping[str, int]
-) -> str:
-    commonest = sorted(no_bids.items(), key=lambda pair: -pair[1])
-    reasons = Grid(("Reason", "Imps"), [(reason, f"{count:,}") for reason, count in commonest if count])
-    return render_page(
-        "Bidwell",
-        [
-            Section("Campaigns", status_notes(standings, alerts), [status_grid(standings)]),
-            Section("No bids", ["Counted by this server since it started."], [reasons]),
-        ],
-    )
+def render_dashboard() -> str:
+    """The page, which fetches its own figures."""
+    return render("dashboard.html")
 
 
 def _return_on(standing: Standing) -> str:

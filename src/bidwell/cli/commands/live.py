@@ -3,16 +3,20 @@
 import dataclasses
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from bidwell.cli.common import AsJson, print_json, progress_bar
 from bidwell.problem.errors import InputError, check_choice, check_count, check_number
 from bidwell.problem.extras import require
+
+if TYPE_CHECKING:
+    from bidwell.live.settings import Settings
+    from bidwell.live.store.store import Store
 
 Config = Annotated[Path, Argument(metavar="CONFIG.toml", help="The settings file.")]
 Port = Annotated[int | None, Option(help="The server's port.", show_default="the file's, or 8080")]
@@ -33,7 +37,9 @@ def serve(
     from bidwell.live.settings import read_settings
     from bidwell.report.status import render_dashboard
 
-    serve(lambda: read_settings(config, port=port, workers=workers, shadow=shadow or None), render_dashboard)
+    serve(
+        lambda: read_settings(config, port=port, workers=workers, shadow=shadow or None), render_dashboard()
+    )
 
 
 def status(
@@ -42,6 +48,7 @@ def status(
     exchange: Annotated[
         str | None, Option(metavar="NAME", help="With --token: this exchange's, which can only ask for bids.")
     ] = None,
+    api_token: Annotated[bool, Option("--api-token", help="Print the API's token instead.")] = False,
     postback_key: Annotated[bool, Option("--postback-key", help="Print a shop's key instead.")] = False,
     shop: Annotated[str, Option(metavar="NAME", help="With --postback-key: which shop's.")] = "",
     as_json: AsJson = False,
@@ -57,12 +64,18 @@ def status(
     if (exchange and not token) or (shop and not postback_key):
         raise InputError("--exchange goes with --token, and --shop with --postback-key")
     with closing(Store(settings.store)) as store:
+        settings = _in_force(settings, store)
         standings = read_status(settings, store, time.time())
         alerts = read_alerts(store)
     if token:
         secret = settings.token or store.token
         if exchange:
             secret = settings.exchange(exchange).token or Tokens(store.secret).bidding_token(exchange)
+        print_json({"token": secret}) if as_json else print(secret)
+    elif api_token:
+        if settings.api_tokens:
+            raise InputError(f"the API's tokens are those under api_tokens in {config}")
+        secret = Tokens(store.secret).api_token()
         print_json({"token": secret}) if as_json else print(secret)
     elif postback_key:
         if shop not in (shops := {campaign.shop for campaign in settings.campaigns}):
@@ -138,6 +151,7 @@ def report(
     form = "json" if as_json else "csv" if as_csv else "table"
     settings = read_settings(config)
     with closing(Store(settings.store, create=False)) as store:
+        settings = _in_force(settings, store)
         record = Record(settings, store, selection)
         if exchange and not record.has_exchange(exchange):
             settings.exchange(exchange)  # It names those that there are.
@@ -185,6 +199,7 @@ def exchange(
     from bidwell.live.mock.market import with_placements
     from bidwell.live.mock.selling import Script, play
     from bidwell.live.settings import read_settings
+    from bidwell.live.store.store import Store
     from bidwell.logs.reader import read_log
     from bidwell.markets.simulated import display_market
     from bidwell.report.text import amount, print_parts
@@ -203,6 +218,8 @@ def exchange(
         raise InputError(
             "this would book made-up wins on a server that real exchanges can reach: use one on loopback"
         )
+    with suppress(InputError), closing(Store(settings.store, create=False)) as store:  # Or no server runs.
+        settings = _in_force(settings, store)
     seller = settings.exchange(name) if name else settings.exchanges[0]
     log = read_log(logs) if logs else display_market(check_count("--auctions", auctions, high=1e7))
     if check_count("--placements", placements, low=0, high=1e6):
@@ -222,10 +239,18 @@ def exchange(
         )
 
 
+def _in_force(filed: "Settings", store: "Store") -> "Settings":
+    """With what the API has made and changed."""
+    from bidwell.live.console.catalog import Catalog
+
+    return Catalog(store, filed).refresh().settings
+
+
 def _require_extra() -> None:
     needed = (
         "alembic",
         "cryptography",
+        "fastapi",
         "httptools",
         "prometheus_client",
         "psycopg",

@@ -214,7 +214,12 @@ class CampaignSettings(Section, frozen=True):
     def _seconds(self, name: str, time: Any) -> float:
         """A date or time without an offset is in the campaign's time zone."""
         if isinstance(time, str | date):
-            moment = datetime.fromisoformat(str(time))
+            try:
+                moment = datetime.fromisoformat(str(time))
+            except ValueError:
+                raise InputError(
+                    f"needs a time such as 2027-03-01T09:00 as {name}, not {time!r:.40}"
+                ) from None
             time = moment.replace(tzinfo=moment.tzinfo or find_zone(self.timezone))
         return to_seconds(name, time)
 

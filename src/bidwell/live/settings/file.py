@@ -16,11 +16,12 @@ from msgspec.structs import replace
 from bidwell.live.settings.block_lists import BlockList
 from bidwell.live.settings.campaigns import CampaignSettings
 from bidwell.live.settings.exchanges import Exchange, with_presets
-from bidwell.live.settings.fields import Section, Token, check_unique
+from bidwell.live.settings.fields import Name, Section, Token, check_unique
 from bidwell.problem.errors import InputError
 
 # A trial must not publish budgets to, or lease money from, the store of a server that is bidding.
 SHADOW_STORE = "sqlite:///shadow.db"
+Port = Annotated[int, Meta(ge=1, le=65_535)]
 
 
 class Settings(Section, frozen=True):
@@ -30,7 +31,7 @@ class Settings(Section, frozen=True):
     )
     store: str = "sqlite:///bidwell.db"
     host: str = "127.0.0.1"
-    port: Annotated[int, Meta(ge=1, le=65_535)] = 8080
+    port: Port = 8080
     workers: Annotated[int, Meta(ge=1, le=256)] = 1
     public_url: Annotated[str, Meta(pattern=r"^(https?://[^\s?#/][^\s?#]*)?\Z")] = ""
     token: Token | None = None
@@ -42,11 +43,20 @@ class Settings(Section, frozen=True):
     block_lists: dict[str, BlockList] = field(default_factory=dict)
     tcf_vendor_id: Annotated[int, Meta(ge=1, le=65_535)] | None = None
     frequency_megabytes: Annotated[int, Meta(ge=1, le=65_536)] = 256
+    api_host: str = "127.0.0.1"
+    api_port: Port | None = None
+    api_tokens: dict[Name, Token] = field(default_factory=dict)  # By who holds each.
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)  # The campaigns as written, by id.
 
     def __post_init__(self) -> None:
         check_unique("campaign", "id", (campaign.id for campaign in self.campaigns))
         check_unique("exchange", "name", (exchange.name for exchange in self.exchanges))
         check_unique("exchange", "path", (exchange.path for exchange in self.exchanges))
+        others = {self.token, *(exchange.token for exchange in self.exchanges)}
+        if len(set(self.api_tokens.values()) - others) < len(self.api_tokens):
+            raise InputError("each of api_tokens must differ from every other token")
+        if self.api_port == self.port:
+            raise InputError("api_port must differ from port")
         for pair in self.rates:
             if not re.fullmatch("[A-Z]{3}/[A-Z]{3}", pair):
                 raise InputError(f'a rate is written "EUR/USD" = 1.10, for 1.10 USD per EUR, not {pair!r}')
@@ -55,7 +65,7 @@ class Settings(Section, frozen=True):
 
     @property
     def own_url(self) -> str:
-        return f"http://[{self.host}]:{self.port}" if ":" in self.host else f"http://{self.host}:{self.port}"
+        return url_of(self.host, self.port)
 
     @property
     def exposed(self) -> bool:
@@ -71,7 +81,10 @@ class Settings(Section, frozen=True):
 
     def check(self, campaign: CampaignSettings) -> None:
         """That a campaign suits the rest of the settings."""
-        self._check_exchanges(campaign)
+        try:
+            self._check_exchanges(campaign)
+        except InputError as error:
+            raise InputError(f"campaign {campaign.id!r} does not suit its exchanges: {error}") from None
         for name in campaign.block_lists:
             if name not in self.block_lists:
                 raise InputError(
@@ -109,9 +122,13 @@ def read_settings(path: Path, **overrides: Any) -> Settings:
         written = convert(document)
         settings: Settings = convert(document | overrides) if overrides else written
         log = settings.auction_log or ("shadow-bids" if settings.shadow else None)
+        tables = [
+            _with_history_in(folder, table) for table in msgspec.to_builtins(document.get("campaign", []))
+        ]
         return replace(
             settings,
-            campaigns=tuple(_with_history_in(folder, campaign) for campaign in settings.campaigns),
+            campaigns=msgspec.convert(tables, tuple[CampaignSettings, ...]),
+            tables={table["id"]: table for table in tables},
             public_url=_public_url(settings, written),
             store=_store_in(folder, SHADOW_STORE if settings.shadow else settings.store),
             auction_log=log and str(folder / log),
@@ -120,6 +137,10 @@ def read_settings(path: Path, **overrides: Any) -> Settings:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: {error}".replace("`$.", "`")) from error
+
+
+def url_of(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def is_loopback(host: str) -> bool:
@@ -133,8 +154,8 @@ def _list_in(folder: Path, file: Any) -> BlockList:
     return BlockList(folder / msgspec.convert(file, str))
 
 
-def _with_history_in(folder: Path, campaign: CampaignSettings) -> CampaignSettings:
-    return replace(campaign, history=str(folder / campaign.history)) if campaign.history else campaign
+def _with_history_in(folder: Path, table: dict[str, Any]) -> dict[str, Any]:
+    return table | {"history": str(folder / table["history"])} if table.get("history") else table
 
 
 def _public_url(settings: Settings, written: Settings) -> str:

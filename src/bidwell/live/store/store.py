@@ -1,9 +1,10 @@
 """`Store`: what the server and the commands ask of the database."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
-from sqlalchemy import and_, func, inspect, select
+from sqlalchemy import Connection, and_, func, inspect, select
 
 from bidwell.live.alerts import Alert
 from bidwell.live.ledger.messages import Reply, Report
@@ -51,15 +52,15 @@ class Store(Database):
         with self.reading() as db:
             return inspect(db).has_table(ledger.name)
 
-    def publish(self, settings: Sequence[CampaignSettings]) -> None:
+    def publish(self, settings: Sequence[CampaignSettings], within: Connection | None = None) -> None:
         """Put budgets in force for every worker on every machine."""
-        with self.writing() as db:
+        with nullcontext(within) if within else self.writing() as db:
             before = {row.id: row.basis for row in db.execute(campaigns.select())}
             for each in settings:
                 if before.get(each.id, _basis(each)) != _basis(each):
                     raise InputError(
                         f"campaign {each.id!r} is in the ledger as {before[each.id]}, and cannot become "
-                        f"{_basis(each)}: give it a new id"
+                        f"{_basis(each)}: another currency, goal or timezone needs a new id"
                     )
             rows = [
                 {"id": each.id, "budget": to_nanos(each.amount), "basis": _basis(each)} for each in settings

@@ -2,14 +2,15 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeAlias
+from functools import partial
 
 import msgspec
 
+from bidwell.live.console.gauges import stored_metrics
+from bidwell.live.console.overview import Overviews, page_headers
 from bidwell.live.pacers import api
-from bidwell.live.status import ShownAlert, Standing, read_alerts, read_status
 from bidwell.live.store.database import StoreError
 from bidwell.live.web.bid_endpoint import BidEndpoint
 from bidwell.live.web.messages import (
@@ -27,14 +28,7 @@ from bidwell.live.web.notice_endpoint import PATHS, NoticeEndpoint
 from bidwell.live.web.postback import PostbackEndpoint
 from bidwell.live.worker import Worker
 
-# Draws the dashboard from the campaigns' standings, the alerts, and the counts of no-bids by reason.
-Dashboard: TypeAlias = Callable[[Sequence[Standing], Sequence[ShownAlert], Mapping[str, int]], str]
-
 LARGEST_RESULTS = 16 * LARGEST_BODY  # Of a pacer's results.
-PAGE = NO_CACHE + (
-    b"content-type: text/html; charset=utf-8\r\nrefresh: 5\r\nreferrer-policy: no-referrer\r\n"
-    b"content-security-policy: default-src 'none'; style-src 'unsafe-inline'; img-src data:\r\n"
-)
 NOT_FOUND = text(
     404, "there is nothing here; bid requests go to their exchange's path, which bidwell serve prints"
 )
@@ -44,10 +38,12 @@ _PACER_PATH = re.compile(rb"/pacers/([\w.-]{1,64})(/step)?")
 
 
 class Routes:
-    def __init__(self, worker: Worker, dashboard: Dashboard) -> None:
+    def __init__(self, worker: Worker, dashboard: str) -> None:
         self._worker = worker
         self._metrics = worker.metrics
-        self._dashboard = dashboard
+        headers = "".join(f"{name}: {value}\r\n" for name, value in page_headers(dashboard).items())
+        self._dashboard = Response(200, dashboard.encode(), headers.encode())
+        self._overviews = Overviews(worker)
         self._notices = NoticeEndpoint(worker)
         self.configure()
 
@@ -80,7 +76,7 @@ class Routes:
             return self._postback.answer(request)
         if folder == "pacers":
             return self._pacer(request)
-        if request.path not in (b"/", b"/metrics", *HEALTHY):
+        if request.path not in (b"/", b"/overview", b"/metrics", *HEALTHY):
             return NOT_FOUND
         if request.method not in (b"GET", b"HEAD"):
             return only(b"GET, HEAD")
@@ -88,7 +84,10 @@ class Routes:
             return HEALTHY[request.path] if self._worker.can_bid else STORE_DOWN
         if self._worker.exposed and not request.has_token(self._worker.token):
             return NEEDS_TOKEN
-        self._in_thread(request, self._prometheus if folder else self._page)
+        if not folder:
+            return self._dashboard
+        overview = partial(self._overview, request.parameters().get("campaign"))
+        self._in_thread(request, self._prometheus if folder == "metrics" else overview)
         return None
 
     def _pacer(self, request: Request) -> Response | None:
@@ -114,23 +113,17 @@ class Routes:
         self._in_thread(request, work)
         return None
 
-    def _page(self) -> Response:
-        page = self._dashboard(
-            self._standings(), read_alerts(self._worker.store), self._metrics.totals("no_bids")
-        )
-        return Response(200, page.encode(), PAGE)
+    def _overview(self, campaign: str | None) -> Response:
+        if not self._worker.store_up:
+            return STORE_DOWN
+        return Response(200, self._overviews.as_json(campaign), JSON + NO_CACHE)
 
     def _prometheus(self) -> Response:
-        standings, alerts = None, []
+        stored = None
         if self._worker.store_up:
             with suppress(StoreError):
-                alerts = read_alerts(self._worker.store)
-                standings = self._standings()
-        exposition = self._metrics.exposition(standings, alerts)
-        return Response(200, exposition, b"content-type: text/plain; version=0.0.4\r\n")
-
-    def _standings(self) -> list[Standing]:
-        return read_status(self._worker.settings, self._worker.store, self._worker.clock.calendar_time())
+                stored = list(stored_metrics(self._overviews))
+        return Response(200, self._metrics.exposition(stored), b"content-type: text/plain; version=0.0.4\r\n")
 
     def _in_thread(self, request: Request, work: Callable[[], Response]) -> None:
         def guarded() -> Response:

@@ -1,0 +1,1 @@
+"""What people use to run the server: campaigns in the store, the API, and the figures of the dashboard."""

@@ -1,0 +1,162 @@
+"""The figures of the dashboard and the metrics. They come from the store, so they cover every machine."""
+
+import base64
+import hashlib
+import re
+import threading
+from collections import Counter, defaultdict
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from bidwell.live.bidding.tally import REFUSED
+from bidwell.live.clock import uptime
+from bidwell.live.console.diagnosis import REASONS, RECENT_MINUTES, diagnose, reasons_in
+from bidwell.live.console.pace import DAY, HOUR, pace_of, shape_of
+from bidwell.live.ledger.money import from_nanos
+from bidwell.live.status import ShownAlert, Standing, read_alerts, read_status, warnings_on
+from bidwell.live.store.activity import KEPT_SECONDS, SERVER, read_activity
+from bidwell.live.store.revisions import first_seen, revisions_before
+from bidwell.live.worker import Worker
+from bidwell.problem.periods import find_zone
+
+FUNNEL = ("requests", "matched", "bids", "wins", "bills", "clicks", "conversions")
+FRESH_SECONDS = 1.0  # However many people look, the store is read at most this often.
+SHOWN_MINUTES, SHOWN_DAYS, SHOWN_CHANGES = 60, 14, 10
+
+
+class Row(Struct):
+    standing: Standing
+    state: str
+    sentence: str
+    needs_attention: bool
+    warnings: list[str]
+    expected: float
+    projected: float
+    recent: dict[str, int]
+
+
+class Overview(Struct):
+    time: float
+    campaigns: list[Row]
+    alerts: list[ShownAlert]
+    recent_minutes: int
+    recent_requests: int
+    refused: dict[str, int]  # In the last hour, by cause.
+    api_port: int | None
+    can_pause: bool
+
+
+class Overviews:
+    def __init__(self, worker: Worker, can_pause: bool = False) -> None:
+        self._can_pause = can_pause
+        self._worker = worker
+        self._lock = threading.Lock()
+        self._latest = b""
+        self._read_at = 0.0
+        self._settings = worker.settings  # When it last read.
+
+    def as_json(self, campaign: str | None) -> bytes:
+        if campaign is not None:
+            return msgspec.json.encode(self._history(campaign))
+        with self._lock:
+            if uptime() > self._read_at + FRESH_SECONDS or self._settings is not self._worker.settings:
+                self._settings = self._worker.settings
+                self._latest = msgspec.json.encode(self.read())
+                self._read_at = uptime()
+            return self._latest
+
+    def read(self) -> Overview:
+        settings, store = self._worker.settings, self._worker.store
+        now = self._worker.clock.calendar_time()
+        standings = read_status(settings, store, now)
+        with store.reading() as db:
+            recent = _totals(db, "minute", (now // 60 - RECENT_MINUTES) * 60)
+            two_hours = _totals(db, "hour", (now // HOUR - 1) * HOUR)
+            last_hour = _totals(db, "minute", now - HOUR, SERVER)[SERVER]
+            hours = read_activity(db, "hour", now - KEPT_SECONDS["hour"], SERVER)
+            seen = first_seen(db)
+        shape = shape_of({slot.start: counts["requests"] for slot, counts in hours.items()}, now)
+        rows = []
+        for campaign, standing in zip(settings.campaigns, standings, strict=True):
+            began = seen.get(campaign.id, now) if campaign.start is None else campaign.starts
+            recent_spend = from_nanos(two_hours[campaign.id]["spend_nanos"])
+            pace = pace_of(campaign, standing, began, shape, recent_spend, now)
+            diagnosis = diagnose(campaign, standing, pace, recent[campaign.id])
+            rows.append(Row(standing, *diagnosis, warnings_on(standing), *pace, _funnel(recent[campaign.id])))
+        return Overview(
+            time=now,
+            campaigns=rows,
+            alerts=read_alerts(store),
+            recent_minutes=RECENT_MINUTES,
+            recent_requests=recent[SERVER]["requests"],
+            refused={
+                name.removeprefix(REFUSED): n
+                for name, n in last_hour.most_common()
+                if name.startswith(REFUSED)
+            },
+            api_port=settings.api_port,
+            can_pause=self._can_pause,
+        )
+
+    def totals(self) -> dict[str, Counter[str]]:
+        """Each campaign's counts since it began."""
+        with self._worker.store.reading() as db:
+            return _totals(db, "ever", 0)
+
+    def _history(self, name: str) -> dict[str, Any] | None:
+        if not (campaign := self._worker.campaigns.get(name)):
+            return None
+        now = self._worker.clock.calendar_time()
+        zone = find_zone(campaign.settings.timezone)
+        minutes = [int(now // 60 - ago) * 60 for ago in reversed(range(SHOWN_MINUTES))]
+        days = [datetime.fromtimestamp(now, zone).date() - timedelta(ago) for ago in range(SHOWN_DAYS)]
+        with self._worker.store.reading() as db:
+            by_minute = {
+                slot.start: counts for slot, counts in read_activity(db, "minute", minutes[0], name).items()
+            }
+            by_day = {
+                datetime.fromtimestamp(slot.start, zone).date(): counts
+                for slot, counts in read_activity(db, "day", now - SHOWN_DAYS * DAY, name).items()
+            }
+            changes = revisions_before(db, None, name, SHOWN_CHANGES)
+        reasons = reasons_in(sum(by_minute.values(), Counter[str]()))
+        return {
+            "minutes": [{"time": minute} | _funnel(by_minute.get(minute, Counter())) for minute in minutes],
+            "days": [
+                {"day": day, "spend": from_nanos(by_day[day]["spend_nanos"])} | _funnel(by_day[day])
+                for day in days
+                if day in by_day
+            ],
+            "reasons": [(REASONS.get(reason, reason), count) for reason, count in reasons.most_common()],
+            "changes": [
+                {"time": each.time, "author": each.author, "changes": each.changes} for each in changes
+            ],
+        }
+
+
+def page_headers(page: str) -> dict[str, str]:
+    """The page's own script is the only one that may run."""
+    (script,) = re.findall("<script>(.*)</script>", page, re.DOTALL)
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return {
+        "content-type": "text/html; charset=utf-8",
+        "cache-control": "no-store",
+        "referrer-policy": "no-referrer",
+        "content-security-policy": f"default-src 'none'; script-src 'sha256-{digest}'; connect-src 'self'; "
+        "style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'",
+    }
+
+
+def _totals(db: Connection, span: str, since: float, campaign: str | None = None) -> dict[str, Counter[str]]:
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for slot, counts in read_activity(db, span, since, campaign).items():
+        totals[slot.campaign].update(counts)
+    return totals
+
+
+def _funnel(counts: Counter[str]) -> dict[str, int]:
+    return {stage: counts[stage] for stage in FUNNEL}

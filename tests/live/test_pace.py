@@ -1,0 +1,92 @@
+"""Pace, the tally of imps, and the sentence on what holds a campaign back, on hand-worked cases."""
+
+from collections import Counter
+from types import SimpleNamespace
+
+import msgspec
+import pytest
+
+from benchmarks.served import BANNER, campaign
+from bidwell.live.bidding.matching import Index
+from bidwell.live.bidding.tally import Tally
+from bidwell.live.console.diagnosis import diagnose
+from bidwell.live.console.pace import EVEN, Pace, pace_of, shape_of
+from bidwell.live.settings import CampaignSettings
+
+HOUR, MIDNIGHT = 3600, 20_000 * 86_400
+
+
+def settings(name="a", **keys):
+    return msgspec.convert(campaign(name, **keys), CampaignSettings)
+
+
+def standing(**figures):
+    usual = {"state": "running", "day": "today", "budget": 240.0, "spend": 0.0, "roi": None, "shared": None}
+    return SimpleNamespace(
+        **usual
+        | dict.fromkeys(("held", "in_doubt", "silent", "total_spend"), 0.0)
+        | {"total_budget": None}
+        | figures
+    )
+
+
+def test_pace_follows_the_clock_until_a_day_of_traffic_is_known():
+    daily = settings(budget=None, end=None, daily_budget=240.0)
+    six = MIDNIGHT + 6 * HOUR
+    # A third as much traffic before noon as after.
+    week = {hour: 100 if hour % 86_400 < 12 * HOUR else 300 for hour in range(six - 72 * HOUR, six, HOUR)}
+    assert shape_of({hour: n for hour, n in week.items() if hour > six - 20 * HOUR}, six) == EVEN
+    assert pace_of(daily, standing(spend=30), 0, EVEN, 5, six) == pytest.approx((60, 30 + 18 * 5))
+    assert pace_of(daily, standing(spend=30), 0, shape_of(week, six), 5, six) == pytest.approx((30, 240))
+    assert pace_of(daily, standing(spend=30, state="paused"), 0, EVEN, 5, six).projected == 30
+
+
+def test_a_flights_pace_counts_from_its_start():
+    flight = settings(start=MIDNIGHT, end=MIDNIGHT + 240 * HOUR)
+    whole = standing(day=None, spend=20)
+    assert pace_of(flight, whole, MIDNIGHT, EVEN, 0.75, MIDNIGHT + 40.5 * HOUR) == pytest.approx(
+        (40.5, 119.75)
+    )
+    assert pace_of(flight, standing(day=None), MIDNIGHT, EVEN, 0, MIDNIGHT - HOUR) == (0, 0)
+
+
+def test_a_campaign_gets_as_far_as_any_of_its_creatives():
+    index = Index([settings("a", creative=[BANNER, BANNER | {"id": "red"}]), settings("b")], {})
+    tally = Tally()
+    tally.matched[index, 0b111, 0b111, 0b110, 0b010, 0b010] += 5
+    tally.matched[index, 0b111, 0b100, 0b100, 0b100, 0b100] += 2
+    tally.asked["a", ""] += 3
+    tally.asked["a", "floor"] += 1
+    assert tally.take().by_campaign() == {
+        "a": {
+            "requests": 7,
+            "matched": 5,
+            "bids": 3,
+            "no bid: targeting": 2,
+            "no bid: floor": 1,
+            "no bid: not_asked": 1,
+        },
+        "b": {"requests": 7, "matched": 2, "no bid: format": 5, "no bid: not_asked": 2},
+    }
+    assert not tally.by_campaign()
+
+
+def test_the_sentence_names_what_holds_a_campaign_back():
+    def said(projected=0, min_roi=0, no_bids=(), figures=(), **counts):
+        counts |= {f"no bid: {reason}": number for reason, number in dict(no_bids).items()}
+        pace = Pace(0, projected)
+        return diagnose(settings(min_roi=min_roi), standing(**dict(figures)), pace, Counter(counts)).sentence
+
+    assert "has spent today's budget" in said(figures={"spend": 239.9})
+    assert "is held for bids" in said(figures={"spend": 9, "held": 231})
+    assert "No bid request" in said()
+    assert "Only today's budget" in said(240, requests=9, wins=1)
+    assert "floor of 20" in said(min_roi=20, no_bids={"targeting": 891}, requests=900, matched=9, bids=9)
+    assert "Others bid more" in said(min_roi=2, figures={"roi": 5}, requests=9, matched=9, bids=9, wins=1)
+    assert "90% of the matching requests, there is no user" in said(
+        no_bids={"no_user": 9}, requests=10, matched=10, bids=1
+    )
+    assert "80% of the requests, none of its creatives" in said(
+        no_bids={"format": 8}, requests=10, matched=2, bids=2, wins=2
+    )
+    assert "too few requests" in said(requests=3, matched=3, bids=3, wins=2)
