@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from bidwell.flights.bidder import Bidder as Bidder
     from bidwell.flights.pacer import Pace as Pace
     from bidwell.flights.pacer import Pacer as Pacer
+    from bidwell.flights.shared import SharedBudget as SharedBudget
     from bidwell.flights.value_model import ValueModel as ValueModel
     from bidwell.logs.layout import Layout as Layout
     from bidwell.logs.reader import read_log as read_log
@@ -35,6 +36,7 @@ _HOMES = {
     "Pace": "flights.pacer",
     "Pacer": "flights.pacer",
     "Result": "problem.auction",
+    "SharedBudget": "flights.shared",
     "Strategy": "engine.own",
     "ValueModel": "flights.value_model",
     "backtest": "evaluation.backtesting.backtest",

@@ -20,6 +20,7 @@ class TermsState(Record):
     min_roi: float
     hurdle: float
     max_bid: float
+    least_share: float
     surplus: bool
     timed: bool
 

@@ -13,7 +13,7 @@ from bidwell.jit.subroutines import subroutine
 from bidwell.oracles.market.conversions import Conversions, count_wins, estimate_conversions, unreported_error
 from bidwell.oracles.market.traffic import HOUR, WEEK, Traffic, count_traffic, forecast_traffic
 
-TICKS = 500  # Estimates are refreshed at least this often in a period.
+TICKS, PACED_TICKS = 500, 30  # Estimates are refreshed at least this often in a period, and in a paced span.
 MOST_EXCLUDED = 64
 # Realised ROI is steered this many standard deviations above the floor, counting the value still
 # unreported and that of the flight's closing share, which comes too late to make up for.
@@ -22,7 +22,7 @@ CLOSING_SHARE = 0.1
 
 
 class Period(Record):
-    """The budget period now running. A flight without periods has one, which never ends."""
+    """A span of time with money of its own."""
 
     start: float
     end: float
@@ -43,7 +43,11 @@ class FlightState(Record):
     account: AccountState
     start: float
     end: float
-    period: Period
+    period: Period  # Of the budget. A flight without periods has one, which never ends.
+    paced: Period  # What the strategy aims at: the period up to its last open hour, or one hour if even.
+    period_limit: float  # On spend from the flight's start to the period's end.
+    is_limit_given: bool  # By a caller's own ledger, in place of the terms.
+    closed_share: Annotated[Floats, WEEK]  # Of each hour of the week, by the schedule.
     clock: Clock
     learns_outcomes: bool
     excluded_count: int
@@ -61,8 +65,9 @@ def tick_is_due(flight: FlightState, time: float, auctions: int) -> bool:
 def tick(flight: FlightState, time: float) -> None:
     account, clock, conversions = flight.account, flight.clock, flight.conversions
     time = max(time, clock.time)
-    end = min(flight.period.end, flight.end) if account.terms.timed else account.forecast.horizon
-    spacing = (end - flight.period.start) / TICKS
+    end = min(flight.paced.end, flight.end) if account.terms.timed else account.forecast.horizon
+    period_end = min(flight.period.end, flight.end) if account.terms.timed else end
+    spacing = min((period_end - flight.period.start) / TICKS, (end - flight.paced.start) / PACED_TICKS)
     clock.next_time = time + spacing
     clock.next_auctions = math.inf
     if account.terms.timed:
@@ -86,6 +91,10 @@ def _forecast(flight: FlightState, time: float, end: float, spacing: float) -> N
         traffic.counted_to = time
     count_traffic(traffic, 0 if forecast.excluded else auctions - clock.auctions, time)
     left = forecast_traffic(traffic, end, min(spacing / 2, 60.0), forecast.ahead)
+    for hour in range(WEEK):
+        closed = flight.closed_share[hour] * forecast.ahead[hour]
+        forecast.ahead[hour] -= closed
+        left = max(left - closed, 0.0)
     forecast.horizon = auctions + left + 1
     forecast.hour = int(time // HOUR) % WEEK
     forecast.hourly_auctions = math.exp(traffic.log_level) * traffic.rate[forecast.hour] * HOUR

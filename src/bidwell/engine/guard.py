@@ -28,7 +28,7 @@ def guard(account: AccountState, value: float, bid: float) -> tuple[float, int]:
         account.diagnostics.cuts[MAX_BID] += 1
         bid, bound = account.terms.max_bid, MAX_BID
     spend = books.spend + bid
-    credited = books.credited + reward_of(account, value, bid)
+    credited = books.credited + reward_of(account, account.terms.least_share * value, bid)
     fits = books.open_bids == 0
     for row in range(LIMIT_COUNT):
         limit = account.limits[row]
@@ -58,7 +58,7 @@ def cap(limit: Limit, books: Books, value: float) -> float:
     """The highest bid that keeps this limit, for an auction of this value."""
     if not limit.enforced or limit.hurdle == 0:
         return math.inf
-    most = max(slack(limit, books), 0.0) + limit.reward_weight * value
+    most = max(slack(limit, books), 0.0) + limit.value_weight * value
     if books.open_bids == 0 and limit.reward_weight == 0 and books.spend + most <= limit.allowance:
         return most / limit.hurdle  # A lone bid may take all that is left of a budget.
     amounts = abs(books.credited) + limit.hurdle * (books.spend + books.held) + value
@@ -81,7 +81,7 @@ def passes_all(account: AccountState, predicted: Floats, bids: Floats) -> bool:
         spare = slack(limit, books) - DRIFT * size
         if not limit.enforced or limit.hurdle * total <= spare:  # It holds even if nothing is earned.
             continue
-        weight = limit.reward_weight * account.forecast.calibration
+        weight = limit.value_weight * account.forecast.calibration
         for i in range(Index(len(bids))):
             spare -= max(limit.hurdle * bids[i] - weight * predicted[i], 0.0)
         passes &= spare >= 0
@@ -91,7 +91,7 @@ def passes_all(account: AccountState, predicted: Floats, bids: Floats) -> bool:
 @hot_step
 def at_risk(limit: Limit, value: float, bid: float) -> float:
     """The most slack that an open bid could take."""
-    return max(limit.hurdle * bid - limit.reward_weight * value, 0.0)
+    return max(limit.hurdle * bid - limit.value_weight * value, 0.0)
 
 
 @hot_step

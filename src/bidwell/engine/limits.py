@@ -19,6 +19,7 @@ class Limit(Record):
     spend_weight: float
     reward_weight: float
     hurdle: float  # How much of the slack a unit of payment takes: under surplus, it lowers the reward too.
+    value_weight: float  # What a unit of an auction's value is sure to add, even in the lowest slot.
     held: float  # The most slack that the open bids could take.
 
 

@@ -8,7 +8,8 @@ from bidwell.engine.clock import FlightState, tick, tick_is_due
 from bidwell.engine.guard import book, hold, release
 from bidwell.engine.protocol import revise
 from bidwell.engine.reasons import BILLS_FOLLOW_BID, CAP, FLOOR, NO_VALUE, OUTSIDE_FLIGHT, STRATEGY
-from bidwell.engine.steps import place, settle
+from bidwell.engine.slots import settle_slot, slot_draw
+from bidwell.engine.steps import place
 from bidwell.jit.kernels import brief_kernel, hot_step
 from bidwell.jit.records import Record, Records
 from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request, Result, pays_its_bid
@@ -94,12 +95,13 @@ def close_bid(
     credited: float,
     cost: float,
     held: bool,
-    won: bool,
+    share: float,
     paid: float,
     price: float,
     lag: int,
 ) -> None:
-    account = flights[0].account
+    """`share` is that of the value which was won: 0 for a loss."""
+    account, won = flights[0].account, share > 0
     forecast, wins = account.forecast, account.books.wins
     if won or (wins == 0 and cost > 0):  # Losses stand in for wins until there is one.
         forecast.lag += (max(lag, 0) - forecast.lag) / min(wins + 1, LAG_WINS)
@@ -108,7 +110,7 @@ def close_bid(
     if held:
         release(account, credited, cost)
     request = Request(credited, value, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
-    settle(account, states[0], request, Result(cost, won, paid, price))
+    settle_slot(account, states[0], request, Result(cost, won, paid, price), share, slot_draw(account))
 
 
 @brief_kernel

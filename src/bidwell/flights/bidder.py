@@ -1,14 +1,15 @@
 """`Bidder`: one auction at a time, with any number of bids open."""
 
 import math
+import threading
 import time as clock
 import uuid
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 import msgspec
-import numpy as np
 
+from bidwell.engine.guard import DRIFT
 from bidwell.engine.protocol import compiled_for, direct_call, runner
 from bidwell.engine.reasons import REASONS
 from bidwell.engine.valuing import NOT_GIVEN, Valuer
@@ -16,6 +17,7 @@ from bidwell.flights.bid import Bid as Bid
 from bidwell.flights.bid import book_late_win, close_bid, free_hold, open_bid, revise_bid
 from bidwell.flights.campaign import Campaign
 from bidwell.flights.saving import Document
+from bidwell.flights.shared import Seat, SharedBudget
 from bidwell.flights.sharing import SharedValues
 from bidwell.flights.values import hear_event, hear_win, open_valued_bid
 from bidwell.flights.wins import BookedWins
@@ -26,12 +28,15 @@ from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, che
 from bidwell.problem.features import NO_FEATURES, packed_tokens
 from bidwell.problem.terms import AUCTIONS, LATEST_TIME, Time, to_seconds
 
+UNMET = ("outside flight", "outside schedule")  # Reasons of a bid that no strategy was asked for.
+
 
 class _Saved(msgspec.Struct):
     id: str
     last_id: int
     open_bids: list[Bid]
     booked_wins: tuple[int, dict[str, str]]
+    seat: int = 0
 
 
 class Bidder(Campaign):
@@ -58,12 +63,32 @@ class Bidder(Campaign):
         self._first_price = self.terms.auction == "first"
         self._flights, self._states = self._flight.flights, self._flight.states
         self._tokens = b""  # Those that the flight has in hand.
-        self._features = memoryview(cast(Any, self._flights)["account"]["features"].view(np.uint8))
+        self._features = self._flight.features_in_hand()
         like_request = (self._flights, self._states, 0.0, 0.0, 0, False)
         self._place = direct_call(open_bid, *like_request, 0.0, 0.0)
-        self._settle = direct_call(close_bid, *like_request, 0.0, 0.0, False, False, 0.0, 0.0, 0)
+        self._settle = direct_call(close_bid, *like_request, 0.0, 0.0, False, 0.0, 0.0, 0.0, 0)
         self._place_valued: Any = None  # Compiled only if values come to be learned.
         self._without_values = False
+        self._seat: Seat | None = None
+        self._seat_number = 0  # In a shared budget; kept while a loaded bidder has yet to join it again.
+
+    def join(self, group: SharedBudget | None) -> None:
+        """From now on keep a group's limits as well as its own; or with None, leave the group.
+
+        No other thread may use this bidder meanwhile.
+        """
+        if not isinstance(group, SharedBudget | None):
+            raise InputError(f"group must be a SharedBudget or None, not {group!r:.60}")
+        is_back = self._seat is None or self._seat.group is group
+        seat = None if group is None else Seat(group, self, self._seat_number * is_back)
+        with self._lock:
+            if self._seat:
+                self._seat.leave(self)
+            self._seat, self._seat_number = seat, seat.number if seat else 0
+        self._lock = threading.Lock() if group is None else group._lock
+        with self._lock:
+            if seat:
+                seat.take(self)
 
     def bid(
         self,
@@ -114,8 +139,12 @@ class Bidder(Campaign):
             if not self._timed:
                 now = float(self._auctions)
                 self._auctions += 1
-            if now >= self._flight.period_end:
-                self._flight.renew(now)
+            if (now >= self._flight.changes_at or self._seat_number) and (closed := self._closed_reason(now)):
+                self._last_id += 1
+                value = max(value, 0.0)
+                return Bid(
+                    0.0, closed, self._last_id, value, value, 0.0, self._id, now, lowest, number, first_price
+                )
             if tokens is not self._tokens:
                 self._load_features(tokens)
             if self._flight.valuers is None and value >= 0.0:
@@ -146,15 +175,25 @@ class Bidder(Campaign):
             )
             if score:
                 bid.base, bid.score = base, score
+            if self._seat and bid.reason != "outside flight":
+                self._seat.lower(bid)
+                cost = bid.cost
             if cost > 0.0:
                 self._open[bid_id] = bid
                 if self._has_fees:
                     self._take_off_fees(bid, floor, cap)
         return bid
 
-    def won(self, bid: Bid, paid: float | None = None, min_to_win: float | None = None) -> None:
-        """Book a win with its fees, even for a bid reported lost. Without `paid`, it is booked at the bid."""
+    def won(
+        self, bid: Bid, paid: float | None = None, min_to_win: float | None = None, *, share: float = 1.0
+    ) -> None:
+        """Book a win with its fees, even for a bid reported lost. Without `paid`, it is booked at the bid.
+
+        A lower slot earns a `share` of the value.
+        """
         self._check_own(bid)
+        if type(share) is not float or share != 1.0:
+            share = check_number("share", share, high=1, above=True)
         if bid.price == 0:
             raise InputError(f"bid {bid.id} was not placed (its price is 0), so it cannot win")
         payment = bid.price if paid is None else _amount("paid", paid)
@@ -168,10 +207,19 @@ class Bidder(Campaign):
             raise InputError(f"min_to_win must be between 0 and the bid of {bid.price!r}, not {price!r}")
         if paid is not None and not bid.first_price and min_to_win is None:
             price = payment
+        # Such a slot is no fraction of a whole win, so the guard must be ready for it from now on.
+        is_dear_slot = share < self._flight.terms.least_share and (
+            self.terms.cost_of(payment) > share * bid.cost * (1 + DRIFT)
+        )
         if self._has_fees:
             payment = bid.cost if payment == bid.price else self.terms.cost_of(payment)
             price = min(self.terms.cost_of(price), bid.cost)
-        self._close(bid, "won", payment, price)
+        self._close(bid, "won", share, payment, price)
+        if is_dear_slot:
+            with self._lock:
+                self._change({"least_share": min(share, self.terms.least_share)})
+                if self._seat:
+                    self._seat.allow_for(share)
 
     def lost(self, bid: Bid, min_to_win: float | None = None) -> None:
         """Free what a bid held. Call it for a "no bid" too, so that the bidder can learn the price."""
@@ -179,7 +227,7 @@ class Bidder(Campaign):
             self._check_own(bid)
         price = math.nan if min_to_win is None else self._cost("min_to_win", min_to_win)
         # A bid that was high enough lost for another reason, which says nothing of the price.
-        self._close(bid, "lost", 0.0, math.nan if price <= bid.cost > 0.0 else price)
+        self._close(bid, "lost", 0.0, 0.0, math.nan if price <= bid.cost > 0.0 else price)
 
     def revealed(self, bid: Bid, min_to_win: float) -> None:
         """Learn the price of an auction whose result was reported earlier, without it."""
@@ -201,7 +249,7 @@ class Bidder(Campaign):
         with self._lock:
             if opened := self._open.pop(bid.id, None):
                 bid.status = opened.status = status
-                free_hold(self._flights, opened.credited, opened.cost)
+                self._free_hold(opened)
 
     def converted(
         self,
@@ -289,10 +337,35 @@ class Bidder(Campaign):
         """Set the price to send. Rounding must not take it past the floor or a cap."""
         bid.price = min(max(self.terms.price_of(bid.cost), floor), cap, self.terms.max_bid or math.inf)
         if bid.price == 0:  # It could pay only the fee.
-            free_hold(self._flights, bid.credited, self._open.pop(bid.id).cost)
+            self._free_hold(self._open.pop(bid.id))
 
-    def _close(self, bid: Bid, status: str, paid: float, price: float) -> None:
+    def _free_hold(self, bid: Bid) -> None:
+        free_hold(self._flights, bid.credited, bid.cost)
+        if self._seat:
+            self._seat.release(bid)
+
+    def _check_joined(self) -> None:
+        if self._seat_number and not self._seat:
+            raise InputError(
+                "this bidder was saved in a SharedBudget: call join(group), or join(None), first"
+            )
+
+    def _closed_reason(self, time: float) -> str:
+        """Why no bid may be made at this time, if none may."""
+        self._check_joined()
+        if not self._flight.advance(time):
+            return "outside schedule"
+        return self._seat.closed_reason(time) if self._seat else ""
+
+    def _convert(self, value: float, won_at: float, time: float) -> None:
+        super()._convert(value, won_at, time)
+        if self._seat:
+            self._seat.convert(value, won_at, time)
+
+    def _close(self, bid: Bid, status: str, share: float, paid: float, price: float) -> None:
         won = status == "won"
+        if self._seat_number:
+            self._check_joined()
         with self._lock:
             if opened := self._open.pop(bid.id, None):
                 opened.status = status
@@ -302,23 +375,29 @@ class Bidder(Campaign):
                 self._booked.add(bid.id)
             if not opened and bid.status != "open":
                 if won:
-                    book_late_win(self._flights, bid.credited, bid.score or bid.value, paid)
+                    book_late_win(self._flights, share * bid.credited, share * (bid.score or bid.value), paid)
+                if won and self._seat:
+                    self._seat.book_late_win(bid, paid, share)
                 if won and bid.status == "lost" and not bid.price_known:
-                    self._revise(bid, False, Result(bid.cost, True, paid, price))
-            elif bid.reason != "outside flight":
+                    self._revise(bid, False, Result(bid.cost, True, paid / share, price))
+            elif bid.reason not in UNMET:
                 bid.status = status  # A strategy's own code may fail after the result is booked.
                 if bid.tokens is not self._tokens:
                     self._load_features(bid.tokens)
                 # Ids jump at a load, so an earlier bid's lag is counted from there.
                 lag = self._last_id - (bid.id if bid.id > self._loaded_at_id else self._loaded_at_id)
+                if self._seat:
+                    self._seat.close(bid, opened is not None, share, paid, price, lag)
                 self._settle(
                     self._flights, self._states, bid.score or bid.value, bid.floor, bid.segment,
-                    bid.first_price, bid.credited, bid.cost, opened is not None, won, paid, price, lag,
+                    bid.first_price, bid.credited, bid.cost, opened is not None, share, paid, price, lag,
                 )  # fmt: skip
             if won and bid.score:
                 valuers = self._valuers(given=True)
                 self._load_features(bid.tokens)
-                self._hear_win(self._flights, valuers, bid.time, bid.base, bid.score, bid.value)
+                self._hear_win(
+                    self._flights, valuers, bid.time, bid.base, share * bid.score, share * bid.value
+                )
             bid.status = status
             bid.price_known = price >= 0.0
 
@@ -334,6 +413,8 @@ class Bidder(Campaign):
         self._load_features(bid.tokens)
         request = (bid.score or bid.value, bid.floor, bid.segment, bid.first_price, bid.credited)
         runner(revise_bid, self._states)(self._flights, self._states, *request, had_won, result)
+        if self._seat:
+            self._seat.revise(bid, had_won, result)
         bid.price_known = result.price >= 0
 
     def _holds(self) -> list[tuple[float, float]]:
@@ -345,13 +426,14 @@ class Bidder(Campaign):
             "last_id": self._last_id,
             "open_bids": msgspec.to_builtins(list(self._open.values())),
             "booked_wins": self._booked.to_saved(),
+            "seat": self._seat_number,
         }
 
     def _from_document(self, document: Document) -> None:
         saved, books = msgspec.convert(document, _Saved), self._flight.account.books
         if len(saved.open_bids) != books.open_bids:
             raise InputError(f"it lists {len(saved.open_bids)} of its {books.open_bids} open bids")
-        self._id = saved.id
+        self._id, self._seat_number = saved.id, saved.seat
         self._open = {bid.id: bid for bid in saved.open_bids}
         self._booked.restore(*saved.booked_wins)
         self._auctions = int(books.auctions)

@@ -1,4 +1,4 @@
-"""What `Bidder` and `Pacer` share: the settings, the totals, conversions, and saving."""
+"""What `Bidder`, `Pacer` and `SharedBudget` have in common: the settings, the totals, conversions, and saving."""
 
 import dataclasses
 import os
@@ -14,7 +14,7 @@ from bidwell.flights.saving import Document, load_file, pack, refusing_damage, u
 from bidwell.logs.reader import Layout, read_log
 from bidwell.problem.errors import InputError, check_choice, check_number
 from bidwell.problem.files import write_atomically
-from bidwell.problem.terms import ENDLESS_HORIZON, LATEST_TIME, Terms, Time, roi_floor, to_seconds
+from bidwell.problem.terms import ENDLESS_HORIZON, LATEST_TIME, NO_TOTAL, Terms, Time, roi_floor, to_seconds
 from bidwell.strategies.registry import NAMED, StrategyLike, choose
 
 
@@ -23,16 +23,20 @@ class Campaign(SingleOwner):
 
     Args:
         budget: The most to spend, in all or in each `period`. Money is per impression throughout.
+        daily_budget: The most to spend in a day. Beside it, `budget` is the total, and may be left out.
         horizon: The number of auctions expected. Or give `start` and `end`.
         start, end: When the flight runs: datetimes, ISO 8601 text or seconds since 1970.
         period: "day", or a number of auctions, for a budget that renews. The flight then needs no end.
         timezone: Where the days begin, such as "Europe/Paris".
+        schedule: The days and hours in which to bid, such as "mon-fri 9-17; sat 10-14".
+        even: Give each hour the same money, rather than spend where it earns most.
         min_roi: The floor on reward / spend, over the whole flight.
         max_cpa: The floor as a cost per action, where values are probabilities of that action.
         auction: "second" or "first" price.
         objective: Reward is the "value" won, or the "surplus" of value over payment.
         max_bid: A hard cap on every bid.
         fee_rate, fee_per_win: Fees on top of each payment: a share of it, and an amount. Spend includes them.
+        least_share: The share of the value in the lowest slot, if that slot may cost the whole bid.
         strategy: A name such as "pid:kp=0.1", or a class with the methods of `Strategy`.
         history: A log of earlier traffic to learn from. For other names or units, pass it through `read_log`.
         roi_on: Steer "predicted" or "realised" ROI; "auto" turns to realised at the first conversion.
@@ -45,12 +49,15 @@ class Campaign(SingleOwner):
     def __init__(
         self,
         *,
-        budget: float,
+        budget: float | None = None,
+        daily_budget: float | None = None,
         horizon: int | None = None,
         start: Time | None = None,
         end: Time | None = None,
         period: int | str | None = None,
         timezone: str = "UTC",
+        schedule: str | None = None,
+        even: bool = False,
         min_roi: float = 0.0,
         max_cpa: float | None = None,
         auction: str = "second",
@@ -58,6 +65,7 @@ class Campaign(SingleOwner):
         max_bid: float | None = None,
         fee_rate: float = 0.0,
         fee_per_win: float = 0.0,
+        least_share: float = 1.0,
         strategy: StrategyLike = "frontier",
         history: Any = None,
         roi_on: str = "auto",
@@ -65,13 +73,16 @@ class Campaign(SingleOwner):
         exclude: Iterable[tuple[Time, Time]] = (),
     ) -> None:
         super().__init__()
-        if period == "day":
+        if budget is None and daily_budget is None:
+            raise InputError("give a budget, a daily_budget, or both")
+        if period == "day" or (daily_budget is not None and horizon is None):
             start = clock.time() if start is None else start
             end = LATEST_TIME if end is None else end
         elif period is not None and horizon is None and start is None and end is None:
             horizon = ENDLESS_HORIZON
         terms = Terms(
-            budget=budget,
+            budget=NO_TOTAL if budget is None else budget,
+            daily_budget=daily_budget,
             min_roi=roi_floor(min_roi, max_cpa, objective),
             auction=auction,
             objective=objective,
@@ -83,6 +94,9 @@ class Campaign(SingleOwner):
             end=None if end is None else to_seconds("end", end),
             period=period,
             timezone=timezone,
+            schedule=schedule,
+            even=even,
+            least_share=least_share,
         )
         past = None if history is None else read_log(history, Layout(auction=auction), "history")
         learning = Learning(
@@ -100,17 +114,38 @@ class Campaign(SingleOwner):
         self,
         *,
         budget: float | None = None,
+        daily_budget: float | None = None,
         min_roi: float | None = None,
         max_bid: float | None = None,
         horizon: int | None = None,
         end: Time | None = None,
+        schedule: str | None = None,
+        even: bool | None = None,
     ) -> None:
-        """Change the terms mid-flight. `budget` and `horizon` include what is already used."""
-        end = None if end is None else to_seconds("end", end)
-        given = {"budget": budget, "min_roi": min_roi, "max_bid": max_bid, "horizon": horizon, "end": end}
+        """Change the terms mid-flight. Budgets and `horizon` include what is used. A `schedule` of "" is none."""
+        given = {
+            "budget": budget,
+            "daily_budget": daily_budget,
+            "min_roi": min_roi,
+            "max_bid": max_bid,
+            "horizon": horizon,
+            "end": None if end is None else to_seconds("end", end),
+            "schedule": schedule,
+            "even": even,
+        }
         with self._lock:
-            self._flight.update({name: value for name, value in given.items() if value is not None})
-            self._flight.recount_holds(self._holds())
+            self._change({name: value for name, value in given.items() if value is not None})
+
+    def pace_to(self, left: float | None, time: Time | None = None) -> None:
+        """Spend `left` more in the period of `time`, for a caller whose own ledger keeps the budgets.
+
+        It overrides the terms until the period ends, or it is given None.
+        """
+        left = None if left is None else check_number("left", left)
+        with self._lock:
+            if time is not None and self.terms.timed:
+                self._flight.advance(to_seconds("time", time))
+            self._flight.pace_to(left)
 
     def exclude(self, start: Time, end: Time) -> None:
         """Mark a range of time, past or future, such as a tracking outage. Its spend still counts."""
@@ -125,6 +160,11 @@ class Campaign(SingleOwner):
     def spend(self) -> float:
         """Payments and fees."""
         return float(self._flight.account.books.spend)
+
+    @property
+    def left(self) -> float:
+        """What may still be spent in this period, or in the flight if its budget does not renew."""
+        return max(float(self._flight.state.period_limit) - self.spend, 0.0)
 
     @property
     def reward(self) -> float:
@@ -161,7 +201,9 @@ class Campaign(SingleOwner):
         flight = self._flight
         chosen = {"strategy": flight.strategy.as_text(), "roi_on": flight.roi_on}
         with self._lock:
-            document = {"settings": dataclasses.asdict(flight.terms) | chosen} | self._to_document()
+            terms = dataclasses.asdict(flight.terms)
+            del terms["ordered_span"]  # Only a backtest has one.
+            document = {"settings": terms | chosen} | self._to_document()
             return pack(self._kind, document, flight.fields())
 
     @classmethod
@@ -196,7 +238,14 @@ class Campaign(SingleOwner):
             now = max(float(state.clock.time), won_at) if time is None else to_seconds("time", time)
         if value > 0:
             with self._lock:
-                self._flight.convert(value, won_at, now)
+                self._convert(value, won_at, now)
+
+    def _convert(self, value: float, won_at: float, time: float) -> None:
+        self._flight.convert(value, won_at, time)
+
+    def _change(self, changes: Mapping[str, Any]) -> None:
+        self._flight.update(changes)
+        self._flight.recount_holds(self._holds())
 
     def _prepare(self) -> None:
         """Set up what the subclass adds."""

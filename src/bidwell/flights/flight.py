@@ -5,16 +5,23 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bidwell.engine.clock import MOST_EXCLUDED, FlightState
 from bidwell.engine.guard import at_risk
-from bidwell.engine.limits import limits_of
 from bidwell.engine.protocol import study
 from bidwell.engine.valuing import Valuer, set_level
+from bidwell.flights.budgeting import (
+    enter_window,
+    paced_start_at,
+    period_start_at,
+    set_limits,
+    set_money,
+    set_spans,
+)
 from bidwell.flights.history import learn_from_history, learn_from_outcomes, state_delays
 from bidwell.flights.outcomes import Outcomes, outcomes_at
 from bidwell.flights.values import do_without_values, new_valuer, warm_up
@@ -24,11 +31,12 @@ from bidwell.logs.fees import with_fees
 from bidwell.logs.log import Log
 from bidwell.oracles.market.conversions import count_conversion, start_conversions
 from bidwell.problem.errors import InputError, check_choice
-from bidwell.problem.periods import day_bounds
-from bidwell.problem.terms import Terms, Time, to_seconds
+from bidwell.problem.schedule import DAY
+from bidwell.problem.terms import LEAST_BUDGET, Terms, Time, to_seconds
 from bidwell.strategies.registry import Choice
 
 ROI_ON = ("auto", "predicted", "realised")
+_NO_WINDOW = (-math.inf, -math.inf)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +75,8 @@ class Flight:
         self.states = strategy.start(terms)
         self.state = self.flights[0]
         self.account = self.state.account
-        self.period_end = float(self.state.period.end)  # A copy, which Python reads ten times as fast.
+        self._window, self._window_asked_at, self._is_in_window = _NO_WINDOW, 0.0, False
+        self._note_ends()
         self.state.learns_outcomes = learning.roi_on == "realised"
         self.valuers = new_valuer(blind=True) if learning.blind else None
         for start, end in learning.excluded:
@@ -100,28 +109,57 @@ class Flight:
             do_without_values(self.valuers[0], self.state)
         return self.valuers
 
-    def renew(self, time: float, spent: float = 0.0) -> None:
-        """Begin the budget period that `time` lies in, charged with what was `spent` in it but booked before.
+    def advance(self, time: float, spent: float = 0.0) -> bool:
+        """Begin the period and the open hours that `time` lies in. Return whether the schedule is open.
 
-        Money left from the last period lapses.
+        Money left from the last period lapses. A new one is charged with what was `spent` in it but booked
+        before.
         """
-        if self.terms.daily and time > self.state.end:
-            return
-        books, period = self.account.books, self.state.period
-        self.account.diagnostics.earlier_overspend += max(books.spend - self.account.terms.budget, 0.0)
-        self.account.forecast.earlier_auctions = books.auctions
-        period.start = self.period_start_at(time)
-        period.earlier_spend = books.spend - spent
-        self._apply_terms()
+        if not self._window_asked_at <= time < self._window[1]:
+            self._window_asked_at, self._window = time, self.terms.open_hours.window(time)
+            self._is_in_window = self.terms.open_hours.always_open
+        if time < self._window[0]:
+            return False
+        if not self._is_in_window:
+            enter_window(self.state, self.terms, self._window[0])
+            self._window_asked_at, self._is_in_window = self._window[0], True
+        if time >= self._paced_end and not (self.terms.timed and time > self.state.end):
+            self._renew(time, spent)
+        return True
 
-    def period_start_at(self, time: float) -> float:
-        if self.terms.daily:
-            return max(day_bounds(time, self.terms.timezone)[0], self.state.start)
-        return time - time % float(self.terms.period or math.inf)
+    @property
+    def steady_until(self) -> float:
+        """The time up to which `advance`, having found the schedule open, has nothing to do."""
+        return min(self._paced_end, self._window[1])
+
+    def _renew(self, time: float, spent: float) -> None:
+        state, books = self.state, self.account.books
+        if time >= state.period.end:
+            self.account.diagnostics.earlier_overspend += max(books.spend - state.period_limit, 0.0)
+            state.period.start = period_start_at(self.terms, time)
+            state.period.earlier_spend = books.spend - spent
+            state.is_limit_given = False
+        self.account.forecast.earlier_auctions = books.auctions
+        state.paced.start = paced_start_at(self.terms, time)
+        state.paced.earlier_spend = books.spend
+        self._apply_terms()
 
     def update(self, changes: Mapping[str, Any]) -> None:
-        self.terms = dataclasses.replace(self.terms, **changes)
+        terms = dataclasses.replace(self.terms, **changes)
+        if terms.daily != self.terms.daily:
+            raise InputError("a daily_budget cannot be added in mid-flight, since today's spend is not known")
+        if terms.even and not self.terms.even:
+            self.state.paced.start = max(self.state.clock.time, self.state.period.start)
+            self.state.paced.earlier_spend = self.account.books.spend
+        self.terms, self._window = terms, _NO_WINDOW
         self._apply_terms()
+
+    def pace_to(self, left: float | None) -> None:
+        """Let the period spend this much more, whatever the terms say; or with None, go by them again."""
+        self.state.is_limit_given = left is not None
+        if left is not None:
+            self.state.period_limit = max(self.account.books.spend + left, LEAST_BUDGET)
+        set_money(self.state, self.terms, self.strategy.guard)
 
     def recount_holds(self, open_bids: Sequence[tuple[float, float]]) -> None:
         """Work out what the open bids could take of each limit, from their credited values and costs."""
@@ -160,6 +198,10 @@ class Flight:
         low, high = scale * outcomes.expected_low, max(scale * outcomes.expected_high, expected)
         return dataclasses.replace(outcomes, expected=expected, expected_low=low, expected_high=high)
 
+    def features_in_hand(self) -> memoryview:
+        """The bytes into which to put a request's packed tokens."""
+        return memoryview(cast(Any, self.flights)["account"]["features"].view(np.uint8))
+
     def fields(self) -> dict[str, NDArray[Any]]:
         """A view of everything that is saved, by name."""
         parts = {"flight": saved_fields(self.flights), "strategy": saved_fields(self.states)}
@@ -182,12 +224,18 @@ class Flight:
                 part = field[tuple(map(slice, saved[name].shape))]
                 # Most of a state is zeros, and pages that are never written take no memory.
                 np.copyto(part, saved[name], where=part != saved[name])
-        _set_limits(self.state, self.terms, self.strategy.guard)
-        self.period_end = float(self.state.period.end)
+        set_limits(self.state, self.terms, self.strategy.guard)
+        self._note_ends()
 
     def _apply_terms(self) -> None:
-        _apply_terms(self.state, self.terms, self.strategy.guard)
-        self.period_end = float(self.state.period.end)
+        set_spans(self.state, self.terms)
+        set_money(self.state, self.terms, self.strategy.guard)
+        self._note_ends()
+
+    def _note_ends(self) -> None:
+        """As copies, which Python reads ten times as fast. Before `changes_at`, `advance` can be skipped."""
+        self._paced_end = float(self.state.paced.end)
+        self.changes_at = self._paced_end if self.terms.open_hours.always_open else -math.inf
 
 
 # Python reads and writes a record's fields slowly, which tells on thousands of small campaigns.
@@ -195,44 +243,13 @@ class Flight:
 def _fresh_state(terms: Terms, guard: str) -> Records[FlightState]:
     flights = new(FlightState)
     state = flights[0]
-    state.start = state.period.start = state.clock.time = state.traffic.counted_to = terms.start or 0.0
+    state.start = terms.start or 0.0
+    opens = max(state.start, terms.open_hours.window(state.start)[0])
+    state.period.start = state.paced.start = state.clock.time = state.traffic.counted_to = opens
     state.account.forecast.calibration = 1.0
     state.account.forecast.credit_in_doubt = -math.inf
-    _apply_terms(state, terms, guard)
-    first_period = min(state.period.end, state.end) - state.start
-    start_conversions(state.conversions, terms, state.start, state.end, first_period)
+    set_spans(state, terms)
+    set_money(state, terms, guard)
+    period = min(DAY if terms.daily else state.period.end - state.start, state.end - state.start)
+    start_conversions(state.conversions, terms, state.start, state.end, period)
     return flights
-
-
-def _apply_terms(state: FlightState, terms: Terms, guard: str) -> None:
-    """Set all that follows from the terms, in the current period."""
-    kept, forecast, period = state.account.terms, state.account.forecast, state.period
-    kept.min_roi = terms.min_roi
-    kept.hurdle = terms.hurdle
-    kept.max_bid = terms.highest_cost
-    kept.surplus = terms.surplus
-    kept.timed = terms.timed
-    kept.budget = period.earlier_spend + terms.budget
-    if kept.budget - period.earlier_spend > terms.budget:
-        kept.budget = math.nextafter(kept.budget, 0)
-    _set_limits(state, terms, guard)
-
-    state.end = terms.horizon or terms.end or 0.0
-    if terms.daily:
-        period.end = day_bounds(period.start, terms.timezone)[1]
-    else:
-        period.end = period.start + float(terms.period or math.inf)
-    forecast.last_period = period.end >= state.end
-    if not terms.timed:
-        # A period that begins past the horizon is expected to run in full.
-        overrun = forecast.earlier_auctions >= state.end
-        forecast.horizon = period.end if overrun else min(period.end, state.end)
-    forecast.replan_at = 0
-    state.clock.next_time = -math.inf
-
-
-def _set_limits(state: FlightState, terms: Terms, guard: str) -> None:
-    for row, given in enumerate(limits_of(terms, state.account.terms.budget, guard)):
-        limit = state.account.limits[row]
-        limit.enforced, limit.allowance, limit.spend_weight, limit.reward_weight = given
-        limit.hurdle = given.spend_weight + given.reward_weight * terms.surplus

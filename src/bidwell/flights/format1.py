@@ -36,6 +36,9 @@ def read_format_1(document: dict[str, Any], parts: dict[str, bytes]) -> dict[str
             raise ValueError(f"its {part} has the wrong size")
         for name, (offset, dtype, shape, strides) in layout["fields"].items():
             fields[f"{part}.{name}"] = np.ndarray(shape, dtype, parts[part], offset, strides)
+    for name in ("start", "end", "earlier_spend"):
+        fields[f"flight.paced.{name}"] = fields[f"flight.period.{name}"]
+    fields["flight.period_limit"] = fields["flight.account.terms.budget"]
     if "strategy.plan.log_theta" in fields:
         _resume_frontier(fields)
     if "open_bids" in document:

@@ -1,6 +1,7 @@
 """What a flight is told before it begins: earlier traffic, and how late conversions come."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -31,8 +32,9 @@ def learn_from_history(flight: FlightState, states: Records[Record], terms: Term
         times = np.linspace(flight.start, min(flight.period.end, flight.end), len(history), endpoint=False)
         history = dataclasses.replace(history, time=times)
         study_traffic(flight.traffic, history.time, ranges[:0])
+    flight.traffic.log_level = math.log(history.traffic_share)
     learn_from_outcomes(flight, terms, history)
-    tick(flight, flight.start)
+    tick(flight, flight.clock.time)
     study(states, flight.account, terms, history)
 
 

@@ -12,6 +12,7 @@ from bidwell.engine.account import AccountState, auctions_left, roi_slack
 from bidwell.engine.clock import tick
 from bidwell.engine.guard import DRIFT, book, cap
 from bidwell.engine.limits import BUDGET
+from bidwell.flights.budgeting import period_start_at
 from bidwell.flights.campaign import Campaign
 from bidwell.flights.pace import BatchResults, Shading, checked_results
 from bidwell.flights.pace import Pace as Pace
@@ -60,6 +61,8 @@ class Pacer(Campaign):
             raise InputError("a Pacer's strategy must be frontier, with its guard on")
         if self.terms.has_fees:
             raise InputError("a Pacer takes no fees: include them in the bids and payments that you report")
+        if self.terms.least_share < 1:
+            raise InputError("a Pacer knows no slots: scale each value that you report by its share")
         self._states = cast(Records[FrontierState], self._flight.states)
         self._mechanism = MECHANISMS[self.terms.auction]
         self._kept = _Saved(batch_size=0.0)
@@ -77,9 +80,8 @@ class Pacer(Campaign):
             _settle_all(flight.account, self._states, batch, self._mechanism)
             self._remember(batch, floors)
             now = seconds if timed else float(flight.account.books.auctions)
-            if now >= flight.period_end:
-                flight.renew(now, self._spent_in_new_period(batch, now))
-            if timed and not flight.state.start <= now < flight.state.end:
+            is_open = flight.advance(now, self._spent_in_new_period(batch, now))
+            if timed and not (is_open and flight.state.start <= now < flight.state.end):
                 return Pace(0.0, 0.0, 0.0)
             tick(flight.state, now)
             return self._pace(flight.account, self._states[0], batch)
@@ -97,8 +99,8 @@ class Pacer(Campaign):
 
     def _spent_in_new_period(self, batch: BatchResults, now: float) -> float:
         """The most that the batch may have spent since the period of `now` began."""
-        elapsed = now - self._flight.period_start_at(now)
-        paid = batch.paid if self.terms.daily else batch.paid[-int(elapsed) :]
+        elapsed = now - period_start_at(self.terms, now)
+        paid = batch.paid if self.terms.timed else batch.paid[-int(elapsed) :]
         return float(paid.sum()) if elapsed > 0 else 0.0
 
     def _pace(self, account: AccountState, state: FrontierState, batch: BatchResults) -> Pace:

@@ -1,6 +1,7 @@
 """Which earlier traffic each campaign may learn from."""
 
-from collections.abc import Collection
+import dataclasses
+from collections.abc import Mapping
 
 from bidwell.logs.censored import is_wins_only, with_modelled_prices
 from bidwell.logs.log import Log, join
@@ -8,7 +9,7 @@ from bidwell.logs.log import Log, join
 WINS_ONLY = "holds only wins, which would teach too little traffic and too low prices"
 
 
-def histories(past: Log, campaigns: Collection[str], auction: str) -> tuple[dict[str, Log], list[str]]:
+def histories(past: Log, campaigns: Mapping[str, Log], auction: str) -> tuple[dict[str, Log], list[str]]:
     """Each campaign's own rows, or all rows if either side names no campaigns; and notes on the rest.
 
     The one campaign of a log that names none is "".
@@ -25,5 +26,8 @@ def histories(past: Log, campaigns: Collection[str], auction: str) -> tuple[dict
         notes.append(f"{len(strangers):,} campaigns have no history, such as {min(strangers)!r}.")
     if shared and usable:
         pooled = join(part.in_memory() for part in usable.values()).mingled()
-        usable = dict.fromkeys(campaigns, with_modelled_prices(pooled, auction))
+        pooled, auctions = with_modelled_prices(pooled, auction), sum(map(len, campaigns.values()))
+        usable = {
+            name: dataclasses.replace(pooled, traffic_share=len(log) / auctions) for name, log in campaigns.items()
+        }
     return usable, notes

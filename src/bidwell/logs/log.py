@@ -14,7 +14,9 @@ from bidwell.logs import disk
 from bidwell.logs.disk import ColumnFile, DiskColumn, frozen
 
 MOST_BYTES_IN_MEMORY = 100e6  # Of a log read from files.
+_NOT_COLUMNS = ("slot_shares", "campaign_names", "reading", "valued", "traffic_share")
 _NO_FEATURES = frozen(np.empty((0, 0), np.uint32))
+_NO_SLOTS = frozen(np.empty((0, 0)))
 _NO_FLOATS, _NO_INTEGERS = frozen(np.empty(0)), frozen(np.empty(0, np.int64))
 
 
@@ -60,9 +62,13 @@ class Log:
     click: Floats = field(default_factory=_no_floats)  # Where the outcome is something rarer.
     campaign: NDArray[np.int64] = field(default_factory=_no_integers)  # A place in `campaign_names`.
     row: NDArray[np.int64] = field(default_factory=_no_integers)  # Places in the input, if reordered.
+    # With several slots: the bid to beat in each, from the top, and the share of the value that each earns.
+    slot_prices: Floats = field(default_factory=lambda: _NO_SLOTS)
+    slot_shares: tuple[float, ...] = ()
     campaign_names: tuple[str, ...] = ()
     reading: Reading | None = None
     valued: bool = True  # If not, each `value` is 1, and what a win is worth must be learned.
+    traffic_share: float = 1.0  # Of a history of several campaigns: how much of its traffic is this one's.
     # What the log's own bidder did; NaN where the log does not say.
     bid: Floats = field(default_factory=_no_floats)
     won: Floats = field(default_factory=_no_floats)  # 1 or 0.
@@ -84,7 +90,7 @@ class Log:
         return {
             name: column
             for name, column in vars(self).items()
-            if name not in ("campaign_names", "reading", "valued")
+            if name not in _NOT_COLUMNS
             and (len(column) or name in ("value", "price"))
         }
 
@@ -162,4 +168,4 @@ def join(logs: Iterable[Log], spill: bool = False) -> Log:
         else disk.end_to_end([getattr(each, name) for each in held])
         for name in shared
     }
-    return Log(**columns, campaign_names=log.campaign_names, reading=log.reading, valued=log.valued)
+    return Log(**columns, **{name: getattr(log, name) for name in _NOT_COLUMNS})

@@ -1,21 +1,25 @@
 """The terms of a campaign: the auction's rules, the limits, and how long it runs."""
 
+import math
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_count, check_number
-from bidwell.problem.periods import find_zone
+from bidwell.problem.periods import day_bounds
+from bidwell.problem.schedule import Schedule
 
 AUCTIONS = ("second", "first")
 OBJECTIVES = ("value", "surplus")
 FEEDBACKS = ("censored", "full")
 EARLIEST_TIME, LATEST_TIME = -6e10, 2.5e11  # Seconds: just within the years that a datetime can hold.
 ENDLESS_HORIZON = 10**15
+LEAST_BUDGET = 1e-12
+NO_TOTAL = LARGEST_AMOUNT  # The `budget` of a flight that has only a `daily_budget`.
 
 Amount = TypeVar("Amount", float, NDArray[np.float64])
 Time: TypeAlias = float | date | str | np.datetime64
@@ -25,7 +29,8 @@ Time: TypeAlias = float | date | str | np.datetime64
 class Terms:
     """What a bidder is asked to do. A flight has a `horizon` in auctions, or a `start` and an `end`."""
 
-    budget: float
+    budget: float  # In all, or in each `period`.
+    daily_budget: float | None = None
     min_roi: float = 0.0
     auction: str = "second"
     objective: str = "value"
@@ -37,6 +42,11 @@ class Terms:
     end: float | None = None
     period: int | str | None = None  # "day", or a number of auctions, for a budget that renews.
     timezone: str = "UTC"
+    schedule: str | None = None
+    even: bool = False  # Whether each open hour gets the same money.
+    least_share: float = 1.0  # Of the value, in a slot that may cost the whole bid.
+    # A log's first and last days may be whole, though its auctions begin late and end early in every day.
+    ordered_span: tuple[float, float] | None = None  # What part-days go by, if not `start` and `end`.
 
     def __post_init__(self) -> None:
         # Kept as plain numbers: a Decimal does not add to a float, and a float32 would round the hurdle.
@@ -55,7 +65,19 @@ class Terms:
             raise InputError("give either horizon (a number of auctions), or start and end")
         elif self.end <= self.start:
             raise InputError("end must be later than start")
-        find_zone(self.timezone)
+        keep("least_share", check_number("least_share", self.least_share, high=1, above=True))
+        self._check_periods()
+
+    def _check_periods(self) -> None:
+        keep = partial(object.__setattr__, self)
+        if self.daily_budget is not None:
+            keep("daily_budget", check_number("daily_budget", self.daily_budget, above=True))
+            if self.period is not None:
+                raise InputError("beside a daily_budget, budget is the total: leave period out")
+        if not isinstance(self.even, bool):
+            raise InputError(f"even must be True or False, not {self.even!r}")
+        if (not self.open_hours.always_open or self.even or self.daily_budget) and not self.timed:
+            raise InputError("daily_budget, schedule and even need times: a start and end, or a time column")
         if isinstance(self.period, str) and not self.daily:
             raise InputError(f'period must be "day" or a number of auctions, not {self.period!r}')
         if self.period is not None and not self.daily:
@@ -69,7 +91,39 @@ class Terms:
 
     @property
     def daily(self) -> bool:
-        return self.period == "day"
+        return self.period == "day" or self.daily_budget is not None
+
+    @property
+    def renews(self) -> bool:
+        return self.period is not None or self.daily
+
+    @property
+    def period_budget(self) -> float:
+        """The most to spend in one whole period, which is the flight if the budget does not renew."""
+        return self.daily_budget or self.budget
+
+    @property
+    def total_budget(self) -> float:
+        return self.budget if self.period is None else math.inf
+
+    @cached_property
+    def open_hours(self) -> Schedule:
+        return Schedule(self.schedule, self.timezone)
+
+    def day_cap(self, time: float) -> float:
+        """The daily budget, times the share of that day's open hours that lie within the flight."""
+        midnight, next_midnight = day_bounds(time, self.timezone)
+        start, end = self.ordered_span or (self.start or 0.0, self.end or 0.0)
+        within = self.open_hours.open_seconds(max(midnight, start), min(next_midnight, end))
+        return within and self.period_budget * (within / self.open_hours.open_seconds(midnight, next_midnight))
+
+    def day_budget(self, time: float, spent_on_earlier_days: float) -> float:
+        """The day's cap; or if less, its share of what is left of the total, by open hours."""
+        left, end = max(self.total_budget - spent_on_earlier_days, 0.0), self.end or 0.0
+        if left < NO_TOTAL and end < LATEST_TIME:
+            midnight, next_midnight = day_bounds(time, self.timezone)
+            left *= self.open_hours.share(max(midnight, self.start or 0.0), next_midnight, end)
+        return min(self.day_cap(time), left)
 
     @property
     def surplus(self) -> bool:

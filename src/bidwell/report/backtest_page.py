@@ -64,7 +64,7 @@ def _running_charts(result: Backtest, timeline: Timeline) -> list[Chart]:
     def reported(trace: Trace) -> Floats:
         return _per_spend(trace.reported, trace) - terms.surplus
 
-    pace = f"The pace spreads {'each period’s' if terms.period else 'the'} budget evenly over its auctions."
+    pace = f"The pace spreads {'each period’s' if terms.renews else 'the'} budget evenly over its auctions."
     credit = "At the values credited when it bid." if result.roi_on == "realised" else ""
     best = "best fixed bids" if result.clairvoyant else "best possible"
     calibrated = f"At values × {scale:.3g}, as the outcomes show." if scale != 1 else ""

@@ -12,17 +12,24 @@ ALIKE = 0.05  # Spends this close can be compared.
 
 
 def per_period(terms: Terms) -> str:
-    return "a day" if terms.daily else f"for each {terms.period:,} auctions" if terms.period else ""
+    return "a day" if terms.period == "day" else f"for each {terms.period:,} auctions" if terms.period else ""
 
 
 def setting(result: Backtest, source: str) -> str:
     terms = result.terms
     budget = f"budget {amount(terms.budget)} {per_period(terms)}".strip()
-    if terms.period:
+    if terms.daily_budget:
+        budget += f", at most {amount(terms.daily_budget)} a day"
+    if terms.renews:
         days = f"{counted(result.periods, 'day')} in {terms.timezone}"
         budget += f" ({days if terms.daily else counted(result.periods, 'period')})"
     if result.campaigns:
         budget += f" over {counted(len(result.campaigns), 'campaign')}"
+    if result.shared:
+        budget += f", which share {amount(result.shared.budget)}"
+        budget += f" and an ROI floor of {amount(result.shared.min_roi)}" if result.shared.min_roi else ""
+    budget += ", evenly by the hour" if terms.even else ""
+    budget += f", on {terms.schedule}" if terms.schedule else ""
     highest = max((part.terms.min_roi for part in result.campaigns.values()), default=terms.min_roi)
     floor = f"ROI floor {amount(terms.min_roi)}" if highest else "no ROI floor"
     if highest > terms.min_roi:

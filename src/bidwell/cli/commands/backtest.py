@@ -26,11 +26,16 @@ def backtest(
             show_default="what the log's bidder spent",
         ),
     ] = None,
+    daily_budget: Annotated[
+        float | None, Option(help="The most for each campaign to spend in a day; --budget is then the total.")
+    ] = None,
     min_roi: MinRoi = 0.0,
     max_cpa: MaxCpa = None,
     budgets: Annotated[
         Path | None, Option(metavar="TABLE", help="Each campaign's own budget, and min_roi or max_cpa.")
     ] = None,
+    shared_budget: Annotated[float | None, Option(help="A budget that all the campaigns share.")] = None,
+    shared_min_roi: Annotated[float, Option(help="An ROI floor that they keep together.")] = 0.0,
     auction: shared.AuctionRule = None,
     objective: shared.Objective = "value",
     feedback: shared.Feedback = "censored",
@@ -46,6 +51,10 @@ def backtest(
     history: shared.History = None,
     period: shared.Period = None,
     timezone: shared.Timezone = "UTC",
+    schedule: Annotated[
+        str | None, Option(metavar="HOURS", help='When to bid, such as "mon-fri 9-17; sat 10-14".')
+    ] = None,
+    even: Annotated[bool, Option("--even", help="Give each hour the same money.")] = False,
     roi_on: Annotated[
         str,
         Option(metavar="auto|predicted|realised", help="Which ROI to steer: realised if there are outcomes."),
@@ -72,9 +81,12 @@ def backtest(
         report,
         as_json,
         budget=budget,
+        daily_budget=daily_budget,
         min_roi=min_roi,
         max_cpa=max_cpa,
         budgets=budgets,
+        shared_budget=shared_budget,
+        shared_min_roi=shared_min_roi,
         auction=auction,
         objective=objective,
         feedback=feedback,
@@ -89,6 +101,8 @@ def backtest(
         history=history or None,
         period=shared.period_of(period),
         timezone=timezone,
+        schedule=schedule,
+        even=even,
         roi_on=roi_on,
         delays=_delays(delay) if delay else None,
         exclude=[_range(text) for text in exclude or []],

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +12,18 @@ from bidwell.evaluation.backtesting.logged import as_logged, count_prices
 from bidwell.evaluation.backtesting.notes import warnings
 from bidwell.evaluation.backtesting.playback import Exchange
 from bidwell.evaluation.backtesting.results import Backtest, StrategyResult, Timeline
-from bidwell.evaluation.backtesting.runs import run_flight, trace_rows
+from bidwell.evaluation.backtesting.runs import run_flight, sum_up, trace_rows
+from bidwell.evaluation.backtesting.sharing import Sharing
 from bidwell.evaluation.backtesting.threads import Threads
-from bidwell.evaluation.yardsticks.banded import banded_optimum
 from bidwell.evaluation.yardsticks.bias import Bias, measure_bias
-from bidwell.evaluation.yardsticks.optimum import Optimum, hindsight_optimum
-from bidwell.evaluation.yardsticks.periods import period_edges, yardstick
+from bidwell.evaluation.yardsticks.optimum import Optimum
+from bidwell.evaluation.yardsticks.periods import (
+    Solver,
+    knowing_prices,
+    period_edges,
+    with_fixed_bids,
+    yardstick,
+)
 from bidwell.flights.flight import Flight, Learning
 from bidwell.logs.log import Log
 from bidwell.problem.terms import Terms
@@ -25,12 +32,21 @@ from bidwell.strategies.registry import Choice
 ONE_VALUE = "one value for all"
 
 
-class Extremes(NamedTuple):
-    """A log with every open price as high, and as low, as its results allow."""
+class Bound(NamedTuple):
+    """Which optimum is asked for."""
 
-    dearest: Log
-    cheapest: Log
-    most_reward: float  # What no bidder within the limits could exceed, even at the cheapest.
+    solve: Solver
+    prices: str = "price"  # The log's column; "highest" and "lowest" are what its results allow.
+    calibrated: bool = False
+    keeps_floor: bool = True
+
+
+class Entry(NamedTuple):
+    """Which replay is asked for."""
+
+    strategy: int  # A place in `choices`.
+    prices: str = "price"
+    blind: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +59,8 @@ class Assessment:
     keep_bids: bool
     points: int  # In each trace.
     pool: Threads
+    name: str = ""
+    sharing: Sharing | None = None
 
     def run(self) -> Backtest:
         return self._against_optimum() if self.log.valued else self._by_outcomes()
@@ -50,18 +68,22 @@ class Assessment:
     def _against_optimum(self) -> Backtest:
         log, terms = self.log, self.terms
         prices = count_prices(log) if len(log.won) else None
-        extremes = self._extremes() if prices and prices.known < len(log) else None
-        optimum, bias = self._optimum(log), measure_bias(log, self.learning.excluded)
-        clairvoyant = yardstick(hindsight_optimum, log, terms) if terms.auction == "first" else None
-        calibrated = self._optimum(log, bias.calibration) if bias else None
+        most_reward = None
+        if prices and prices.known < len(log):
+            # A floor kept on realised value does not bind the values given.
+            keeps_floor = not self._steers_realised
+            most_reward = self._optimum(knowing_prices, prices="lowest", keeps_floor=keeps_floor).reward
+        optimum, bias = self._optimum(), self._bias
+        clairvoyant = self._optimum(knowing_prices) if terms.auction == "first" else None
+        calibrated = self._optimum(calibrated=True) if bias else None
         # Which limit held a strategy back is told from the optimum that it was aiming at.
         aim = calibrated if calibrated and bias and bias.shown and self._steers_realised else optimum
-        results = self.pool.map(lambda choice: self._replay(choice, aim, extremes), self.choices)
+        results = self.pool.map(lambda each: self._replay(each, aim, most_reward), range(len(self.choices)))
 
         edges, noted_rows = period_edges(log, terms), trace_rows(len(log), self.points)
         if prices:
-            bounds = (extremes.dearest, extremes.cheapest) if extremes else ()
-            rewards = [optimum.reward, *(self._optimum(each).reward for each in bounds)]
+            bounds = () if most_reward is None else ("highest", "lowest")
+            rewards = [optimum.reward, *(self._optimum(prices=each).reward for each in bounds)]
             prices = replace(prices, optimum_range=(min(rewards), max(rewards)))
             results.append(as_logged(log, terms, edges, noted_rows))
         best = 0.0 if prices and prices.wins_only else optimum.reward
@@ -90,10 +112,9 @@ class Assessment:
     def _by_outcomes(self) -> Backtest:
         """Without true values there is no optimum, so results are compared by what they realised."""
         log, terms = self.log, self.terms
-        bias = measure_bias(log, self.learning.excluded)
-        aim = self._optimum(log, bias.calibration if bias else 1.0)
-        entries = [(choice, False) for choice in self.choices] + [(each, True) for each in self.choices[:1]]
-        results = self.pool.map(lambda entry: self._learning_replay(*entry, aim), entries)
+        aim = self._optimum(calibrated=True)
+        entries = [*map(Entry, range(len(self.choices))), *[Entry(0, blind=True)][: len(self.choices)]]
+        results = self.pool.map(lambda entry: self._learning_replay(entry, aim), entries)
         edges, noted_rows = period_edges(log, terms), trace_rows(len(log), self.points)
         return Backtest(
             auctions=len(log),
@@ -111,16 +132,8 @@ class Assessment:
             notes=tuple(warnings(terms, aim, results[: len(self.choices)])),
         )
 
-    def _learning_replay(self, choice: Choice, blind: bool, aim: Optimum) -> StrategyResult:
-        result = run_flight(
-            Flight(self.terms, choice, replace(self.learning, blind=blind)),
-            self.log,
-            self.exchange,
-            aim,
-            keep_bids=self.keep_bids and not blind,
-            advance=lambda auctions: self.pool.advance(auctions / (1 + 1 / len(self.choices))),
-            points=self.points,
-        )
+    def _learning_replay(self, entry: Entry, aim: Optimum) -> StrategyResult:
+        result = self._play(entry, aim, 1 + 1 / len(self.choices))
         trace = result.trace and replace(
             result.trace, reward=result.trace.reported - self.terms.surplus * result.trace.spend
         )
@@ -132,42 +145,63 @@ class Assessment:
         time = (
             [] if terms.horizon else [terms.start, *(log.time[mark - 1] for mark in noted_rows[1:].tolist())]
         )
-        return Timeline(np.array(time), np.interp(noted_rows, edges, terms.budget * np.arange(len(edges))))
+        planned = terms.budget * np.arange(len(edges))
+        for day, row in enumerate(edges[:-1] if terms.daily else ()):
+            planned[day + 1] = planned[day] + terms.day_budget(log.time[row], planned[day])
+        return Timeline(np.array(time), np.interp(noted_rows, edges, planned))
 
-    def _optimum(self, log: Log, calibration: float = 1.0) -> Optimum:
-        solve = banded_optimum if self.terms.auction == "first" else hindsight_optimum
-        return yardstick(solve, log, self.terms, calibration)
+    def own_optimum(self, bound: Bound) -> Optimum:
+        """Under its own limits alone."""
+        terms = self.terms if bound.keeps_floor else replace(self.terms, min_roi=0.0)
+        calibration = self._bias.calibration if bound.calibrated and self._bias else 1.0
+        return yardstick(bound.solve, self._log_at(bound.prices), terms, calibration)
 
-    def _extremes(self) -> Extremes:
-        log, terms = self.log, self.terms
-        dearest, cheapest = (
-            replace(log, price=bound, highest=bound[:0]) for bound in (log.highest, log.lowest)
+    def entry(self, entry: Entry) -> tuple[Flight, Log]:
+        learning = replace(self.learning, blind=True) if entry.blind else self.learning
+        return Flight(self.terms, self.choices[entry.strategy], learning), self._log_at(entry.prices)
+
+    def _optimum(self, solve: Solver | None = None, **options: Any) -> Optimum:
+        bound = Bound(
+            solve or (with_fixed_bids if self.terms.auction == "first" else knowing_prices), **options
         )
-        # A floor kept on realised value does not bind the values given.
-        limits = replace(terms, min_roi=0.0) if self._steers_realised else terms
-        return Extremes(dearest, cheapest, yardstick(hindsight_optimum, cheapest, limits).reward)
+        if self.sharing:
+            return self.sharing.optimum(self.name, bound, bound.keeps_floor)
+        return self.own_optimum(bound)
+
+    def _play(self, entry: Entry, aim: Optimum, replays: float) -> StrategyResult:
+        """`replays` is how many there are for each strategy."""
+        keep_bids = self.keep_bids and entry == Entry(entry.strategy)
+        if self.sharing:
+            run, costs = self.sharing.replay(self.name, entry, self.choices[entry.strategy])
+            return sum_up(run, self.log, [(self._log_at(entry.prices), costs)], aim, keep_bids)
+        return run_flight(
+            *self.entry(entry),
+            self.exchange,
+            aim,
+            keep_bids=keep_bids,
+            advance=lambda auctions: self.pool.advance(auctions / replays),
+            points=self.points,
+        )
+
+    def _log_at(self, prices: str) -> Log:
+        log = self.log
+        return log if prices == "price" else replace(log, price=getattr(log, prices), highest=log.price[:0])
+
+    @cached_property
+    def _bias(self) -> Bias | None:
+        return measure_bias(self.log, self.learning.excluded)
 
     @property
     def _steers_realised(self) -> bool:
         return bool(len(self.log.outcome)) and self.learning.roi_on != "predicted"
 
-    def _replay(self, choice: Choice, optimum: Optimum, extremes: Extremes | None) -> StrategyResult:
-        def run(log: Log, keep_bids: bool) -> StrategyResult:
-            return run_flight(
-                Flight(self.terms, choice, self.learning),
-                log,
-                self.exchange,
-                optimum,
-                keep_bids=keep_bids,
-                advance=lambda auctions: self.pool.advance(auctions / (2 if extremes else 1)),
-                points=self.points,
-            )
-
-        result = run(self.log, self.keep_bids)
-        if not extremes:
+    def _replay(self, strategy: int, aim: Optimum, most_reward: float | None) -> StrategyResult:
+        """`most_reward` is what no bidder could exceed, if some prices are open."""
+        result = self._play(Entry(strategy), aim, 1 if most_reward is None else 2)
+        if most_reward is None:
             return result
-        worst = min(run(extremes.dearest, keep_bids=False).reward, result.reward)
-        return replace(result, reward_range=(worst, max(extremes.most_reward, result.reward)))
+        worst = min(self._play(Entry(strategy, "highest"), aim, 2).reward, result.reward)
+        return replace(result, reward_range=(worst, max(most_reward, result.reward)))
 
 
 def _calibrated(result: StrategyResult, bias: Bias, terms: Terms) -> StrategyResult:

@@ -2,9 +2,10 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bidwell.evaluation.backtesting.assessment import Assessment
 from bidwell.evaluation.backtesting.campaigns import (
@@ -13,10 +14,12 @@ from bidwell.evaluation.backtesting.campaigns import (
     own_limits,
     usable_campaigns,
     with_logged_budget,
+    within_hours,
 )
 from bidwell.evaluation.backtesting.playback import Exchange
 from bidwell.evaluation.backtesting.results import Backtest
 from bidwell.evaluation.backtesting.runs import TRACE_POINTS
+from bidwell.evaluation.backtesting.sharing import Sharing, group_terms
 from bidwell.evaluation.backtesting.threads import Threads
 from bidwell.evaluation.backtesting.totals import add_up
 from bidwell.flights.flight import Learning, excluded_ranges
@@ -29,6 +32,7 @@ from bidwell.logs.log import Log
 from bidwell.logs.reader import Layout, open_log
 from bidwell.problem.auction import MECHANISMS, Mechanism
 from bidwell.problem.errors import InputError, check_choice, check_count, check_number
+from bidwell.problem.schedule import Schedule
 from bidwell.problem.terms import FEEDBACKS, Terms, Time, roi_floor, to_seconds
 from bidwell.strategies.registry import NAMED, Choice, StrategyLike, choose
 
@@ -39,9 +43,12 @@ def backtest(
     log: Any,
     *,
     budget: float | None = None,
+    daily_budget: float | None = None,
     min_roi: float = 0.0,
     max_cpa: float | None = None,
     budgets: Any = None,
+    shared_budget: float | None = None,
+    shared_min_roi: float = 0.0,
     auction: str | None = None,
     objective: str = "value",
     feedback: str = "censored",
@@ -49,6 +56,8 @@ def backtest(
     history: Any = None,
     period: int | str | None = None,
     timezone: str = "UTC",
+    schedule: str | None = None,
+    even: bool = False,
     roi_on: str = "auto",
     delays: Mapping[float, float] | None = None,
     exclude: Sequence[tuple[Time, Time]] = (),
@@ -77,9 +86,11 @@ def backtest(
         log: A file or folder, a Polars or pandas frame, a mapping of arrays, or a list of these.
         budget: The most to spend; with a `campaign` column, for each campaign. For a log of your own
             bids and no `period`, the default is what each campaign spent.
+        daily_budget: The most for each campaign to spend in a day. Beside it, `budget` is the total.
         min_roi: The floor on reward / spend.
         max_cpa: The floor as a cost per action, where values are probabilities of that action.
         budgets: A table of `campaign`, `budget`, and `min_roi` or `max_cpa`, that overrides those.
+        shared_budget, shared_min_roi: Limits that all the campaigns keep together, over the whole flight.
         auction: "second" or "first" price. It is second, unless the log's wins paid their whole bids.
         objective: Reward is the "value" won, or the "surplus" of value over payment.
         feedback: "censored" reveals a price only on a second-price win; "full" always does.
@@ -87,6 +98,8 @@ def backtest(
         history: Earlier traffic to learn from, in any form that `log` takes.
         period: "day", or a number of auctions, for a budget that renews.
         timezone: Where the days begin, such as "Europe/Paris".
+        schedule: The days and hours in which to bid, such as "mon-fri 9-17; sat 10-14".
+        even: Give each hour the same money, rather than spend where it earns most.
         roi_on: Steer "predicted" or "realised" ROI; "auto" is realised if the log has outcomes.
         delays: If known, the share of value reported after each delay in seconds.
         exclude: Ranges of time, as (start, end), to learn nothing lasting from.
@@ -108,8 +121,16 @@ def backtest(
     soft_floor = check_number("soft_floor", soft_floor, high=1)
     threads = check_count("threads", threads, high=1024)
     layout = Layout(columns=columns or {}, features=features, cpm=cpm, value_per_click=value_per_click)
+    like_for_like = all(each is None for each in (budget, daily_budget, budgets, shared_budget))
+    if shared_budget is not None:
+        shared_budget = check_number("shared_budget", shared_budget, above=True)
+    if check_number("shared_min_roi", shared_min_roi) and shared_budget is None:
+        raise InputError("shared_min_roi needs a shared_budget (--shared-budget)")
+    if daily_budget is not None and period is None and budget is None and budgets is None:
+        budget, period, daily_budget = check_number("daily_budget", daily_budget, above=True), "day", None
+    hours = Schedule(schedule, timezone)
     rules = Terms(
-        budget=1.0 if budget is None else budget,
+        budget=(shared_budget or 1.0) if budget is None else budget,
         min_roi=roi_floor(min_roi, max_cpa, objective, value_per_click),
         auction="second" if auction is None else auction,
         objective=objective,
@@ -123,12 +144,12 @@ def backtest(
     choices = _choose_all(strategies)
     for choice in choices:
         choice.check_feedback(feedback)
-    window = [
-        None if time is None else to_seconds(name, time) for name, time in (("start", start), ("end", end))
-    ]
+    window = (
+        None if start is None else to_seconds("start", start),
+        None if end is None else to_seconds("end", end),
+    )
 
     whole = open_log(log, layout)
-    like_for_like = budget is None and budgets is None
     if like_for_like and (period is not None or not len(whole.won)):
         raise InputError("give a budget (--budget), or a table with one for each campaign (--budgets)")
     if roi_on == "realised" and not len(whole.outcome):
@@ -144,42 +165,58 @@ def backtest(
     exchange = Exchange(
         mechanism, Mechanism(max(mechanism.bid_share, soft_floor)), full_feedback=feedback == "full"
     )
-    campaigns, notes = usable_campaigns(whole)
-    pasts: dict[str, Log] = {}
-    if history is not None:
-        pasts, remarks = histories(open_log(history, layout, "history"), campaigns, rules.auction)
-        notes += remarks
-    notes += match_budgets(table, whole, list(campaigns) if budget is None and table else [])
+    scheduled, in_hours = within_hours(whole, hours)
+    campaigns, notes = usable_campaigns(scheduled)
+    past = None if history is None else open_log(history, layout, "history")
+    pasts, remarks = histories(past, campaigns, rules.auction) if past else ({}, [])
+    needed = list(campaigns) if budget is None and shared_budget is None and table else []
+    notes += remarks + match_budgets(table, whole, needed)
 
-    def assess(name: str) -> Backtest:
+    def assessment(name: str) -> Assessment:
         part = with_fees(with_modelled_prices(campaigns[name], rules.auction), rules)
-        past = pasts.get(name) and with_modelled_prices(pasts[name], rules.auction).in_memory()
+        own_past = pasts.get(name) and with_modelled_prices(pasts[name], rules.auction).in_memory()
         limits = own_limits(rules, table[name], value_per_click) if name in table else rules
-        terms = flight_terms(limits, part, window[0], window[1], period)
+        terms = flight_terms(
+            limits, part, *window, period, daily_budget=daily_budget, schedule=schedule, even=even
+        )
         return Assessment(
-            log=part,
+            log=part if shared_budget is None else part.in_memory(),
             terms=with_logged_budget(terms, part) if like_for_like else terms,
             choices=choices,
             exchange=exchange,
-            learning=dataclasses.replace(learning, history=past),
+            learning=dataclasses.replace(learning, history=own_past),
             keep_bids=keep_bids,
-            points=TRACE_POINTS if len(campaigns) <= 1000 else TRACE_POINTS // 10,
+            points=points,
             pool=pool,
-        ).run()
+            name=name,
+        )
 
     auctions = sum(map(len, campaigns.values()))
     # A user's own strategy may not be safe in threads, and quick replays would only queue for Python.
     quick = (
         rules.auction == "second" and not len(whole.time) and auctions < LEAST_FOR_THREADS * len(campaigns)
     )
-    if quick or not all(map(_is_built_in, choices)):
+    if quick or shared_budget or not all(map(_is_built_in, choices)):
         threads = 1
     pool = Threads(threads, auctions * len(choices), progress)
-    results = dict(zip(campaigns, pool.map(assess, list(campaigns)), strict=True))
+    points = TRACE_POINTS if len(campaigns) <= 1000 else TRACE_POINTS // 10
+    group = None
+    if shared_budget is None:
+        runs = pool.map(lambda name: assessment(name).run(), list(campaigns))
+    else:
+        members = {name: assessment(name) for name in campaigns}
+        group = group_terms([each.terms for each in members.values()], shared_budget, shared_min_roi)
+        pooled = histories(past, {"": scheduled}, rules.auction)[0].get("") if past and past.valued else None
+        pooled_learning = dataclasses.replace(
+            learning, history=pooled and with_fees(pooled, rules), values=False
+        )
+        sharing = Sharing(group, pooled_learning, exchange, points, pool.advance, members)
+        runs = [dataclasses.replace(each, sharing=sharing).run() for each in members.values()]
+    results = dict(zip(campaigns, runs, strict=True))
     result = add_up(results) if whole.campaign_names else results[""]
     if keep_bids:
-        _put_bids_in_input_order(result, whole)
-    return dataclasses.replace(result, notes=(*notes, *result.notes), reading=whole.reading)
+        _put_bids_in_input_order(result, whole, in_hours)
+    return dataclasses.replace(result, notes=(*notes, *result.notes), reading=whole.reading, shared=group)
 
 
 def _is_built_in(choice: Choice) -> bool:
@@ -195,13 +232,13 @@ def _choose_all(strategies: Sequence[StrategyLike]) -> list[Choice]:
     return choices
 
 
-def _put_bids_in_input_order(result: Backtest, whole: Log) -> None:
-    parts = whole.by_campaign()
+def _put_bids_in_input_order(result: Backtest, whole: Log, in_hours: NDArray[np.bool_] | None) -> None:
+    """Auctions that were not replayed have a bid of 0."""
     found = result.campaigns or {"": result}
+    played = np.concatenate([np.full(len(part), name in found) for name, part in whole.by_campaign().items()])
+    played &= True if in_hours is None else in_hours
     order = np.argsort(np.asarray(whole.row)) if len(whole.row) else slice(None)
     for strategy, total in result.strategies.items():
-        bids: list[Any] = [
-            found[name].strategies[strategy].bids if name in found else np.zeros(len(part))
-            for name, part in parts.items()
-        ]
-        result.strategies[strategy] = dataclasses.replace(total, bids=np.concatenate(bids)[order])
+        bids, parts = np.zeros(len(whole)), [each.strategies[strategy].bids for each in found.values()]
+        bids[played] = np.concatenate(cast(Any, parts))
+        result.strategies[strategy] = dataclasses.replace(total, bids=bids[order])

@@ -81,7 +81,8 @@ def play_block(
         request = request_in(account, value, extras, exchange, i)
         book(account, request.value, request.predicted, batch.price[Index(filled) + place], True)
         if extras is not None:
-            earn_outcome(extras, i, time_at(account, extras, i, earlier + int(np.int64(place))))
+            time = time_at(account, extras, i, earlier + int(np.int64(place)))
+            earn_outcome(extras.pending, extras, i, time, 1.0)
         if account.books.spend > state.plan.replan_spend:
             size = int(np.int64(place)) + 1
             break

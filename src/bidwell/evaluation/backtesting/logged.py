@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bidwell.evaluation.backtesting.results import Prices, StrategyResult, Trace
+from bidwell.evaluation.yardsticks.periods import period_caps
 from bidwell.logs.censored import UNBEATABLE, is_wins_only
 from bidwell.logs.disk import pieces
 from bidwell.logs.log import Log
@@ -29,7 +30,9 @@ def as_logged(log: Log, terms: Terms, edges: list[int], noted_rows: NDArray[np.i
         shortfall = max(shortfall, float((terms.min_roi * running[:, 0] - running[:, 1]).max()))
         first, wins = first + len(piece), wins + int(won.sum())
     spend, reward, realised = running[-1].tolist()
-    trace, over = noted[: len(noted_rows)].T, np.diff(noted[len(noted_rows) :, 0]) - terms.budget
+    caps = period_caps(log, terms, edges)
+    trace, over = noted[: len(noted_rows)].T, np.diff(noted[len(noted_rows) :, 0]) - caps
+    over_total = spend - terms.total_budget if spend > (1 + 1e-9) * terms.total_budget else 0.0
     return StrategyResult(
         name=AS_LOGGED,
         reward=reward,
@@ -39,7 +42,7 @@ def as_logged(log: Log, terms: Terms, edges: list[int], noted_rows: NDArray[np.i
         spend=spend,
         wins=wins,
         share_of_optimum=None,
-        overspend=float(over[over > 1e-9 * terms.budget].sum()),
+        overspend=max(float(over[over > 1e-9 * terms.period_budget].sum()), over_total),
         worst_roi_shortfall=shortfall if log.valued else 0.0,
         limit="own bids",
         guard="off",

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from bidwell.evaluation.backtesting.results import StrategyResult
 from bidwell.evaluation.yardsticks.optimum import Optimum
-from bidwell.problem.periods import day_bounds
 from bidwell.problem.terms import Terms
 
 OUTAGE = 15  # So many conversions do not fail to come by chance.
@@ -14,13 +13,9 @@ TOO_FREE = 0.2  # The share of all value that is priced at 0.
 
 def warnings(terms: Terms, optimum: Optimum, results: Sequence[StrategyResult]) -> Iterator[str]:
     yield from _on_units(terms, optimum)
-    if terms.daily and terms.end is not None:
-        start, midnight = day_bounds(terms.end, terms.timezone)
-        if 0 < (covered := (terms.end - start) / (midnight - start)) < 0.9:
-            yield (
-                f"The flight ends {covered:.0%} of the way through its last day, and that day's whole "
-                "budget is paced to then. To pace it as a live bidder would, give the next midnight as --end."
-            )
+    for which, time in (("first", terms.start), ("last", terms.end)) if terms.daily else ():
+        if 0 < (share := terms.day_cap(time or 0.0) / terms.period_budget) < 0.9:
+            yield f"The flight covers {share:.0%} of its {which} day, which gets that share of the daily budget."
     for result in results:
         if result.bid_share is not None:
             yield (
@@ -43,7 +38,7 @@ def _on_units(terms: Terms, optimum: Optimum) -> Iterator[str]:
             f"{free / value:.0%} of the log's value has a price of 0, and was taken to be free. If those are "
             "auctions that you lost, give the log's bid and won columns too."
         )
-    elif optimum.limit != "budget" and optimum.spend < 0.01 * min(terms.budget, spend):
+    elif "budget" not in optimum.limit and optimum.spend < 0.01 * min(terms.period_budget, spend):
         yield (
             f"Almost nothing meets the ROI floor: the whole log offers {value / spend:.3g} of value for each "
             "unit of price. If prices are per thousand impressions, add --cpm. If values are probabilities "

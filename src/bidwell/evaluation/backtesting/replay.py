@@ -1,5 +1,6 @@
 """The replay loop: a strategy meets a log's auctions in order, and hears only what it would have."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from bidwell.evaluation.backtesting.playback import (
     Extras,
     earn_outcome,
     note_totals,
+    play_auction,
     report_conversions,
     request_in,
     result_of,
@@ -55,18 +57,17 @@ def replay(
                 if played:
                     continue
             for i in range(Index(start), Index(end)):
-                if extras is not None:
+                if extras is None:
+                    request = request_in(account, value, None, exchange, i)
+                    result = result_of(exchange, place(account, state, request)[0], price[i])
+                    settle(account, state, request, result)
+                else:
                     time = time_at(account, extras, i, books.auctions)
                     if tick_is_due(flight, time, books.auctions):
                         report_conversions(flight, extras.pending.rows, extras.pending.size, time)
                         tick(flight, time)
                     load_features(account, extras.requests, i)
-                request = request_in(account, value, extras, exchange, i)
-                result = result_of(exchange, place(account, state, request)[0], price[i])
-                settle(account, state, request, result)
-                if extras is not None:
-                    if len(extras.bids):
-                        extras.bids[i] = result.bid
-                    if len(extras.outcome) and result.won:
-                        earn_outcome(extras, i, time)
+                    request = request_in(account, value, extras, exchange, i)
+                    share = play_auction(account, state, request, math.inf, price, extras, exchange, i)
+                    earn_outcome(extras.pending, extras, i, time, share)
         note_totals(flight, totals[stop])

@@ -38,7 +38,7 @@ class StrategyResult:
     share_of_optimum: float | None  # None if the optimum is 0.
     overspend: float
     worst_roi_shortfall: float  # The most that min_roi × spend ever exceeded the credited reward.
-    limit: str  # What held it back: "budget", "roi", "max_bid", "supply", "own bids" or "mixed".
+    limit: str  # What held it back: "budget", "roi", "max_bid", "supply", "own bids", "mixed" or "shared …".
     guard: str
     bids_cut: int  # Bids that the guard lowered or refused.
     # If the bills contradicted the stated rule: the share of its bid by which a payment was found to rise.
@@ -97,6 +97,7 @@ class Backtest:
     one_value: StrategyResult | None = None
     prices: Prices | None = None
     periods: int = 1
+    shared: Terms | None = None  # The limits that the campaigns keep together.
     timeline: Timeline | None = field(default=None, repr=False)
     reading: Reading | None = None
     notes: tuple[str, ...] = ()
@@ -125,7 +126,9 @@ class Backtest:
         """The document that `--json` prints."""
         document: dict[str, Any] = {"auctions": self.auctions, "feedback": self.feedback}
         document |= _pick(self.terms, "budget", "min_roi", "auction", "objective")
-        document |= _pick(self, "periods", "roi_on")
+        document |= _pick(self.terms, "daily_budget", "schedule", "even") | _pick(self, "periods", "roi_on")
+        if self.shared:
+            document["shared"] = _pick(self.shared, "budget", "min_roi")
         for name in ("optimum", "clairvoyant", "calibrated_optimum"):
             if (bound := getattr(self, name)) is not None:
                 document[name] = _pick(bound, "reward", "spend", "roi", "limit")

@@ -1,7 +1,8 @@
 """One strategy's run over one campaign's log."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,14 @@ from bidwell.engine.protocol import runner
 from bidwell.engine.reasons import MAX_BID, REASONS
 from bidwell.engine.requests import columns_of
 from bidwell.evaluation.backtesting.learned import new_tally, what_was_learned
-from bidwell.evaluation.backtesting.playback import Exchange, Extras, Pending, report_conversions
+from bidwell.evaluation.backtesting.playback import (
+    Exchange,
+    Extras,
+    Group,
+    Pending,
+    Slots,
+    report_conversions,
+)
 from bidwell.evaluation.backtesting.replay import replay
 from bidwell.evaluation.backtesting.results import StrategyResult, Trace
 from bidwell.evaluation.backtesting.valued_replay import FIRST_TOKEN, valued_replay
@@ -50,24 +58,38 @@ class Replay:
     def play(self, log: Log, bids: Floats, advance: Callable[[int], None]) -> None:
         """Replay the next piece, and put its bids in `bids` unless that is empty."""
         flight, timed = self.flight, self.flight.terms.timed
-        if flight.can_learn_values(log):
-            flight.learn_values(log.valued)
-        if len(log.outcome):
-            self._expect_outcomes(log)
-        extras = Extras(log.time, columns_of(log), log.outcome, log.outcome_delay, bids, self.pending)
-        plain = flight.valuers is None and not (
-            timed or any(len(column) for column in (log.floor, log.segment, log.features, log.outcome, bids))
-        )
+        extras = self.begin_piece(log, bids)
+        columns = (log.floor, log.segment, log.features, log.outcome, log.slot_prices, bids)
+        plain = flight.valuers is None and not timed and not any(map(len, columns))
         first = 0
         while first < len(log):
             now = log.time[first] if timed else self.played
-            if now >= flight.period_end:
-                flight.renew(float(now))
-            end = flight.period_end
+            flight.advance(float(now))
+            end = flight.steady_until
             size = int(np.searchsorted(log.time, end) - first if timed else min(end - now, len(log) - first))
             self._play_span(log, None if plain else extras, first, size)
             first += size
             advance(size)
+
+    def begin_piece(self, log: Log, bids: Floats, group: Group | None = None) -> Extras:
+        if self.flight.can_learn_values(log):
+            self.flight.learn_values(log.valued)
+        if len(log.outcome):
+            self._expect_outcomes(log)
+        slots = Slots(np.array(log.slot_shares), log.slot_prices) if len(log.slot_prices) else None
+        return Extras(
+            log.time, columns_of(log), log.outcome, log.outcome_delay, bids, self.pending, slots, group
+        )
+
+    def arguments(self, log: Log, extras: Extras | None) -> tuple[Any, ...]:
+        """Those of `replay`, or of `valued_replay` if the flight has a valuer, but for the last two."""
+        flight = self.flight
+        if flight.valuers is not None:
+            columns = (log.value, log.valued, log.price, log.click, extras)
+            return flight.flights, flight.states, flight.valuers, *columns, self.exchange, self.tally
+        is_alone = extras is None or (extras.slots is None and extras.group is None)
+        in_blocks = (flight.strategy.kind is Frontier and is_alone) or None
+        return flight.flights, flight.states, log.value, log.price, extras, self.exchange, in_blocks
 
     def _expect_outcomes(self, log: Log) -> None:
         self.has_outcomes = True
@@ -78,17 +100,11 @@ class Replay:
         self.pending = Pending(rows, self.pending.size)
 
     def _play_span(self, log: Log, extras: Extras | None, first: int, size: int) -> None:
-        flights, states = self.flight.flights, self.flight.states
         low, high = np.searchsorted(self.trace_rows, [self.played, self.played + size], side="right")
         stops = np.concatenate([[0], self.trace_rows[low:high] - self.played, [size]]) + first
         totals = np.zeros((len(stops), 4))
-        if extras is not None and (valuers := self.flight.valuers) is not None:
-            columns = (log.value, log.valued, log.price, log.click, extras, self.exchange)
-            runner(valued_replay, states)(flights, states, valuers, *columns, stops, totals, self.tally)
-        else:
-            in_blocks = (self.flight.strategy.kind is Frontier) or None
-            run = runner(replay, states)
-            run(flights, states, log.value, log.price, extras, self.exchange, in_blocks, stops, totals)
+        loop: Callable[..., None] = replay if self.flight.valuers is None else valued_replay
+        runner(loop, self.flight.states)(*self.arguments(log, extras), stops, totals)
         self.totals[low:high] = totals[1:-1]
         self.played += size
 
@@ -112,7 +128,8 @@ class Replay:
             spend=books.spend,
             wins=books.wins,
             share_of_optimum=books.reward / optimum.reward if optimum.reward > 0 else None,
-            overspend=diagnostics.earlier_overspend + max(books.spend - account.terms.budget, 0.0),
+            overspend=diagnostics.earlier_overspend
+            + max(books.spend - float(flight.state.period_limit), 0.0),
             worst_roi_shortfall=diagnostics.worst_roi_shortfall,
             limit=_limit(account, optimum, flight.terms),
             guard=flight.strategy.guard,
@@ -132,6 +149,13 @@ class Replay:
         )
 
 
+class Played(NamedTuple):
+    """A finished replay of a log in memory, and the cost of each of its bids."""
+
+    run: Replay
+    costs: Floats
+
+
 def run_flight(
     flight: Flight,
     log: Log,
@@ -142,20 +166,31 @@ def run_flight(
     advance: Callable[[int], None] = lambda auctions: None,
     points: int = TRACE_POINTS,
 ) -> StrategyResult:
-    run, terms = Replay(flight, exchange, len(log), points), flight.terms
-    is_modelled = len(log.highest) > 0
-    kept, modelled = [], 0.0
-    for piece in log.pieces():
-        costs = np.zeros(len(piece) if keep_bids or is_modelled else 0)
-        run.play(piece, costs, advance)
+    run = Replay(flight, exchange, len(log), points)
+
+    def pieces() -> Iterator[tuple[Log, Floats]]:
+        for piece in log.pieces():
+            costs = np.zeros(len(piece) if keep_bids or len(log.highest) else 0)
+            run.play(piece, costs, advance)
+            yield piece, costs
+
+    return sum_up(run, log, pieces(), optimum, keep_bids)
+
+
+def sum_up(
+    run: Replay, log: Log, pieces: Iterable[tuple[Log, Floats]], optimum: Optimum, keep_bids: bool
+) -> StrategyResult:
+    """The result of a replay, from each piece of its log with the costs of the bids on it."""
+    kept, modelled, terms = [], [], run.flight.terms
+    for piece, costs in pieces:
         if keep_bids:
             kept.append(np.maximum(terms.price_of(costs), 0.0))
-        if is_modelled:
-            modelled += _modelled_reward(piece, costs, terms)
+        if len(piece.highest):
+            modelled.append(_modelled_reward(piece, costs, terms))
     result = run.result(optimum, np.concatenate(kept) if keep_bids else None)
-    if flight.valuers is not None and not flight.valuers[0].blind:
-        result = dataclasses.replace(result, learned=what_was_learned(flight.valuers, run.tally, log))
-    return dataclasses.replace(result, modelled_reward=modelled) if is_modelled else result
+    if (valuers := run.flight.valuers) is not None and not valuers[0].blind:
+        result = dataclasses.replace(result, learned=what_was_learned(valuers, run.tally, log))
+    return dataclasses.replace(result, modelled_reward=sum(modelled)) if modelled else result
 
 
 def _modelled_reward(log: Log, bids: Floats, terms: Terms) -> float:
@@ -167,9 +202,11 @@ def _modelled_reward(log: Log, bids: Floats, terms: Terms) -> float:
 
 def _limit(account: AccountState, optimum: Optimum, terms: Terms) -> str:
     books, cuts = account.books, account.diagnostics.cuts
-    budget = optimum.spend if terms.period and optimum.limit == "budget" else account.terms.budget
-    near = NEAR_IN_PERIODS if terms.period else NEAR
-    spent = books.spend >= near * budget and (not terms.period or optimum.limit == "budget")
+    if optimum.limit.startswith("shared"):
+        return optimum.limit
+    budget = optimum.spend if terms.renews and optimum.limit == "budget" else terms.budget
+    near = NEAR_IN_PERIODS if terms.renews or terms.even else NEAR
+    spent = books.spend >= near * budget and (not terms.renews or optimum.limit == "budget")
     trusted = books.credited - max(account.forecast.credit_in_doubt, 0.0)
     at_floor = terms.min_roi > 0 and NEAR * trusted <= terms.min_roi * books.spend
     if spent and not (at_floor and optimum.limit == "roi"):

@@ -26,6 +26,7 @@ def add_up(campaigns: dict[str, Backtest]) -> Backtest:
         terms=dataclasses.replace(
             parts[0].terms,
             budget=math.fsum(part.terms.budget for part in parts),
+            daily_budget=math.fsum(part.terms.daily_budget or 0.0 for part in parts) or None,
             min_roi=min(part.terms.min_roi for part in parts),
         ),
         feedback=parts[0].feedback,

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from bidwell.engine.clock import FlightState, tick_is_due
 from bidwell.engine.requests import load_features
-from bidwell.engine.steps import place, settle
 from bidwell.engine.valuing import (
     NOT_GIVEN,
     Valuer,
@@ -24,9 +23,9 @@ from bidwell.evaluation.backtesting.playback import (
     Extras,
     earn_outcome,
     note_totals,
+    play_auction,
     report_conversions,
     request_in,
-    result_of,
     time_at,
 )
 from bidwell.jit.kernels import Floats, Index, hot_step, kernel
@@ -47,9 +46,9 @@ def valued_replay(
     click: Floats,
     extras: Extras,
     exchange: Exchange,
+    tally: Floats,
     stops: NDArray[np.int64],
     totals: Floats,
-    tally: Floats,
 ) -> None:
     flight, state, valuer = flights[0], states[0], valuers[0]
     account, pending = flight.account, extras.pending
@@ -65,23 +64,22 @@ def valued_replay(
             logged = request_in(account, value, extras, exchange, i)
             credited = score * account.forecast.calibration
             request = Request(credited, score, logged.floor, logged.segment, logged.mechanism)
-            bid = place(account, state, request, stake_left(valuer, flight))[0]
-            result = result_of(exchange, bid, price[i])
-            settle(account, state, request, result)
-            if len(extras.bids):
-                extras.bids[i] = bid
-            if result.won:
-                note_win(valuer, flight, time, base, score, value[i] if valued else credited)
+            cap = stake_left(valuer, flight)
+            share = play_auction(account, state, request, cap, price, extras, exchange, i)
+            if share > 0:
+                note_win(
+                    valuer, flight, time, base, share * score, share * (value[i] if valued else credited)
+                )
                 if len(click) and click[i] > 0:
                     note_click(valuer, flight, time, base)
                 if valuer.outcome_value and len(extras.outcome):  # Until then, values are guesses.
                     tally_win(tally, credited, extras.outcome[i])
-            if result.won and len(extras.outcome) and extras.outcome[i] > 0:
+            if share > 0 and len(extras.outcome) and extras.outcome[i] > 0:
                 row = pending.rows[pending.size[0]]
                 row[BASE] = base
                 for j in range(len(row) - FIRST_TOKEN):
                     row[FIRST_TOKEN + j] = account.features.tokens[j] if j < account.features.count else 0
-                earn_outcome(extras, i, time)
+                earn_outcome(pending, extras, i, time, share)
         note_totals(flight, totals[stop])
 
 

@@ -42,7 +42,7 @@ def informed_bidder(market: KnownMarket, terms: Terms, mechanism: Mechanism) -> 
     edges = period_edges(log, terms)
     for first, last in itertools.pairwise(edges):
         if first:
-            flight.renew(float(log.time[first] if terms.timed else first))
+            flight.advance(float(log.time[first] if terms.timed else first))
         value, price, floor, typical = (column[first:last] for column in columns)
         if not value.any():
             continue

@@ -73,8 +73,8 @@ class Optimum:
     spend: float
     limit: str
     supply: Supply = field(repr=False, compare=False)
-    # With budget periods, what each offered (an even sample, if there are many).
-    periods: tuple[Supply, ...] = field(default=(), repr=False, compare=False)
+    # With budget periods, what each offered and its share of a whole one's budget (a sample, if many).
+    periods: tuple[tuple[Supply, float], ...] = field(default=(), repr=False, compare=False)
 
     @property
     def roi(self) -> float | None:

@@ -8,14 +8,26 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bidwell.evaluation.yardsticks.optimum import Optimum, Supply, best_purchase
+from bidwell.evaluation.yardsticks.banded import banded_optimum
+from bidwell.evaluation.yardsticks.optimum import Optimum, Supply, best_purchase, hindsight_optimum
+from bidwell.evaluation.yardsticks.slots import slot_optimum
 from bidwell.jit.kernels import Floats
 from bidwell.logs.log import Log
 from bidwell.problem.periods import day_bounds
-from bidwell.problem.terms import Terms
+from bidwell.problem.terms import LEAST_BUDGET, NO_TOTAL, Terms
 
-Solver: TypeAlias = Callable[[Floats, Floats, Terms, float], Optimum]
+Solver: TypeAlias = Callable[[Log, Terms, float], Optimum]
 KEPT_PERIODS = 100
+
+
+def knowing_prices(log: Log, terms: Terms, calibration: float) -> Optimum:
+    if len(log.slot_prices):
+        return slot_optimum(log.value, log.slot_prices, np.array(log.slot_shares), terms, calibration)
+    return hindsight_optimum(log.value, log.price, terms, calibration)
+
+
+def with_fixed_bids(log: Log, terms: Terms, calibration: float) -> Optimum:
+    return banded_optimum(log.value, log.price, terms, calibration)
 
 
 def period_edges(log: Log, terms: Terms) -> list[int]:
@@ -28,32 +40,62 @@ def period_edges(log: Log, terms: Terms) -> list[int]:
     return edges
 
 
+def period_caps(log: Log, terms: Terms, edges: Sequence[int]) -> Floats:
+    """The most that each period may spend. Only the first and last can be part-days."""
+    caps = np.full(len(edges) - 1, terms.period_budget)
+    if terms.daily:
+        caps[0], caps[-1] = terms.day_cap(log.time[0]), terms.day_cap(log.time[-1])
+    return caps
+
+
 def yardstick(solve: Solver, log: Log, terms: Terms, calibration: float = 1.0) -> Optimum:
-    """The optimum under each period's budget and the flight's floor, at values × `calibration`."""
-    if terms.period is None:
-        return solve(log.value, log.price, terms, calibration)
-    unfloored = dataclasses.replace(terms, min_roi=0.0)
-    periods = [slice(*edges) for edges in itertools.pairwise(period_edges(log, terms))]
-    supplies = [solve(log.value[rows], log.price[rows], unfloored, calibration).supply for rows in periods]
-    kept = tuple(supplies[:: -(-len(supplies) // KEPT_PERIODS)])
-    return dataclasses.replace(_best_over(supplies, terms), periods=kept)
+    """The optimum under each period's budget and the flight's total and floor, at values × `calibration`."""
+    if not terms.renews:
+        return solve(log, terms, calibration)
+    edges, periods = period_edges(log, terms), []
+    for (first, last), cap in zip(itertools.pairwise(edges), period_caps(log, terms, edges), strict=True):
+        supply = solve(log.span(first, last), _only_budget(terms, cap), calibration).supply
+        periods.append((supply, cap / terms.period_budget))
+    kept = tuple(periods[:: -(-len(periods) // KEPT_PERIODS)])
+    return dataclasses.replace(_best_over(periods, terms), periods=kept)
 
 
 def reward_under(optimum: Optimum, terms: Terms, budget: float, min_roi: float) -> float:
     """Roughly what an optimum found under `terms` would have been under other limits."""
     other = dataclasses.replace(terms, budget=budget, min_roi=min_roi)
-    if not optimum.periods:
+    if terms.period is None or not optimum.periods:
         return best_purchase(optimum.supply, other).reward
     sampled = _best_over(optimum.periods, terms).reward
     return _best_over(optimum.periods, other).reward * (optimum.reward / sampled if sampled > 0 else 1.0)
 
 
-def _best_over(periods: Sequence[Supply], terms: Terms) -> Optimum:
-    # What each period's budget affords is on offer; the floor then takes the best of all that.
-    unfloored = dataclasses.replace(terms, min_roi=0.0)
-    best = [best_purchase(supply, unfloored) for supply in periods]
+def shares_of_joint(optima: Sequence[Optimum], group: Terms) -> list[Optimum]:
+    """Each campaign's part of the optimum under a group's limits, from its optimum under its own."""
+    lots = [_affordable(each) for each in optima]
+    pooled, owner = np.vstack(lots), np.repeat(np.arange(len(lots)), list(map(len, lots)))
+    order = np.argsort(pooled[:, 1] / pooled[:, 0], kind="stable")
+    joint = best_purchase(Supply(*pooled[order].T), group)
+    value, spend = (np.bincount(owner[order], _bought(joint) * each, len(lots)) for each in pooled[order].T)
+    return [
+        own
+        if paid >= own.spend * (1 - 1e-9)
+        else dataclasses.replace(
+            own, reward=won - group.surplus * paid, spend=paid, limit=f"shared {joint.limit}"
+        )
+        for own, won, paid in zip(optima, value.tolist(), spend.tolist(), strict=True)
+    ]
+
+
+def _only_budget(terms: Terms, budget: float) -> Terms:
+    return dataclasses.replace(terms, budget=max(budget, LEAST_BUDGET), min_roi=0.0)
+
+
+def _best_over(periods: Sequence[tuple[Supply, float]], terms: Terms) -> Optimum:
+    # What each period's budget affords is on offer; the total and the floor then take the best of all that.
+    limits = {share: _only_budget(terms, share * terms.period_budget) for share in {s for _, s in periods}}
+    best = [best_purchase(supply, limits[share]) for supply, share in periods]
     supply = Supply.of(np.vstack([_affordable(each) for each in best]))
-    optimum = best_purchase(supply, dataclasses.replace(terms, budget=2 * terms.budget * len(periods)))
+    optimum = best_purchase(supply, dataclasses.replace(terms, budget=min(terms.total_budget, NO_TOTAL)))
     if optimum.limit == "supply" and any(each.limit == "budget" for each in best):
         return dataclasses.replace(optimum, limit="budget")
     return optimum
@@ -61,7 +103,14 @@ def _best_over(periods: Sequence[Supply], terms: Terms) -> Optimum:
 
 def _affordable(best: Optimum) -> Floats:
     """The value and spend of the lots, or parts of lots, that an optimum buys."""
-    value, spend = best.supply.value, best.supply.spend
+    share = _bought(best)
+    lots = np.column_stack([best.supply.value * share, best.supply.spend * share])
+    return lots.compress(share > 1e-12, axis=0)
+
+
+def _bought(best: Optimum) -> Floats:
+    """The share of each lot."""
+    spend = best.supply.spend
     room = best.spend - np.cumsum(np.append(0.0, spend[:-1]))[: len(spend)]
-    share = np.divide(np.clip(room, 0, spend), spend, out=np.ones(len(spend)), where=spend > 0)
-    return np.column_stack([value * share, spend * share]).compress(share > 1e-12, axis=0)
+    share: Floats = np.divide(np.clip(room, 0, spend), spend, out=np.ones(len(spend)), where=spend > 0)
+    return share

@@ -14,10 +14,12 @@ from bidwell.jit.kernels import Floats, kernel
 from bidwell.problem.terms import Terms
 
 
-def slot_optimum(value: Floats, prices: Floats, shares: Floats, terms: Terms) -> Optimum:
+def slot_optimum(
+    value: Floats, prices: Floats, shares: Floats, terms: Terms, calibration: float = 1.0
+) -> Optimum:
     """Slot j of auction i earns shares[j] × value[i], and costs shares[j] × prices[i, j]. Shares fall."""
     extra_value, extra_cost = _moves(value, prices, shares, terms.highest_cost)
-    return hindsight_optimum(extra_value, extra_cost, dataclasses.replace(terms, max_bid=None))
+    return hindsight_optimum(extra_value, extra_cost, dataclasses.replace(terms, max_bid=None), calibration)
 
 
 @kernel

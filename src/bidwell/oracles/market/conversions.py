@@ -61,7 +61,7 @@ def start_conversions(
     conversions.calibration = conversions.prior_calibration = 1.0
     conversions.prior_conversions = PRIOR_CONVERSIONS
     # Until one arrives, take a conversion to be large: a fiftieth of what the budget must earn.
-    conversions.prior_size = terms.budget * (terms.hurdle or 1.0) / 50
+    conversions.prior_size = terms.period_budget * (terms.hurdle or 1.0) / 50
 
 
 @hot_step

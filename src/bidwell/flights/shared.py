@@ -1,0 +1,167 @@
+"""`SharedBudget`: limits that several bidders keep together. `engine.sharing` has the method."""
+
+import math
+import weakref
+
+
+from bidwell.engine.clock import FlightState, tick, tick_is_due
+from bidwell.engine.guard import hold, release
+from bidwell.engine.protocol import direct_call, runner
+from bidwell.engine.reasons import REASONS
+from bidwell.engine.sharing import group_segment, note_lowering, pass_to_group
+from bidwell.flights.bid import Bid, book_late_win, close_bid, free_hold, place_and_hold, revise_bid
+from bidwell.flights.campaign import Campaign
+from bidwell.flights.saving import Document
+from bidwell.jit.kernels import brief_kernel
+from bidwell.jit.records import Record, Records
+from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request, Result
+from bidwell.problem.errors import InputError
+from bidwell.problem.features import NO_FEATURES
+
+# The reason that a member gives, for each of the group's own.
+SHARED_REASONS = tuple(
+    f"shared {reason}" if reason in ("budget", "roi") else "shared pace" for reason in REASONS
+)
+
+
+class SharedBudget(Campaign):
+    """A budget and an ROI floor for all the bidders that `join` it. `Campaign` lists the settings.
+
+    >>> from bidwell import Bidder
+    >>> group = SharedBudget(budget=10.0, horizon=2000)
+    >>> shoes = Bidder(budget=10.0, horizon=1000)
+    >>> shoes.join(group)
+    >>> shoes.won(shoes.bid(0.5), paid=0.004)
+    >>> group.spend, group.reward
+    (0.004, 0.5)
+    """
+
+    _kind = "shared budget"
+
+    def _prepare(self) -> None:
+        if self.terms.has_fees:
+            raise InputError("a SharedBudget takes no fees: give them to its members")
+        self._members: weakref.WeakSet[Campaign] = weakref.WeakSet()
+        self._seats = self._bids = 0
+
+    def _holds(self) -> list[tuple[float, float]]:
+        return [each for member in self._members for each in member._holds()]
+
+    def _to_document(self) -> Document:
+        return {"seats": self._seats}
+
+    def _from_document(self, document: Document) -> None:
+        self._seats = int(document["seats"])
+        self._recount()
+
+    def _recount(self) -> None:
+        """Its open bids are those of the members that it has now."""
+        holds, books = self._holds(), self._flight.account.books
+        books.open_bids, books.held = len(holds), math.fsum(cost for _, cost in holds)
+        self._flight.recount_holds(holds)
+
+
+class Seat:
+    """A bidder's place in a shared budget. Its methods are called under the lock that they share."""
+
+    def __init__(self, group: SharedBudget, member: Campaign, number: int) -> None:
+        if group.terms.timed != member.terms.timed:
+            raise InputError("a bidder and its SharedBudget must both have a horizon, or both have times")
+        self.group, self._member, self._flight = group, member._flight, group._flight
+        self.number = number or group._seats + 1
+        self._records = (self._flight.flights, self._flight.states)
+        like_request = (0.0, 0.0, 0, False, 0.0)
+        self._lower = direct_call(_lower_bid, *self._records, self._member.flights, 0, *like_request, 0.0)
+        self._close = direct_call(close_bid, *self._records, *like_request, 0.0, False, 0.0, 0.0, 0.0, 0)
+        self._features, self._timed = self._flight.features_in_hand(), group.terms.timed
+        self._own_bids, self._earlier_bids = 1, group._bids  # To turn the member's lags into the group's.
+
+    def take(self, member: Campaign) -> None:
+        self.group._seats = max(self.group._seats, self.number)
+        self.group._members.add(member)
+        self.group._recount()
+        self.allow_for(member.terms.least_share)
+
+    def leave(self, member: Campaign) -> None:
+        self.group._members.discard(member)
+        self.group._recount()
+
+    def allow_for(self, least_share: float) -> None:
+        if least_share < self.group.terms.least_share:
+            self.group._change({"least_share": least_share})
+
+    def closed_reason(self, time: float) -> str:
+        """Why the group cannot bid now, if it cannot."""
+        flight, terms = self._flight, self._flight.terms
+        if self._timed and not (terms.start or 0.0) <= time <= (terms.end or 0.0):
+            return "outside flight"
+        if flight.changes_at == math.inf or flight.advance(time if self._timed else self._auctions):
+            return ""
+        return "outside schedule"
+
+    def lower(self, bid: Bid) -> None:
+        """Bring a new bid within the group's."""
+        request = (bid.credited, bid.floor, bid.segment, bid.first_price, bid.cost)
+        cost, reason = self._lower(*self._records, self._member.flights, self.number, *request, bid.time)
+        self._own_bids += 1
+        self.group._bids += 1
+        if cost < bid.cost:
+            bid.price, bid.cost, bid.reason = cost, cost, SHARED_REASONS[reason]
+
+    def close(self, bid: Bid, held: bool, share: float, paid: float, price: float, lag: int) -> None:
+        lag = lag * (self.group._bids - self._earlier_bids) // self._own_bids
+        self._close(*self._records, *self._request(bid), bid.cost, held, share, paid, price, lag)
+
+    def revise(self, bid: Bid, had_won: bool, result: Result) -> None:
+        runner(revise_bid, self._flight.states)(*self._records, *self._request(bid), had_won, result)
+
+    def _request(self, bid: Bid) -> tuple[float, float, int, bool, float]:
+        packed = bid.tokens or NO_FEATURES
+        self._features[: len(packed)] = packed
+        return bid.credited, bid.floor, group_segment(bid.segment, self.number), bid.first_price, bid.credited
+
+    def release(self, bid: Bid) -> None:
+        free_hold(self._flight.flights, bid.credited, bid.cost)
+
+    def book_late_win(self, bid: Bid, paid: float, share: float) -> None:
+        book_late_win(self._flight.flights, share * bid.credited, share * bid.credited, paid)
+
+    def convert(self, value: float, won_at: float, time: float) -> None:
+        if not self._timed:  # The member's clock counts only its own auctions.
+            won_at, time = won_at * self._auctions / max(time, 1.0), self._auctions
+        if won_at >= self._flight.state.start:
+            self._flight.convert(value, won_at, time)
+
+    @property
+    def _auctions(self) -> float:
+        return float(self._flight.account.books.auctions)
+
+
+@brief_kernel
+def _lower_bid(
+    groups: Records[FlightState],
+    states: Records[Record],
+    members: Records[FlightState],
+    seat: int,
+    credited: float,
+    floor: float,
+    segment: int,
+    first_price: bool,
+    cost: float,
+    time: float,
+) -> tuple[float, int]:
+    """The cost that both flights then hold, and the group's reason for it."""
+    group, member = groups[0], members[0].account
+    time = time if group.account.terms.timed else float(group.account.books.auctions)
+    if tick_is_due(group, time, group.account.books.auctions):
+        tick(group, time)
+    request = Request(credited, credited, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
+    request = pass_to_group(group.account, member, seat, request)
+    lowered, reason = place_and_hold(group.account, states[0], request, cost)
+    if lowered < cost:
+        note_lowering(member, cost, lowered)
+        release(member, credited, cost)
+        if lowered > 0:
+            hold(member, credited, lowered)
+        member.forecast.blind_stake = max(member.forecast.blind_stake - (cost - lowered), 0.0)
+    return lowered, reason
