@@ -1,4 +1,4 @@
-"""What `Bidder`, `Pacer` and `SharedBudget` have in common: the settings, the totals, conversions, and saving."""
+"""What `Bidder`, `Pacer` and `SharedBudget` have in common: settings, totals, conversions, saving."""
 
 import dataclasses
 import os
@@ -122,7 +122,7 @@ class Campaign(SingleOwner):
         schedule: str | None = None,
         even: bool | None = None,
     ) -> None:
-        """Change the terms mid-flight. Budgets and `horizon` include what is used. A `schedule` of "" is none."""
+        """Change the terms. Budgets and `horizon` include what is used, and a `schedule` of "" is none."""
         given = {
             "budget": budget,
             "daily_budget": daily_budget,

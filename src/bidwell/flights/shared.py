@@ -3,7 +3,6 @@
 import math
 import weakref
 
-
 from bidwell.engine.clock import FlightState, tick, tick_is_due
 from bidwell.engine.guard import hold, release
 from bidwell.engine.protocol import direct_call, runner

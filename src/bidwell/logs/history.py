@@ -1,7 +1,7 @@
 """Which earlier traffic each campaign may learn from."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from bidwell.logs.censored import is_wins_only, with_modelled_prices
 from bidwell.logs.log import Log, join
@@ -9,10 +9,13 @@ from bidwell.logs.log import Log, join
 WINS_ONLY = "holds only wins, which would teach too little traffic and too low prices"
 
 
-def histories(past: Log, campaigns: Mapping[str, Log], auction: str) -> tuple[dict[str, Log], list[str]]:
+def histories(
+    past: Log, campaigns: Collection[str] | Mapping[str, Log], auction: str
+) -> tuple[dict[str, Log], list[str]]:
     """Each campaign's own rows, or all rows if either side names no campaigns; and notes on the rest.
 
-    The one campaign of a log that names none is "".
+    The one campaign of a log that names none is "". Given their logs, campaigns that share a history each
+    expect their own part of its traffic.
     """
     parts = past.by_campaign()
     shared = "" in parts or "" in campaigns
@@ -26,8 +29,11 @@ def histories(past: Log, campaigns: Mapping[str, Log], auction: str) -> tuple[di
         notes.append(f"{len(strangers):,} campaigns have no history, such as {min(strangers)!r}.")
     if shared and usable:
         pooled = join(part.in_memory() for part in usable.values()).mingled()
-        pooled, auctions = with_modelled_prices(pooled, auction), sum(map(len, campaigns.values()))
+        usable = dict.fromkeys(campaigns, with_modelled_prices(pooled, auction))
+    if "" in parts and isinstance(campaigns, Mapping):
+        auctions = sum(map(len, campaigns.values()))
         usable = {
-            name: dataclasses.replace(pooled, traffic_share=len(log) / auctions) for name, log in campaigns.items()
+            name: dataclasses.replace(log, traffic_share=log.traffic_share * len(campaigns[name]) / auctions)
+            for name, log in usable.items()
         }
     return usable, notes

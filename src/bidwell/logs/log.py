@@ -90,8 +90,7 @@ class Log:
         return {
             name: column
             for name, column in vars(self).items()
-            if name not in _NOT_COLUMNS
-            and (len(column) or name in ("value", "price"))
+            if name not in _NOT_COLUMNS and (len(column) or name in ("value", "price"))
         }
 
     def take(self, rows: NDArray[np.int64] | slice) -> Self:

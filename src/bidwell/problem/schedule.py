@@ -85,7 +85,9 @@ def _parse(text: str) -> frozenset[int]:
             else:
                 raise _unreadable(text)
         if words:
-            week |= {(24 * day + hour) % WEEK_HOURS for day in days or range(7) for hour in hours or range(24)}
+            week |= {
+                (24 * day + hour) % WEEK_HOURS for day in days or range(7) for hour in hours or range(24)
+            }
     if not week:
         raise _unreadable(text)
     return frozenset(week)

@@ -115,7 +115,9 @@ class Terms:
         midnight, next_midnight = day_bounds(time, self.timezone)
         start, end = self.ordered_span or (self.start or 0.0, self.end or 0.0)
         within = self.open_hours.open_seconds(max(midnight, start), min(next_midnight, end))
-        return within and self.period_budget * (within / self.open_hours.open_seconds(midnight, next_midnight))
+        return within and self.period_budget * (
+            within / self.open_hours.open_seconds(midnight, next_midnight)
+        )
 
     def day_budget(self, time: float, spent_on_earlier_days: float) -> float:
         """The day's cap; or if less, its share of what is left of the total, by open hours."""

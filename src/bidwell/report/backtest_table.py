@@ -7,7 +7,7 @@ from bidwell.flights.outcomes import Z_90
 from bidwell.report.backtest_words import remarks, setting
 from bidwell.report.text import Grid, amount, percent, print_parts
 
-LIMITS = {"roi": "ROI floor", "max_bid": "max bid", "supply": "thin traffic"}
+LIMITS = {"roi": "ROI floor", "max_bid": "max bid", "supply": "thin traffic", "shared roi": "shared floor"}
 MOST_CAMPAIGNS, LONGEST_NAME = 40, 200
 
 

@@ -15,7 +15,7 @@ def warnings(terms: Terms, optimum: Optimum, results: Sequence[StrategyResult]) 
     yield from _on_units(terms, optimum)
     for which, time in (("first", terms.start), ("last", terms.end)) if terms.daily else ():
         if 0 < (share := terms.day_cap(time or 0.0) / terms.period_budget) < 0.9:
-            yield f"The flight covers {share:.0%} of its {which} day, which gets that share of the daily budget."
+            yield f"The flight covers {share:.0%} of its {which} day, which gets that share of a day's money."
     for result in results:
         if result.bid_share is not None:
             yield (

@@ -62,7 +62,7 @@ def play_together(
 def _turns(
     logs: list[Log], trace_rows: list[NDArray[np.int64]], timed: bool
 ) -> tuple[NDArray[np.int64], Any]:
-    """For each auction in order: its campaign, its row there and its next point in the trace; and its time."""
+    """For each auction in order: its campaign, its row there and its next trace point; and its time."""
     turns = np.vstack(
         [
             np.column_stack([np.full(len(log), seat), rows, np.searchsorted(noted, rows + 1)])

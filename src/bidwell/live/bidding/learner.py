@@ -26,8 +26,6 @@ class Memory(Struct):
     auctions: int = 0
     billed_share: float = 1.0  # Of wins. The bidder counts them all, so its money is scaled to match.
     wins_closed: int = 0
-    period: str = ""
-    spend_before_period: float = 0.0
     latest_time: float = 0.0
     largest_multiplier: float = 1.0  # Impressions in one imp.
     excluded: list[tuple[float, float]] = []
@@ -89,16 +87,14 @@ class Learner:
         bidder = self.bidder
         memory = self.memory
         terms = bidder.terms
-        if memory.period != lease.period:
-            memory.period = lease.period
-            memory.spend_before_period = bidder.spend
-        left = lease.share * from_nanos(max(lease.unspent_nanos, 0)) / memory.billed_share
-        budget = max(bidder.spend - memory.spend_before_period - self._unbilled + left, 1 / NANOS)
         end = max(min(settings.ends, LATEST_TIME), (terms.start or 0) + 1e-3)
-        moved = abs(budget - terms.budget) > REPLAN_SHARE * left
         max_bid = self._max_bid(settings) or (terms.max_bid and LARGEST_AMOUNT)  # A cap cannot be removed.
-        if moved or (terms.min_roi, terms.end, terms.max_bid) != (settings.min_roi, end, max_bid):
-            bidder.update(budget=budget, min_roi=settings.min_roi, end=end, max_bid=max_bid)
+        if (terms.min_roi, terms.end, terms.max_bid) != (settings.min_roi, end, max_bid):
+            bidder.update(min_roi=settings.min_roi, end=end, max_bid=max_bid)
+        unspent = lease.share * from_nanos(max(lease.unspent_nanos, 0)) / memory.billed_share
+        left = max(unspent - self._unbilled, 0.0)
+        if abs(left - bidder.left) > REPLAN_SHARE * unspent:
+            bidder.pace_to(left)
         self.calibration = bidder.calibration
 
     def bid(self, value: float, now: float, floor: float, context: Context, auction: str, cap: float) -> Bid:
