@@ -9,7 +9,7 @@ DAY = 86_400
 
 
 def portfolio(seed, auctions=300_000, campaigns=10, days=0):
-    """Campaigns whose traffic, worth and prices each differ severalfold. With days, their peaks differ too."""
+    """Campaigns whose traffic, worth and prices differ severalfold. With days, so do their peaks."""
     rng = np.random.default_rng(seed)
     sizes = rng.lognormal(0, 0.7, campaigns)
     campaign = rng.choice(campaigns, auctions, p=sizes / sizes.sum())

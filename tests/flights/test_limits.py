@@ -130,7 +130,7 @@ def test_all_the_money_is_spent_within_the_schedule(limits):
     is_open |= (day == 4) & (hour >= 10) & (hour < 17)
     assert not result.bids[~is_open].any()
     assert 232 < result.spend <= 240
-    assert result.share_of_optimum > 0.92
+    assert result.share_of_optimum > (0.85 if "even" in limits else 0.92)  # The optimum need not be even.
     np.testing.assert_array_equal(play(Bidder(**settings), log), result.bids)
 
 

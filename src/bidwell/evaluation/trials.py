@@ -126,7 +126,8 @@ def _scaled(name: str, arm: Arm) -> Floats:
         totals = np.empty(0)
     if totals.ndim != 2 or not np.isfinite(totals).all() or (totals[1] < 0).any():
         raise InputError(f"the {name} needs a finite reward, and a spend of at least 0, for each hour")
-    return totals / share
+    scaled: Floats = totals / share
+    return scaled
 
 
 def _spread(hourly: Floats) -> float:

@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from collections.abc import Callable
 
 from bidwell.engine.clock import FlightState, tick, tick_is_due
 from bidwell.engine.guard import hold, release
@@ -70,8 +71,12 @@ class Seat:
         self.number = number or group._seats + 1
         self._records = (self._flight.flights, self._flight.states)
         like_request = (0.0, 0.0, 0, False, 0.0)
-        self._lower = direct_call(_lower_bid, *self._records, self._member.flights, 0, *like_request, 0.0)
-        self._close = direct_call(close_bid, *self._records, *like_request, 0.0, False, 0.0, 0.0, 0.0, 0)
+        self._lower: Callable[..., tuple[float, int]] = direct_call(
+            _lower_bid, *self._records, self._member.flights, 0, *like_request, 0.0
+        )
+        self._close: Callable[..., None] = direct_call(
+            close_bid, *self._records, *like_request, 0.0, False, 0.0, 0.0, 0.0, 0
+        )
         self._features, self._timed = self._flight.features_in_hand(), group.terms.timed
         self._own_bids, self._earlier_bids = 1, group._bids  # To turn the member's lags into the group's.
 
@@ -112,7 +117,8 @@ class Seat:
         self._close(*self._records, *self._request(bid), bid.cost, held, share, paid, price, lag)
 
     def revise(self, bid: Bid, had_won: bool, result: Result) -> None:
-        runner(revise_bid, self._flight.states)(*self._records, *self._request(bid), had_won, result)
+        flights, states = self._records
+        runner(revise_bid, states)(flights, states, *self._request(bid), had_won, result)
 
     def _request(self, bid: Bid) -> tuple[float, float, int, bool, float]:
         packed = bid.tokens or NO_FEATURES

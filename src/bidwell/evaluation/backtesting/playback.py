@@ -90,7 +90,7 @@ def play_auction(
     price: Floats,
     extras: Extras,
     exchange: Exchange,
-    i: Index,
+    i: Index | int,
 ) -> float:
     """Bid on row i, and settle it. Return the share of its value that was won."""
     bid = _within_group(extras.group, account, request, place(account, state, request, cap)[0], extras, i)
@@ -110,13 +110,13 @@ def _sell(
     bid: float,
     price: Floats,
     exchange: Exchange,
-    i: Index,
+    i: Index | int,
 ) -> tuple[Result, float]:
     """A bid takes the highest slot whose price it meets."""
     if slots is None:
         result = result_of(exchange, bid, price[i])
         settle(account, state, request, result)
-        return result, float(result.won)
+        return result, 1.0 * result.won
     slot, draw = 0, slot_draw(account)
     while slot < len(slots.shares) - 1 and bid < slots.prices[i, slot]:
         slot += 1
@@ -130,13 +130,14 @@ def _sell(
 
 @hot_step
 def _within_group(
-    group: Group | None, account: AccountState, request: Request, bid: float, extras: Extras, i: Index
+    group: Group | None, account: AccountState, request: Request, bid: float, extras: Extras, i: Index | int
 ) -> float:
     if group is None:
         return bid
     flight = group.flights[0]
     auctions = flight.account.books.auctions
-    if tick_is_due(flight, time := time_at(flight.account, extras, i, auctions), auctions):
+    time = time_at(flight.account, extras, i, auctions)
+    if tick_is_due(flight, time, auctions):
         report_conversions(flight, group.pending.rows, group.pending.size, time)
         tick(flight, time)
     passed = pass_to_group(flight.account, account, group.seat, request)
@@ -153,7 +154,7 @@ def _tell_group(
     result: Result,
     share: float,
     extras: Extras,
-    i: Index,
+    i: Index | int,
 ) -> None:
     if group is not None:
         shared = group.flights[0].account

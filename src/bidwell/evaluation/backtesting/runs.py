@@ -60,7 +60,7 @@ class Replay:
         flight, timed = self.flight, self.flight.terms.timed
         extras = self.begin_piece(log, bids)
         columns = (log.floor, log.segment, log.features, log.outcome, log.slot_prices, bids)
-        plain = flight.valuers is None and not timed and not any(map(len, columns))
+        plain = flight.valuers is None and not timed and not any(len(column) for column in columns)
         first = 0
         while first < len(log):
             now = log.time[first] if timed else self.played

@@ -1,8 +1,4 @@
-"""The loop of a market: every bidder bids, the slots are sold, and each hears its own result.
-
-A slot with share s earns s·v and costs s·p, at a price p no higher than the bid. That is the fraction s
-of a win that the guard allowed, and the limits are linear, so they hold in every slot.
-"""
+"""The loop of a market: every bidder bids, the slots are sold, and each hears its own result."""
 
 import math
 from collections.abc import Sequence
@@ -12,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bidwell.engine.clock import FlightState
-from bidwell.engine.guard import book, guard
 from bidwell.engine.own import start_own
-from bidwell.engine.protocol import inform
+from bidwell.engine.slots import lowest_slot_heard, settle_slot, slot_draw
 from bidwell.engine.steps import place
 from bidwell.evaluation.competing.ranking import NOBODY, lot, price_to_beat, rank
 from bidwell.flights.flight import Flight
@@ -24,7 +19,7 @@ from bidwell.problem.auction import Mechanism, Request, Result, clear, pays_its_
 
 POINTS = 100  # Times at which the totals are noted.
 FLIGHT, STATE, BID, SETTLE = range(4)  # The addresses that make a seat.
-DRAW = 2**20 - 1  # No bidder's seat: its lot decides which slots count as seen.
+DRAW = 2**20 - 1  # No bidder's seat: its lot decides which slot full feedback tells of.
 
 
 class Rules(NamedTuple):
@@ -81,16 +76,12 @@ def _bid(flight: FlightState, state: Any, request: Request) -> float:
 
 @brief_kernel
 def _settle(
-    flight: FlightState, state: Any, request: Request, heard: Result, share: float, price: float
+    flight: FlightState, state: Any, request: Request, result: Result, share: float, draw: float
 ) -> float:
-    paid = share * price
-    if share > 0:
-        value = share * request.value
-        if share < 1:  # Rounding could take the fraction of a win just past a limit.
-            paid = guard(flight.account, value, paid)[0]
-        book(flight.account, value, value, paid, True)
-    inform(state, flight.account, request, heard)
-    return paid
+    """Without a `draw` that all share, each bidder has its own."""
+    account = flight.account
+    settle_slot(account, state, request, result, share, draw if draw >= 0 else slot_draw(account))
+    return share
 
 
 @hot_step
@@ -119,38 +110,25 @@ def _sell(
             value_totals[i] += value[i]
         rank(auction, bids, top_bids, top_seats)
 
-        seen = _lowest_slot_seen(auction, rules.shares)
+        # Full feedback tells of one slot, at random. Winners hear as a win any that is no lower.
+        draw = lot(auction, DRAW) if rules.full_feedback else math.nan
+        heard = lowest_slot_heard(rules.shares, draw)
         for slot in range(len(rules.shares)):
-            seat = top_seats[slot]
+            seat, bid, share = top_seats[slot], top_bids[slot], rules.shares[slot]
             if seat == NOBODY:
                 break
-            bid, won = top_bids[slot], slot <= seen
-            price = clear(rules.mechanism, bid, max(top_bids[slot + 1], rules.reserve))[1]
-            told = (
-                price_to_beat(top_bids, top_seats, seat, seen, rules.reserve)
-                if rules.full_feedback
-                else math.nan
-            )
-            heard = Result(
-                bid, won, price * won, price if won and not pays_its_bid(rules.mechanism) else told
-            )
-            _tell(seats[seat], _request(value[seat], rules), heard, rules.shares[slot], price)
+            paid = share * clear(rules.mechanism, bid, max(top_bids[slot + 1], rules.reserve))[1]
+            told = math.nan if pays_its_bid(rules.mechanism) else paid
+            if rules.full_feedback:
+                told = price_to_beat(top_bids, top_seats, seat, heard, rules.reserve)
+            _tell(seats[seat], _request(value[seat], rules), Result(bid, True, paid, told), share, draw)
             bids[seat] = math.nan  # Settled.
-        told = max(top_bids[seen], rules.reserve) if rules.full_feedback else math.nan
+        told = max(top_bids[heard], rules.reserve) if rules.full_feedback else math.nan
         for i in range(Index(len(seats))):
             if not math.isnan(bids[i]):
                 _tell(seats[i], _request(value[i], rules), Result(bids[i], False, 0.0, told), 0.0, 0.0)
 
 
 @hot_step
-def _lowest_slot_seen(auction: int, shares: Floats) -> int:
-    """Strategies know only wins and losses. They hear of a slot as a whole win, with its share as chance."""
-    seen, draw = 0, lot(auction, DRAW)
-    for slot in range(1, len(shares)):
-        seen += shares[slot] > draw
-    return seen
-
-
-@hot_step
-def _tell(seat: NDArray[np.int64], request: Request, heard: Result, share: float, price: float) -> None:
-    call_at(seat[SETTLE], (seat[FLIGHT], seat[STATE], request, heard, share, price))
+def _tell(seat: NDArray[np.int64], request: Request, result: Result, share: float, draw: float) -> None:
+    call_at(seat[SETTLE], (seat[FLIGHT], seat[STATE], request, result, share, draw))

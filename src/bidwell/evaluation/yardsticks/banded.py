@@ -4,12 +4,14 @@ No bidder can pay exactly the price each time, so the clairvoyant optimum says l
 the linear programme that mixes fixed bids within each band. A bidder that adapts can beat it.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from bidwell.evaluation.yardsticks.optimum import Optimum, Supply, best_purchase
 from bidwell.jit.kernels import Floats, Index, kernel
-from bidwell.logs.disk import pieces, sample
+from bidwell.logs.disk import frozen, pieces, sample
 from bidwell.oracles.log_grid import log_bin
 from bidwell.problem.errors import LARGEST_AMOUNT
 from bidwell.problem.terms import Terms
@@ -22,18 +24,27 @@ BITS = 8
 LEVELS = 32 << BITS
 
 
-def banded_optimum(value: Floats, price: Floats, terms: Terms, calibration: float = 1.0) -> Optimum:
-    """The yardstick at values × `calibration`. The columns may be on disk."""
+def banded_optimum(
+    value: Floats, price: Floats, terms: Terms, calibration: float = 1.0, shares: Sequence[float] = (1.0,)
+) -> Optimum:
+    """The yardstick at values × `calibration`. The columns may be on disk.
+
+    With several `shares`, `price` has a column for each slot. Meeting its price then adds the share by
+    which it exceeds the next, at the same bid: a fraction of an auction with one slot.
+    """
     values = np.sort(sample(value, EXACT_UP_TO))
     edges = values[-(-np.arange(1, BANDS) * len(values) // BANDS) - 1]
     highest = min(max(_highest(p) for (p,) in pieces(price)), terms.highest_cost)
-    exact = np.unique(np.asarray(price)) if len(value) <= EXACT_UP_TO else None
+    exact = np.unique(np.asarray(price)) if len(value) * len(shares) <= EXACT_UP_TO else None
     totals = np.zeros((BANDS, LEVELS if exact is None else len(exact), 3))
-    for v, p in pieces(value, price):
-        level = _price_levels(p, highest) if exact is None else exact.searchsorted(p).astype(np.uint16)
-        _total_cells(v, p, highest, edges, level, totals)
+    for v, prices in pieces(value, price):
+        for weight, p in zip(
+            -np.diff(shares, append=0), map(frozen, prices.reshape(len(v), -1).T), strict=True
+        ):
+            level = _price_levels(p, highest) if exact is None else exact.searchsorted(p).astype(np.uint16)
+            _total_cells(v, p, weight, highest, edges, level, totals)
 
-    lots = np.zeros((min(len(value), BANDS * totals.shape[1]), 2))
+    lots = np.zeros((min(len(value) * len(shares), BANDS * totals.shape[1]), 2))
     return best_purchase(Supply.of(lots[: _efficient_steps(totals, lots)] * (calibration, 1.0)), terms)
 
 
@@ -54,7 +65,13 @@ def _price_levels(price: Floats, highest: float) -> NDArray[np.uint16]:
 
 @kernel
 def _total_cells(
-    value: Floats, price: Floats, max_bid: float, edges: Floats, level: NDArray[np.uint16], totals: Floats
+    value: Floats,
+    price: Floats,
+    weight: float,
+    max_bid: float,
+    edges: Floats,
+    level: NDArray[np.uint16],
+    totals: Floats,
 ) -> None:
     """The auctions, value and highest price of each band at each level of price."""
     bands = np.zeros(1024, np.uint64)
@@ -66,8 +83,8 @@ def _total_cells(
                 bands[i] += Index(v[i] > edge)
         for i in range(len(v)):
             if p[i] <= max_bid:
-                totals[bands[i], k[i], 0] += 1
-                totals[bands[i], k[i], 1] += v[i]
+                totals[bands[i], k[i], 0] += weight
+                totals[bands[i], k[i], 1] += weight * v[i]
                 totals[bands[i], k[i], 2] = max(totals[bands[i], k[i], 2], p[i])
 
 

@@ -27,6 +27,8 @@ def knowing_prices(log: Log, terms: Terms, calibration: float) -> Optimum:
 
 
 def with_fixed_bids(log: Log, terms: Terms, calibration: float) -> Optimum:
+    if len(log.slot_prices):
+        return banded_optimum(log.value, log.slot_prices, terms, calibration, log.slot_shares)
     return banded_optimum(log.value, log.price, terms, calibration)
 
 

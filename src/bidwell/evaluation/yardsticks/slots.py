@@ -11,6 +11,8 @@ import numpy as np
 
 from bidwell.evaluation.yardsticks.optimum import Optimum, hindsight_optimum
 from bidwell.jit.kernels import Floats, kernel
+from bidwell.logs.disk import DiskColumn, pieces
+from bidwell.logs.log import Log, join
 from bidwell.problem.terms import Terms
 
 
@@ -18,8 +20,9 @@ def slot_optimum(
     value: Floats, prices: Floats, shares: Floats, terms: Terms, calibration: float = 1.0
 ) -> Optimum:
     """Slot j of auction i earns shares[j] × value[i], and costs shares[j] × prices[i, j]. Shares fall."""
-    extra_value, extra_cost = _moves(value, prices, shares, terms.highest_cost)
-    return hindsight_optimum(extra_value, extra_cost, dataclasses.replace(terms, max_bid=None), calibration)
+    parts = (Log(*_moves(v, p, shares, terms.highest_cost)) for v, p in pieces(value, prices))
+    moves = join(parts, spill=isinstance(value, DiskColumn))
+    return hindsight_optimum(moves.value, moves.price, dataclasses.replace(terms, max_bid=None), calibration)
 
 
 @kernel
