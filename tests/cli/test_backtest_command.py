@@ -100,6 +100,6 @@ def test_the_report_follows_days_and_outcomes(command, week, tmp_path, page):
     page.goto((tmp_path / "report.html").as_uri())
     page.wait_for_function("document.querySelectorAll('.chart .scatterlayer').length == 6")
     pace, by_budget = (page.locator(".chart").nth(i).evaluate("chart => chart.data") for i in (0, 4))
-    assert (pace[-1]["x"][0][:13], pace[-1]["y"][-1]) == ("2027-01-01 09", 8 * 8)
+    assert (pace[-1]["x"][0][:13], pace[-1]["y"][-1]) == ("2027-01-01 09", pytest.approx(7 * 8, abs=0.01))
     curve, yours = by_budget
     assert curve["y"][curve["x"].index(8)] == pytest.approx(yours["y"][0])

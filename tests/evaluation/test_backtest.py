@@ -61,7 +61,7 @@ def test_notes_point_to_values_per_thousand_and_to_a_short_last_day():
     (note,) = backtest({"value": 1000 * log.value, "price": log.price}, budget=1).notes
     assert "If values are per thousand" in note
     (note,) = backtest(log, budget=1, period="day").notes
-    assert "25% of the way through its last day" in note
+    assert "25% of its last day" in note
     assert not backtest(log, budget=1, period="day", end="2027-01-03").notes
 
 

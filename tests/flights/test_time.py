@@ -96,8 +96,9 @@ def test_each_day_has_its_own_budget_in_bidder_and_backtest():
     days = ((log.time - NEW_YEAR + 19 * HOUR) // DAY).astype(int)
     daily = np.bincount(days, log.price * (bids >= log.price))
     assert result.periods == 5
-    assert (daily <= 2 + 1e-12).all()
-    assert (daily[1:] > 1.9).all()
+    budgets = 2 * np.array([5, 24, 24, 24, 19]) / 24
+    assert (daily <= budgets + 1e-12).all()
+    assert (daily > 0.95 * budgets).all()
     assert (play(Bidder(**terms, start=log.time[0], end=log.time[-1]), log) == bids).all()
 
 

@@ -18,7 +18,7 @@ from bidwell.logs.log import Log, join
 from bidwell.logs.reader import NO_RESULTS
 from bidwell.problem.errors import InputError, check_count
 from bidwell.problem.periods import day_bounds
-from bidwell.problem.schedule import Schedule
+from bidwell.problem.schedule import HOUR, Schedule
 from bidwell.problem.terms import LEAST_BUDGET, Terms, roi_floor
 
 MOST_CAMPAIGNS = 100_000
@@ -79,14 +79,13 @@ def flight_terms(
 
 
 def _quiet_seconds(log: Log, terms: Terms) -> tuple[float, float]:
-    """How long after midnight, and before it, no day of the log has an auction."""
+    """The whole hours after midnight, and before it, in which no day of the log has an auction."""
     if not terms.open_hours.always_open:  # The schedule says what a whole day is.
         return 0.0, 0.0
     days = [(log.time[first], log.time[last - 1]) for first, last in pairwise(period_edges(log, terms))]
-    return (
-        min(float(first) - day_bounds(first, terms.timezone)[0] for first, _ in days),
-        min(day_bounds(last, terms.timezone)[1] - float(last) for _, last in days),
-    )
+    morning = min(float(first) - day_bounds(first, terms.timezone)[0] for first, _ in days)
+    evening = min(day_bounds(last, terms.timezone)[1] - float(last) for _, last in days)
+    return morning - morning % HOUR, evening - evening % HOUR
 
 
 def within_hours(whole: Log, hours: Schedule) -> tuple[Log, NDArray[np.bool_] | None]:
