@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from bidwell.evaluation.competing.compete import compete as compete
     from bidwell.flights.bid import Bid as Bid
     from bidwell.flights.bidder import Bidder as Bidder
+    from bidwell.flights.groups import SharedBudget as SharedBudget
     from bidwell.flights.pacer import Pace as Pace
     from bidwell.flights.pacer import Pacer as Pacer
-    from bidwell.flights.shared import SharedBudget as SharedBudget
     from bidwell.flights.value_model import ValueModel as ValueModel
     from bidwell.logs.layout import Layout as Layout
     from bidwell.logs.reader import read_log as read_log
@@ -36,7 +36,7 @@ _HOMES = {
     "Pace": "flights.pacer",
     "Pacer": "flights.pacer",
     "Result": "problem.auction",
-    "SharedBudget": "flights.shared",
+    "SharedBudget": "flights.groups",
     "Strategy": "engine.own",
     "ValueModel": "flights.value_model",
     "backtest": "evaluation.backtesting.backtest",

@@ -11,6 +11,7 @@ with s the standard deviation of an hour. A pacer's errors last for hours, so s 
 several hours show.
 """
 
+import bisect
 import dataclasses
 import math
 from collections.abc import Sequence
@@ -140,18 +141,17 @@ def _spread(hourly: Floats) -> float:
 
 
 def _interval(estimate: float, spread: float, n: int) -> Difference:
-    radius = spread * float(_radius(np.array(n)))
-    return Difference(estimate, estimate - radius, estimate + radius)
+    return Difference(estimate, estimate - spread * _radius(n), estimate + spread * _radius(n))
 
 
-def _radius(n: NDArray[np.int64]) -> Floats:
+def _radius(n: int) -> float:
     """In standard deviations of one hour."""
     a = (ALPHA**2 * MIXTURE_HOURS / (n + MIXTURE_HOURS)) ** (1 / n)
-    radius: Floats = np.sqrt((n + MIXTURE_HOURS) * (1 - a) / ((n + MIXTURE_HOURS) * a - MIXTURE_HOURS))
-    return radius
+    return math.sqrt((n + MIXTURE_HOURS) * (1 - a) / ((n + MIXTURE_HOURS) * a - MIXTURE_HOURS))
 
 
 def _hours_to_reach(radius: float, spread: float, n: int) -> int | None:
     """How many more, until the interval is this narrow."""
-    is_narrow = spread * _radius(np.arange(n + 1, n + LONGEST_WAIT_HOURS)) < radius
-    return int(is_narrow.argmax()) + 1 if is_narrow.any() else None
+    waits = range(LONGEST_WAIT_HOURS)
+    more = bisect.bisect_left(waits, True, lo=1, key=lambda wait: spread * _radius(n + wait) < radius)
+    return more if more in waits else None

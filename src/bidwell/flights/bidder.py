@@ -16,8 +16,8 @@ from bidwell.engine.valuing import NOT_GIVEN, Valuer
 from bidwell.flights.bid import Bid as Bid
 from bidwell.flights.bid import book_late_win, close_bid, free_hold, open_bid, revise_bid
 from bidwell.flights.campaign import Campaign
+from bidwell.flights.groups import Seat, SharedBudget
 from bidwell.flights.saving import Document
-from bidwell.flights.shared import Seat, SharedBudget
 from bidwell.flights.sharing import SharedValues
 from bidwell.flights.values import hear_event, hear_win, open_valued_bid
 from bidwell.flights.wins import BookedWins
@@ -396,7 +396,7 @@ class Bidder(Campaign):
                 valuers = self._valuers(given=True)
                 self._load_features(bid.tokens)
                 self._hear_win(
-                    self._flights, valuers, bid.time, bid.base, share * bid.score, share * bid.value
+                    self._flights, valuers, bid.time, share * bid.base, share * bid.score, share * bid.value
                 )
             bid.status = status
             bid.price_known = price >= 0.0

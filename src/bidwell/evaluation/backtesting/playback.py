@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from bidwell.engine.account import AccountState
 from bidwell.engine.clock import FlightState, tick, tick_is_due
+from bidwell.engine.groups import note_lowering, pass_to_group
 from bidwell.engine.requests import RequestColumns, request_at
-from bidwell.engine.sharing import note_lowering, pass_to_group
 from bidwell.engine.slots import lowest_slot_heard, settle_slot, slot_draw
 from bidwell.engine.steps import place, settle
 from bidwell.jit.kernels import Floats, Index, hot_step, kernel

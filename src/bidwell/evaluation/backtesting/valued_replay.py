@@ -67,9 +67,8 @@ def valued_replay(
             cap = stake_left(valuer, flight)
             share = play_auction(account, state, request, cap, price, extras, exchange, i)
             if share > 0:
-                note_win(
-                    valuer, flight, time, base, share * score, share * (value[i] if valued else credited)
-                )
+                reward = value[i] if valued else credited
+                note_win(valuer, flight, time, share * base, share * score, share * reward)
                 if len(click) and click[i] > 0:
                     note_click(valuer, flight, time, base)
                 if valuer.outcome_value and len(extras.outcome):  # Until then, values are guesses.

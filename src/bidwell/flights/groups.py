@@ -1,14 +1,14 @@
-"""`SharedBudget`: limits that several bidders keep together. `engine.sharing` has the method."""
+"""`SharedBudget`: limits that several bidders keep together. `engine.groups` has the method."""
 
 import math
 import weakref
 from collections.abc import Callable
 
 from bidwell.engine.clock import FlightState, tick, tick_is_due
+from bidwell.engine.groups import group_segment, note_lowering, pass_to_group
 from bidwell.engine.guard import hold, release
 from bidwell.engine.protocol import direct_call, runner
 from bidwell.engine.reasons import REASONS
-from bidwell.engine.sharing import group_segment, note_lowering, pass_to_group
 from bidwell.flights.bid import Bid, book_late_win, close_bid, free_hold, place_and_hold, revise_bid
 from bidwell.flights.campaign import Campaign
 from bidwell.flights.saving import Document
