@@ -20,7 +20,7 @@ from bidwell.evaluation.papers.rounds import Bandit, Subcampaigns
 from bidwell.evaluation.policy import Policy
 from bidwell.markets.bandits import Arms
 from bidwell.markets.convex import ad_placement
-from bidwell.markets.simulated import display_market, paper_market, spiky_market, with_outcomes
+from bidwell.markets.simulated import display_market, paper_market, slot_market, spiky_market, with_outcomes
 from bidwell.oracles.empirical_curve import WinCurve, hoeffding_width
 from bidwell.oracles.gaussian_process import GaussianProcess, squared_exponential
 from bidwell.oracles.linear import RandomFeatures, Ridge
@@ -43,7 +43,7 @@ __all__ = [  # noqa: RUF022
     # Markets.
     "Auctions", "RandomMarkets", "FirstPrice", "Bandit", "Subcampaigns", "ConvexMarket",
     "Task", "Constraint", "Arms",
-    "display_market", "paper_market", "spiky_market", "with_outcomes", "ad_placement",
+    "display_market", "paper_market", "slot_market", "spiky_market", "with_outcomes", "ad_placement",
     # AuctionNet, and trained policies.
     "AuctionNet", "read_auctionnet", "auctionnet_score", "Policy",
     # Oracles.

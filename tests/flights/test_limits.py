@@ -146,6 +146,17 @@ def test_even_delivery_gives_each_hour_the_same(limits):
     assert even.sum() > 1425
 
 
+def test_campaigns_that_share_a_history_expect_their_own_part_of_its_traffic():
+    past, log = (
+        market(start, start + DAY, per_hour=1500, seed=1).columns() for start in (MONDAY - DAY, MONDAY)
+    )
+    campaign = {"campaign": np.arange(len(log["time"])) % 5}
+    named, pooled = (
+        only(backtest(log | campaign, budget=150, history=past | each)) for each in (campaign, {})
+    )
+    assert pooled.reward > 0.99 * named.reward
+
+
 def test_a_saved_bidder_keeps_its_hours_and_its_total():
     log = market(MONDAY, MONDAY + 2 * DAY, per_hour=100)
     settings = {"budget": 50, "daily_budget": 30, "schedule": "6-20", "even": True, "end": MONDAY + 2 * DAY}

@@ -45,6 +45,13 @@ def test_the_money_goes_where_it_earns_most():
     assert only(shared.campaigns["0"]).limit == "shared budget"
 
 
+def test_what_a_members_own_limit_leaves_is_spent_by_the_others_all_along():
+    own = {"campaign": [0], "budget": [200]}
+    result = only(backtest(three_campaigns(30_000), shared_budget=1500, budgets=own))
+    assert result.share_of_optimum > 0.985
+    assert 1490 < result.spend <= 1500
+
+
 def test_bidders_bid_as_their_backtest_does():
     log = three_campaigns(3000) | {"time": np.linspace(0, 2 * DAY, 3000, endpoint=False)}
     flight = {"start": 0, "end": 2 * DAY, "schedule": "4-22"}
@@ -95,7 +102,7 @@ def test_a_saved_member_bids_only_once_it_has_joined_again():
     assert (bid.price, bid.reason) == (pytest.approx(2), "shared budget")
     member.withdraw(bid)
     member.lost(member.open_bids[0])
-    assert member.bid(9.0).price == 7
+    assert member.bid(9.0).price == pytest.approx(7)
     member.join(None)
     assert member.bid(9.0).price == 9
 
@@ -107,7 +114,7 @@ def test_a_member_keeps_to_the_groups_hours_and_days():
     for hour in (8, 9, 10, 33, 57):
         bids.append(bid := member.bid(5.0, time=hour * HOUR))
         member.won(bid) if bid.price else member.lost(bid)
-    assert [bid.price for bid in bids] == [0, 4, 0, 4, 0]
+    assert [bid.price for bid in bids] == pytest.approx([0, 4, 0, 4, 0], abs=1e-8)
     assert (bids[0].reason, bids[-1].reason) == ("outside schedule", "outside flight")
     with pytest.raises(InputError, match="both have"):
         joined(group, budget=1, horizon=10)

@@ -40,6 +40,10 @@ Features = Annotated[
 SoftFloor = Annotated[
     float, Option(metavar="SHARE", help="Charge at least this share of each bid, while stating second price.")
 ]
+Slots = Annotated[
+    list[float] | None,
+    Option("--slot", metavar="SHARE", help="The share of the value that a slot earns; repeat from the top."),
+]
 Cpm = Annotated[bool, Option("--cpm", help="The log's prices are per thousand impressions.")]
 ValuePerClick = Annotated[float, Option(help="Turns values that are probabilities into money.")]
 

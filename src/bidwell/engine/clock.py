@@ -47,6 +47,7 @@ class FlightState(Record):
     paced: Period  # What the strategy aims at: the period up to its last open hour, or one hour if even.
     period_limit: float  # On spend from the flight's start to the period's end.
     is_limit_given: bool  # By a caller's own ledger, in place of the terms.
+    margin: float  # The share of each limit that the guard leaves unused.
     closed_share: Annotated[Floats, WEEK]  # Of each hour of the week, by the schedule.
     clock: Clock
     learns_outcomes: bool

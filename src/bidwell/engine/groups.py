@@ -27,6 +27,15 @@ def group_segment(segment: int, seat: int) -> int:
 
 
 @hot_step
-def note_lowering(member: AccountState, bid: float, lowered: float) -> None:
+def note_lower_bid(
+    group: AccountState, member: AccountState, bid: float, lowered: float, withheld: float
+) -> None:
+    """`withheld` is the group's, from before it bid.
+
+    Plans take what is withheld for a passing hindrance. That suits a member, which should aim at its own
+    limits alone. To the group, its members' limits are a lasting part of the market.
+    """
     if lowered < bid:
         member.books.withheld += 1 - lowered / bid
+    else:
+        group.books.withheld = withheld

@@ -94,5 +94,6 @@ def set_limits(state: FlightState, terms: Terms, guard: str) -> None:
     for row, given in enumerate(limits_of(terms, kept.budget, guard)):
         limit = state.account.limits[row]
         limit.enforced, limit.allowance, limit.spend_weight, limit.reward_weight = given
-        limit.hurdle = given.spend_weight + given.reward_weight * terms.surplus
+        limit.spend_weight *= 1 + state.margin
+        limit.hurdle = limit.spend_weight + given.reward_weight * terms.surplus
         limit.value_weight = given.reward_weight * terms.least_share

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bidwell.engine.clock import MOST_EXCLUDED, FlightState
-from bidwell.engine.guard import at_risk
+from bidwell.engine.guard import DRIFT, at_risk
 from bidwell.engine.protocol import study
 from bidwell.engine.valuing import Valuer, set_level
 from bidwell.flights.budgeting import (
@@ -160,6 +160,11 @@ class Flight:
         if left is not None:
             self.state.period_limit = max(self.account.books.spend + left, LEAST_BUDGET)
         set_money(self.state, self.terms, self.strategy.guard)
+
+    def keep_margin(self) -> None:
+        """For a group, whose limits must also hold for its members' totals, added up in another order."""
+        self.state.margin = DRIFT
+        set_limits(self.state, self.terms, self.strategy.guard)
 
     def recount_holds(self, open_bids: Sequence[tuple[float, float]]) -> None:
         """Work out what the open bids could take of each limit, from their credited values and costs."""

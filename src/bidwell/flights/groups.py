@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 
 from bidwell.engine.clock import FlightState, tick, tick_is_due
-from bidwell.engine.groups import group_segment, note_lowering, pass_to_group
+from bidwell.engine.groups import group_segment, note_lower_bid, pass_to_group
 from bidwell.engine.guard import hold, release
 from bidwell.engine.protocol import direct_call, runner
 from bidwell.engine.reasons import REASONS
@@ -41,6 +41,7 @@ class SharedBudget(Campaign):
     def _prepare(self) -> None:
         if self.terms.has_fees:
             raise InputError("a SharedBudget takes no fees: give them to its members")
+        self._flight.keep_margin()
         self._members: weakref.WeakSet[Campaign] = weakref.WeakSet()
         self._seats = self._bids = 0
 
@@ -162,9 +163,10 @@ def _lower_bid(
         tick(group, time)
     request = Request(credited, credited, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
     request = pass_to_group(group.account, member, seat, request)
+    withheld = group.account.books.withheld
     lowered, reason = place_and_hold(group.account, states[0], request, cost)
+    note_lower_bid(group.account, member, cost, lowered, withheld)
     if lowered < cost:
-        note_lowering(member, cost, lowered)
         release(member, credited, cost)
         if lowered > 0:
             hold(member, credited, lowered)

@@ -1,5 +1,6 @@
 """From the cells of a table to the checked columns of a `Log`."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ from numpy.typing import NDArray
 
 from bidwell.jit.kernels import Floats
 from bidwell.logs.features import read_features
-from bidwell.logs.layout import AMOUNTS, PRICES, Layout
-from bidwell.logs.log import Log
+from bidwell.logs.layout import AMOUNTS, PRICES, RESULTS, Layout
+from bidwell.logs.log import Log, one_price
 from bidwell.logs.tables.forks import use_polars
 from bidwell.logs.tables.numbers import MISSING, read_numbers
 from bidwell.logs.tables.table import Table
@@ -28,13 +29,13 @@ def to_log(table: Table, layout: Layout, campaigns: dict[str, int]) -> Log:
     """A table's rows as they stand. `campaigns` numbers each name, and gains the new ones."""
     reading = layout.reading(table)
     headers = reading.used
-    has_results = bool({"bid", "won", "paid", "min_to_win"} & headers.keys())
+    has_results = bool(set(RESULTS) & headers.keys())
     numbers = read_numbers(table, [headers[role] for role in AMOUNTS if role in headers])
     columns: dict[str, Any] = {}
     for role, header in headers.items():
         if role in AMOUNTS:
             unknown = np.nan if role in PRICES and role != "floor" else 0.0
-            required = role == "value" or (role == "price" and not has_results)
+            required = role in ("value", *layout.slot_roles) or (role == "price" and not has_results)
             amounts = _amounts(table, header, numbers[header], None if required else unknown)
             unit = layout.unit(role, header)
             columns[role] = amounts if unit == 1 else amounts / 1000 if unit == 1e-3 else amounts * unit
@@ -47,11 +48,22 @@ def to_log(table: Table, layout: Layout, campaigns: dict[str, int]) -> Log:
     if has_results:
         columns |= _results(table, headers, columns)
         columns.pop("min_to_win", None)
+    if layout.slot_roles:
+        columns |= _slots(table, headers, layout, [columns.pop(role) for role in layout.slot_roles], columns)
     if "floor" in columns:
         columns["price"] = np.maximum(columns["price"], columns["floor"])
     if "value" not in headers:
         columns["value"] = np.ones(table.frame.height)
     return Log(**columns, reading=reading, valued="value" in headers)
+
+
+def _slots(
+    table: Table, headers: dict[str, str], layout: Layout, prices: list[Floats], columns: dict[str, Any]
+) -> dict[str, Any]:
+    for role, (upper, lower) in zip(layout.slot_roles[1:], pairwise(prices), strict=True):
+        _refuse(table, headers[role], lower > upper, "at most the price of the slot above it")
+    by_slot = np.column_stack([np.maximum(price, columns.get("floor", 0.0)) for price in prices])
+    return {"price": one_price(by_slot, layout.slots), "slot_prices": by_slot, "slot_shares": layout.slots}
 
 
 def _amounts(table: Table, header: str, column: pl.Series, if_empty: float | None) -> Floats:

@@ -20,6 +20,7 @@ def _piece_with_fees(log: Log, terms: Terms) -> Log:
     floor = log.floor if len(log.floor) else np.zeros(len(log))
     prices = {
         "price": log.price,
+        "slot_prices": log.slot_prices,
         "floor": floor,
         "bid": log.bid,
         "lowest": log.lowest,

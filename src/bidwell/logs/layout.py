@@ -4,8 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from bidwell.logs.log import Reading
 from bidwell.logs.tables.table import Table, plain
+from bidwell.problem.auction import MOST_SLOTS, checked_shares
 from bidwell.problem.errors import InputError, check_choice, check_number
 
 # Each column's usual names: Bidwell's own, then those of AuctionNet, iPinYou and the exchanges.
@@ -27,7 +30,9 @@ NAMES = {
 # The outcome, in a log with neither a value nor an outcome, is the click; or else one of these.
 CONVERSIONS = ("conversion", "conversions", "converted", "is_conversion")
 RAW_BIDS = ("bidprice",)  # As in iPinYou's logs. Beside a value, it counts as the bid only if named so.
-PRICES = ("price", "floor", "bid", "paid", "min_to_win")
+SLOT_PRICES = tuple(f"price_{slot + 1}" for slot in range(MOST_SLOTS))  # From the top.
+RESULTS = ("bid", "won", "paid", "min_to_win")
+PRICES = ("price", "floor", "bid", "paid", "min_to_win", *SLOT_PRICES)
 AMOUNTS = ("value", *PRICES, "outcome", "outcome_delay", "click")
 
 
@@ -37,6 +42,7 @@ class Layout:
 
     columns: Mapping[str, str] = field(default_factory=dict)
     features: Sequence[str] = ()  # Columns that describe the request.
+    slots: Sequence[float] = ()  # The share of the value that each earns, if the log has a price for each.
     cpm: bool = False  # Prices are per thousand impressions.
     value_per_click: float = 1.0
     auction: str | None = None  # The rule that `paid` follows. By default, what the payments show.
@@ -44,15 +50,27 @@ class Layout:
     def __post_init__(self) -> None:
         if isinstance(self.features, str) or not all(isinstance(name, str) for name in self.features):
             raise InputError(f"features must be a list of column names, not {self.features!r:.60}")
+        object.__setattr__(self, "slots", checked_shares(self.slots) if np.size(self.slots) else ())
         for role in self.columns:
-            check_choice("the role of a column", role, NAMES)
+            check_choice("the role of a column", role, [*NAMES, *self.slot_roles])
         check_number("value_per_click", self.value_per_click, above=True)
+
+    @property
+    def slot_roles(self) -> tuple[str, ...]:
+        return SLOT_PRICES[: len(self.slots)] if len(self.slots) > 1 else ()
+
+    @property
+    def roles(self) -> list[str]:
+        """With slots, a log's own results are left unread: they do not say which slot was won."""
+        replaced = ("price", *RESULTS) if self.slot_roles else ()
+        return [*(role for role in NAMES if role not in replaced), *self.slot_roles]
 
     def names(self, role: str) -> tuple[str, ...]:
         if role in self.columns:
             return (self.columns[role],)
         taken = {plain(name) for name in self.columns.values()}
-        return tuple(name for name in NAMES[role] if plain(name) not in taken)
+        usual = NAMES.get(role, (role, f"{role}_cpm"))
+        return tuple(name for name in usual if plain(name) not in taken)
 
     def per_thousand(self, role: str, header: str) -> bool:
         return (self.cpm and role in PRICES) or (
@@ -81,16 +99,25 @@ class Layout:
 
     def find(self, table: Table) -> dict[str, str]:
         """The header for each role that the table fills."""
-        headers = {role: header for role in NAMES if (header := table.find(self.names(role))) is not None}
+        headers = {
+            role: header for role in self.roles if (header := table.find(self.names(role))) is not None
+        }
         has_results = {"paid", "min_to_win"} & headers.keys() or {"bid", "won"} <= headers.keys()
         if "value" in headers and "click" not in self.columns:  # It allows for clicks already.
             headers.pop("click", None)
         is_raw = not {"value", "outcome"} & headers.keys()
         if is_raw and (outcome := headers.pop("click", None) or table.find(CONVERSIONS)):
             headers["outcome"] = outcome
-        if not {"value", "bid"} & headers.keys() and (bid := table.find(RAW_BIDS)):
+        if not {"value", "bid", "price_1"} & headers.keys() and (bid := table.find(RAW_BIDS)):
             headers["bid"] = bid
-        needed = ["value"] * ("outcome" not in headers) + ["price"] * (not has_results)
+        needed = ["value"] * ("outcome" not in headers) + list(
+            self.slot_roles or ["price"] * (not has_results)
+        )
+        if "price" in needed and "price" not in headers and table.find(SLOT_PRICES[1:2]):
+            raise InputError(
+                f"{table.source} has a price for each slot: give each one's share of the value, "
+                "as in --slot 1 --slot 0.8 (in Python, slots=[1, 0.8])"
+            )
         for role in (*needed, *self.columns):
             if role not in headers:
                 other = ", or give your own bid, won and paid" if role == "price" else ""

@@ -2,7 +2,7 @@
 
 import bisect
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -141,6 +141,16 @@ class Log:
             campaigns[log.campaign_names[log.campaign[first]]] = log.span(first, last)
             first = last
         return campaigns
+
+
+def one_price(slot_prices: Floats, shares: Sequence[float]) -> Floats:
+    """For each auction, the price of one of its slots, such that a bid wins as often as the share it earns.
+
+    That is how strategies hear of slots, so a history teaches them these prices.
+    """
+    draws = np.random.default_rng(0).random((len(slot_prices), 1))
+    price: Floats = slot_prices[np.arange(len(draws)), (np.array(shares[1:]) > draws).sum(axis=1)]
+    return price
 
 
 def join(logs: Iterable[Log], spill: bool = False) -> Log:

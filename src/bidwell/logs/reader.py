@@ -14,7 +14,7 @@ from bidwell.logs.cells import to_log
 from bidwell.logs.censored import auction_rule, has_results, is_wins_only, with_modelled_prices
 from bidwell.logs.features import common_values
 from bidwell.logs.history import WINS_ONLY
-from bidwell.logs.layout import AMOUNTS, CONVERSIONS, NAMES, RAW_BIDS
+from bidwell.logs.layout import AMOUNTS, CONVERSIONS, NAMES, RAW_BIDS, SLOT_PRICES
 from bidwell.logs.layout import Layout as Layout
 from bidwell.logs.log import Log, Reading, join
 from bidwell.logs.order import in_order
@@ -47,6 +47,8 @@ def open_log(source: Any, layout: Layout, name: str = "log") -> Log:
     """
     if isinstance(source, Log) and layout.features and not len(source.features):
         raise InputError(f"the {name} was read without features: give them to read_log, in its Layout")
+    if isinstance(source, Log) and layout.slot_roles and layout.slots != source.slot_shares:
+        raise InputError(f"the {name} was read without these slots: give them to read_log, in its Layout")
     if isinstance(source, Log):
         return source.grouped() if source.campaign_names else source
     sources = list(source) if isinstance(source, list | tuple) else [source]
@@ -147,7 +149,9 @@ def _files_in(source: Any) -> list[Any]:
 
 
 def _tables(source: Any, layout: Layout, name: str) -> Iterator[Table]:
-    known = [header for role in NAMES for header in layout.names(role)] + [*CONVERSIONS, *RAW_BIDS]
+    known = [
+        header for role in (*NAMES, *SLOT_PRICES[:2], *layout.slot_roles) for header in layout.names(role)
+    ] + [*CONVERSIONS, *RAW_BIDS]
     known += layout.features
     # With neither a value nor named features, any column may be a feature.
     enough = None if layout.features else layout.names("value")
@@ -157,7 +161,7 @@ def _tables(source: Any, layout: Layout, name: str) -> Iterator[Table]:
             table = table_of(source, name, [*known, *table.unread], table.unread)
         yield table
         return
-    numeric = [header for role in AMOUNTS for header in layout.names(role)]
+    numeric = [header for role in layout.roles if role in AMOUNTS for header in layout.names(role)]
     episodes = None
     for table in read_tables(Path(source), known, numeric, enough):
         if table.headers[:1] == ["column_1"]:

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from bidwell.logs.log import Log
+from bidwell.logs.log import Log, one_price
 
 DAY = 86_400.0
 NEW_YEAR = 1_798_761_600.0  # 2027-01-01, in seconds.
@@ -33,6 +33,14 @@ def display_market(auctions: int = 200_000, seed: int = 0, days: float | None = 
     arrived = np.cumsum(busy) - busy[0]
     time = np.interp(np.sort(rng.random(auctions)) * arrived[-1], arrived, clock)
     return Log(value, price * np.interp(time, clock, busy) ** 0.2, time=NEW_YEAR + time)
+
+
+def slot_market(auctions: int = 100_000, seed: int = 0, spread: float = 0.3) -> Log:
+    """Search ads in three slots, priced by three rivals whose bids differ by `spread` in their logarithms."""
+    rng, shares = np.random.default_rng(seed), (1.0, 0.8, 0.6)
+    quality, level = rng.normal(size=(2, auctions, 1))
+    prices = -np.sort(-np.exp(0.3 * quality + 0.4 * level + spread * rng.normal(size=(auctions, 3))))
+    return Log(np.exp(0.8 * quality[:, 0]), one_price(prices, shares), slot_prices=prices, slot_shares=shares)
 
 
 def spiky_market(auctions: int = 10_000, seed: int = 0) -> Log:

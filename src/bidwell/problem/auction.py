@@ -1,9 +1,15 @@
 """An auction: what is on offer, the rule that settles it, and its result."""
 
 import zlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from bidwell.jit.kernels import hot_step
+from bidwell.problem.errors import InputError, check_number
+
+MOST_SLOTS = 100
 
 
 class Mechanism(NamedTuple):
@@ -45,6 +51,17 @@ class Result(NamedTuple):
     won: bool
     paid: float
     price: float  # The bid to beat; NaN where it was not revealed.
+
+
+def checked_shares(slots: Sequence[float]) -> tuple[float, ...]:
+    """The share of the value that each slot earns, from the top."""
+    given = np.atleast_1d(np.array(slots, object))
+    shares = [check_number("each slot's share", share, high=1, above=True) for share in given]
+    if shares[:1] != [1] or shares != sorted(shares, reverse=True) or len(shares) > MOST_SLOTS:
+        raise InputError(
+            f"slots must be at most {MOST_SLOTS} shares that start at 1 and never rise, such as 1, 0.8, 0.6"
+        )
+    return tuple(shares)
 
 
 def segment_number(name: str) -> int:

@@ -44,6 +44,7 @@ def backtest(
     fee_rate: shared.FeeRate = 0.0,
     fee_per_win: shared.FeePerWin = 0.0,
     soft_floor: shared.SoftFloor = 0.0,
+    slot: shared.Slots = None,
     start: Annotated[
         str | None, Option(metavar="TIME", help="The flight's start, if before the log's.")
     ] = None,
@@ -95,6 +96,7 @@ def backtest(
         fee_rate=fee_rate,
         fee_per_win=fee_per_win,
         soft_floor=soft_floor,
+        slots=slot or (),
         features=feature or (),
         start=_time(start),
         end=_time(end),

@@ -31,10 +31,7 @@ def compete(
     auction: Annotated[
         str, Option(metavar="second|first", help="Pay the next bid down, or your own.")
     ] = "second",
-    slot: Annotated[
-        list[float] | None,
-        Option(metavar="SHARE", help="A slot's share of the value; repeat, from the top.", show_default="1"),
-    ] = None,
+    slot: shared.Slots = None,
     reserve: Annotated[float, Option(help="The seller's lowest price.")] = 0.0,
     feedback: shared.Feedback = "censored",
     replace: Annotated[

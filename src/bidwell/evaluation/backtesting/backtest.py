@@ -65,6 +65,7 @@ def backtest(
     fee_rate: float = 0.0,
     fee_per_win: float = 0.0,
     soft_floor: float = 0.0,
+    slots: Sequence[float] = (),
     features: Sequence[str] = (),
     start: Time | None = None,
     end: Time | None = None,
@@ -106,6 +107,7 @@ def backtest(
         max_bid: A hard cap on every bid.
         fee_rate, fee_per_win: Fees on top of each payment: a share of it, and an amount.
         soft_floor: A win pays at least this share of its bid, though the strategy is told second price.
+        slots: Each slot's share of the value and of its price, for a log with `price_1`, `price_2` and so on.
         features: Columns of the log from which prices are learned, and values if it has outcomes.
             For a log with no value, they are found by default.
         start, end: The flight, for a log with times. By default, its first and last time.
@@ -120,7 +122,9 @@ def backtest(
     learning = Learning(roi_on=roi_on, delays=delays, excluded=excluded_ranges(exclude), values=True)
     soft_floor = check_number("soft_floor", soft_floor, high=1)
     threads = check_count("threads", threads, high=1024)
-    layout = Layout(columns=columns or {}, features=features, cpm=cpm, value_per_click=value_per_click)
+    layout = Layout(
+        columns=columns or {}, features=features, slots=slots, cpm=cpm, value_per_click=value_per_click
+    )
     like_for_like = all(each is None for each in (budget, daily_budget, budgets, shared_budget))
     if shared_budget is not None:
         shared_budget = check_number("shared_budget", shared_budget, above=True)

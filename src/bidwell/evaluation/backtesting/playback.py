@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bidwell.engine.account import AccountState
 from bidwell.engine.clock import FlightState, tick, tick_is_due
-from bidwell.engine.groups import note_lowering, pass_to_group
+from bidwell.engine.groups import note_lower_bid, pass_to_group
 from bidwell.engine.requests import RequestColumns, request_at
 from bidwell.engine.slots import lowest_slot_heard, settle_slot, slot_draw
 from bidwell.engine.steps import place, settle
@@ -141,8 +141,9 @@ def _within_group(
         report_conversions(flight, group.pending.rows, group.pending.size, time)
         tick(flight, time)
     passed = pass_to_group(flight.account, account, group.seat, request)
+    withheld = flight.account.books.withheld
     lowered = place(flight.account, group.states[0], passed, bid)[0]
-    note_lowering(account, bid, lowered)
+    note_lower_bid(flight.account, account, bid, lowered, withheld)
     return lowered
 
 

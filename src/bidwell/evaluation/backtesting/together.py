@@ -33,6 +33,7 @@ def play_together(
     if any(flight.valuers is not None for flight in flights):  # All must run the same loop.
         for flight, log in members.values():
             flight.learn_values(log.valued)
+    group.keep_margin()
     conversions = sum(np.count_nonzero(log.outcome) for log in logs)
     pending = Pending(np.zeros((conversions, 3)), np.zeros(1, np.int64))
     if conversions:

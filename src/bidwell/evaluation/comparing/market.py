@@ -14,7 +14,7 @@ from bidwell.jit.kernels import Floats
 from bidwell.logs.layout import Layout
 from bidwell.logs.log import Log
 from bidwell.logs.reader import read_log
-from bidwell.markets.simulated import display_market, paper_market
+from bidwell.markets.simulated import display_market, paper_market, slot_market
 from bidwell.problem.errors import InputError
 from bidwell.strategies.registry import choose
 
@@ -149,6 +149,7 @@ D1: dict[str, Any] = {"budget": 100.0, "min_roi": 1.8, "auction": "first", "obje
 NAMED = {
     "paper": Auctions("paper", paper_market, feedback="full", **D1),
     "display": Auctions("display", display_market, budget=150.0, min_roi=4.0),
+    "slots": Auctions("slots", slot_market, budget=10_000.0, min_roi=1.5),
 }
 
 

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from bidwell.evaluation.competing.results import Competition, Entrant
 from bidwell.evaluation.competing.selling import Rules
 from bidwell.jit.kernels import Floats
-from bidwell.problem.auction import MECHANISMS
+from bidwell.problem.auction import MECHANISMS, checked_shares
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_number
 from bidwell.problem.terms import FEEDBACKS, Terms
 from bidwell.strategies.registry import StrategyLike, choose
 
-MOST_BIDDERS, MOST_SLOTS = 2000, 100
+MOST_BIDDERS = 2000
 
 
 def compete(
@@ -57,7 +57,7 @@ def compete(
         for budget, floor, cap, aim in limits
     ]
     entrants = list(map(Entrant, labels, map(choose, _for_each("strategies", strategies, count)), terms))
-    shares, reserve = _checked_shares(slots), check_number("reserve", reserve)
+    shares, reserve = np.array(checked_shares(slots)), check_number("reserve", reserve)
     return Competition(entrants, table, Rules(MECHANISMS[auction], shares, reserve, feedback == "full"))
 
 
@@ -86,12 +86,3 @@ def _checked_values(values: ArrayLike) -> Floats:
         row, column = np.argwhere(~((table >= 0) & (table <= LARGEST_AMOUNT)))[0]
         check_number(f"values[{row}, {column}]", float(table[row, column]))
     return table
-
-
-def _checked_shares(slots: Sequence[float]) -> Floats:
-    shares = [check_number("each slot's share", share, high=1, above=True) for share in _listed(slots)]
-    if shares[:1] != [1] or shares != sorted(shares, reverse=True) or len(shares) > MOST_SLOTS:
-        raise InputError(
-            f"slots must be at most {MOST_SLOTS} shares that start at 1 and never rise, such as 1, 0.8, 0.6"
-        )
-    return np.array(shares)
