@@ -1,19 +1,20 @@
 """Markets of competing bidders: equilibrium, welfare, one seat among rivals, and speed."""
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import isotonic_regression, minimize
 
 from benchmarks.baseline import python_pacer
 from benchmarks.figures import Figure, best_seconds
-from bidwell import compete
+from bidwell import backtest, compete
 from bidwell.evaluation.comparing.comparison import interval
-from bidwell.markets.simulated import display_market
+from bidwell.evaluation.yardsticks.optimum import Supply, best_purchase
+from bidwell.markets.simulated import display_market, slot_market
+from bidwell.problem.terms import AUCTIONS
 from bidwell.strategies.registry import BUILT_IN
 
 SLOTS = [1, 0.8, 0.6]
 RULES = [(auction, slots) for auction in ("second", "first") for slots in ([1], SLOTS)]
 RIVALS = [name for name in BUILT_IN if name not in ("frontier", "l2fob")]
-TRUTHFUL = "linear:multiplier=1"
 
 
 def shared_values(auctions, bidders, seed):
@@ -53,30 +54,60 @@ def equilibrium_gaps(auctions, seed):
     return np.abs(late / alpha - 1).max(), np.abs(spent / spend - 1).max()
 
 
-def best_uniform_reward(value, prices, budget, min_roi):
-    """Of one multiplier, chosen in hindsight, at the generalised second price."""
-    shares, order = np.array(SLOTS), np.argsort(prices / value[:, None], axis=None)
-    earned, paid = (
-        -np.diff(shares * each, append=0).ravel()[order].cumsum() for each in (value[:, None], prices)
-    )
-    return earned[(paid <= budget) & (earned >= min_roi * paid)].max()
+def best_bid_reward(market, terms, bands):
+    """Of one multiplier for each band of value, chosen in hindsight, at the generalised second price."""
+    lots, shares = [], np.array(market.slot_shares)
+    for rows in np.array_split(np.argsort(market.value), bands):
+        value, prices = market.value[rows, None], market.slot_prices[rows]
+        order = np.argsort(prices / value, axis=None)
+        earned, paid = (-np.diff(shares * each, append=0).ravel()[order] for each in (value, prices))
+        # Pooling steps until their cost for each unit of value rises gives the concave frontier.
+        starts = isotonic_regression(paid / earned, weights=earned).blocks[:-1]
+        lots.append(np.add.reduceat(np.column_stack([earned, paid]), starts))
+    return best_purchase(Supply.of(np.vstack(lots)), terms).reward
 
 
 def alone(auctions=100_000):
-    shares, of_uniform = [], []
+    rows = []
     for spread in (0.15, 0.5):
-        rng = np.random.default_rng(1)
-        quality, level = rng.normal(size=(2, auctions, 1))
-        prices = np.exp(0.3 * quality + 0.4 * level + spread * rng.normal(size=(auctions, 3)))
-        values = np.hstack([np.exp(0.8 * quality), prices])
+        market = slot_market(auctions, 1, spread)
         for budget, floor in ((0.05 * auctions, 0), (0.3 * auctions, 0), (5 * auctions, 1.5)):
-            limits = {"budgets": [budget, 1e9, 1e9, 1e9], "min_roi": [floor, 0, 0, 0], "slots": SLOTS}
-            bidder = compete(["frontier", *[TRUTHFUL] * 3], values, **limits).bidders[0]
-            shares.append(bidder.share_of_optimum)
-            of_uniform.append(bidder.reward / best_uniform_reward(values[:, 0], bidder.prices, budget, floor))
-    yield Figure("Against fixed three-slot prices, worst of 6: of the yardstick", 100 * min(shares), "%", 97)
-    yield Figure("  best of the 6", 100 * max(shares), "%")
-    yield Figure("  worst, of the best single multiplier", 100 * min(of_uniform), "%")
+            second, first = (
+                backtest(market, budget=budget, min_roi=floor, auction=rule) for rule in AUCTIONS
+            )
+            reward, bound = second.strategies["frontier"].reward, best_bid_reward(market, second.terms, 30)
+            paying_its_bid = first.strategies["frontier"].share_of_optimum
+            rows.append(
+                [
+                    reward / second.optimum.reward,
+                    bound / second.optimum.reward,
+                    reward / bound,
+                    paying_its_bid,
+                ]
+            )
+    low, high = 100 * np.min(rows, axis=0), 100 * np.max(rows, axis=0)
+    yield Figure("Against fixed three-slot prices, worst of 6: of the yardstick", low[0], "%", 97)
+    yield Figure("  best of the 6", high[0], "%")
+    yield Figure("  the best bids for 30 bands of value, in hindsight: worst", low[1], "%")
+    yield Figure("  best of the 6", high[1], "%")
+    yield Figure("  frontier, of those bids: worst", low[2], "%")
+    yield Figure("  paying its bid, of the best fixed bids: worst", low[3], "%", 97)
+
+
+def equilibrium_welfare(result, rounds=100):
+    """Of bidders who know all the auctions, and each move one multiplier until a limit just binds."""
+    values, shares, count = result.values, result.rules.shares, len(result.bidders)
+    budgets, floors = np.array([(each.terms.budget, each.terms.min_roi) for each in result.bidders]).T
+    multipliers, charged = 1 / floors, slice(0, -1) if result.rules.mechanism.bid_share else slice(1, None)
+    for _ in range(rounds):
+        top = np.argsort(-values * multipliers, axis=1)[:, : len(shares) + 1]
+        top_values = np.take_along_axis(values, top, axis=1)
+        won, paid = (
+            np.bincount(top[:, :-1].ravel(), (shares * each).ravel(), count) + 1e-9
+            for each in (top_values[:, :-1], (top_values * multipliers[top])[:, charged])
+        )
+        multipliers *= np.clip(np.minimum(budgets, won / floors) / paid, 0.5, 2) ** 0.15
+    return np.minimum(budgets, won / floors).sum()
 
 
 def twelve(auctions=30_000):
@@ -97,8 +128,8 @@ def twelve(auctions=30_000):
             yield Figure("  worst of the 7 markets", min(welfare), "%", 92)
             yield Figure("  limits broken", broken, at_most=0)
             worst = results[np.argmin(welfare)]
-            own = 100 * np.mean([bidder.share_of_optimum for bidder in worst.bidders])
-            yield Figure("  in the worst, the bidders' mean share of their own optima", own, "%")
+            ideal = 100 * equilibrium_welfare(worst) / worst.best_liquid_welfare
+            yield Figure("  in the worst, at the exact pacing equilibrium", ideal, "%")
 
 
 def among_rivals(auctions=50_000):

@@ -82,6 +82,7 @@ def test_a_schedule_follows_local_clocks():
         ({"end": MONDAY + 9.5 * DAY}, 9, 0, 75),
         ({"schedule": "mon-fri"}, 0, 0, 125),  # There are eight working days.
         ({"schedule": "mon-fri"}, 5, 0, 0),
+        ({"schedule": "mon 9-10; tue", "budget": 550}, 0, 0, 100),  # The three later days can hold 450.
         ({"schedule": "9-17", "start": MONDAY + 15 * HOUR, "budget": 1e6}, 0, 0, 37.5),
     ],
 )

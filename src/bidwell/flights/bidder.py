@@ -28,7 +28,7 @@ from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, che
 from bidwell.problem.features import NO_FEATURES, packed_tokens
 from bidwell.problem.terms import AUCTIONS, LATEST_TIME, Time, to_seconds
 
-UNMET = ("outside flight", "outside schedule")  # Reasons of a bid that no strategy was asked for.
+UNMET = {"outside flight", "outside schedule"}  # Reasons of a bid that no strategy was asked for.
 
 
 class _Saved(msgspec.Struct):

@@ -5,7 +5,7 @@ import math
 from bidwell.engine.clock import FlightState, tick
 from bidwell.engine.limits import limits_of
 from bidwell.problem.periods import day_bounds
-from bidwell.problem.schedule import HOUR, WEEK_HOURS
+from bidwell.problem.schedule import HOUR, WEEK, WEEK_HOURS
 from bidwell.problem.terms import Terms
 
 
@@ -37,7 +37,7 @@ def set_spans(state: FlightState, terms: Terms) -> None:
     state.closed_share[:] = 0.0
     if not (hours := terms.open_hours).always_open:
         end = min(paced.end, state.end)
-        last_week = hours.spans(max(paced.start, end - WEEK_HOURS * HOUR), end)
+        last_week = hours.spans(max(paced.start, end - WEEK), end)
         if (closes := max((closes for _, closes in last_week), default=end)) < end:
             paced.end = closes
         forecast.last_period = hours.open_seconds(paced.end, state.end) == 0

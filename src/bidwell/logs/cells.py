@@ -91,6 +91,8 @@ def _labels(table: Table, header: str, role: str, campaigns: dict[str, int]) -> 
     column = table.frame[header]
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise table.error(0, f"{header} holds {column.dtype}, not text; convert the column")
+    if role == "won" and column.dtype == pl.Boolean:
+        return column.cast(pl.Float64).to_numpy()
     if column.dtype.is_float():
         column = column.fill_nan(None)
     if not column.dtype.is_integer() or column.has_nulls():

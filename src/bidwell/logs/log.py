@@ -17,7 +17,7 @@ MOST_BYTES_IN_MEMORY = 100e6  # Of a log read from files.
 _NOT_COLUMNS = ("slot_shares", "campaign_names", "reading", "valued", "traffic_share")
 _NO_FEATURES = frozen(np.empty((0, 0), np.uint32))
 _NO_SLOTS = frozen(np.empty((0, 0)))
-_NO_FLOATS, _NO_INTEGERS = frozen(np.empty(0)), frozen(np.empty(0, np.int64))
+NO_FLOATS, _NO_INTEGERS = frozen(np.empty(0)), frozen(np.empty(0, np.int64))
 
 
 def _no_features() -> NDArray[np.uint32]:
@@ -25,7 +25,7 @@ def _no_features() -> NDArray[np.uint32]:
 
 
 def _no_floats() -> Floats:
-    return _NO_FLOATS
+    return NO_FLOATS
 
 
 def _no_integers() -> NDArray[np.int64]:

@@ -5,12 +5,15 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 from bidwell.problem.errors import InputError
 from bidwell.problem.periods import find_zone
 
 HOUR, DAY, WEEK_HOURS = 3600.0, 86_400.0, 168
+WEEK = 7 * DAY
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+QUARTER = HOUR / 4  # Every zone's hours begin on one.
 LONGEST_TEXT = 2000
 _DAY_RANGE = re.compile(r"([a-z]{3,})(?:-([a-z]{3,}))?")
 _HOUR_RANGE = re.compile(r"(\d\d?)(?::00)?-(\d\d?)(?::00)?")
@@ -29,15 +32,14 @@ class Schedule:
         if text is not None and not (isinstance(text, str) and len(text) <= LONGEST_TEXT):
             raise _unreadable(text)
         self._hours = frozenset(range(WEEK_HOURS)) if not text else _parse(text)
+        self.days_a_week = len({hour // 24 for hour in self._hours})
         self.always_open = len(self._hours) == WEEK_HOURS
 
     def window(self, time: float) -> tuple[float, float]:
         """When the open span that holds `time`, or else the next one, opens and closes."""
         if self.always_open:
             return -math.inf, math.inf
-        opens = next(start for start, is_open in self._hours_from(time) if is_open)
-        closes = next(start for start, is_open in self._hours_from(opens) if not is_open)
-        return next(start for start, is_open in self._hours_from(opens, -1) if not is_open) + HOUR, closes
+        return _window(self._hours, self._zone, time // QUARTER * QUARTER)
 
     def spans(self, start: float, end: float) -> Iterator[tuple[float, float]]:
         """The open parts of a range of time."""
@@ -49,8 +51,8 @@ class Schedule:
 
     def open_seconds(self, start: float, end: float) -> float:
         """Past the first week, whole weeks are counted without their changes of clock."""
-        weeks = max((end - start) // (WEEK_HOURS * HOUR) - 1, 0)
-        spans = self.spans(start, end - weeks * WEEK_HOURS * HOUR)
+        weeks = max(end - start - WEEK, 0.0) // WEEK
+        spans = self.spans(start, end - weeks * WEEK)
         return weeks * len(self._hours) * HOUR + sum(closes - opens for opens, closes in spans)
 
     def share(self, start: float, until: float, end: float) -> float:
@@ -58,13 +60,18 @@ class Schedule:
         whole = self.open_seconds(start, end)
         return min(self.open_seconds(start, min(until, end)) / whole, 1.0) if whole else 1.0
 
-    def _hours_from(self, time: float, direction: int = 1) -> Iterator[tuple[float, bool]]:
-        """The start of each local hour, and whether it is open."""
-        time //= 1
+
+@lru_cache(maxsize=16_384)
+def _window(hours: frozenset[int], zone: ZoneInfo, time: float) -> tuple[float, float]:
+    def first_hour(time: float, is_open: bool, step: float) -> float:
         while True:
-            local = datetime.fromtimestamp(time, self._zone)
-            yield time - 60 * local.minute - local.second, 24 * local.weekday() + local.hour in self._hours
-            time += direction * HOUR
+            local = datetime.fromtimestamp(time, zone)
+            if (24 * local.weekday() + local.hour in hours) == is_open:
+                return time - 60 * local.minute - local.second
+            time += step
+
+    within = first_hour(time, True, HOUR)
+    return first_hour(within, False, -HOUR) + HOUR, first_hour(within, False, HOUR)
 
 
 @lru_cache(maxsize=256)

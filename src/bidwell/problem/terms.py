@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError, check_choice, check_count, check_number
 from bidwell.problem.periods import day_bounds
-from bidwell.problem.schedule import Schedule
+from bidwell.problem.schedule import DAY, Schedule
 
 AUCTIONS = ("second", "first")
 OBJECTIVES = ("value", "surplus")
@@ -120,12 +120,23 @@ class Terms:
         )
 
     def day_budget(self, time: float, spent_on_earlier_days: float) -> float:
-        """The day's cap; or if less, its share of what is left of the total, by open hours."""
+        """The day's cap; or if less, its share by open hours of what is left of the total.
+
+        That share is raised to whatever the caps of the later days could not hold.
+        """
         left, end = max(self.total_budget - spent_on_earlier_days, 0.0), self.end or 0.0
         if left < NO_TOTAL and end < LATEST_TIME:
             midnight, next_midnight = day_bounds(time, self.timezone)
-            left *= self.open_hours.share(max(midnight, self.start or 0.0), next_midnight, end)
+            share = self.open_hours.share(max(midnight, self.start or 0.0), next_midnight, end)
+            left = max(share * left, left - self._caps_from(next_midnight))
         return min(self.day_cap(time), left)
+
+    def _caps_from(self, midnight: float) -> float:
+        """The sum of the days' caps, from this midnight to the end."""
+        days = max(math.ceil(((self.end or 0.0) - midnight) / DAY), 0)
+        weeks = max(days - 2, 0) // 7
+        last_days = (self.day_cap(midnight + (day + 0.5) * DAY) for day in range(7 * weeks, days + 1))
+        return weeks * self.open_hours.days_a_week * self.period_budget + sum(last_days)
 
     @property
     def surplus(self) -> bool:

@@ -25,7 +25,7 @@ from bidwell.evaluation.yardsticks.periods import (
     yardstick,
 )
 from bidwell.flights.flight import Flight, Learning
-from bidwell.logs.log import Log
+from bidwell.logs.log import NO_FLOATS, Log
 from bidwell.problem.terms import Terms
 from bidwell.strategies.registry import Choice
 
@@ -185,7 +185,7 @@ class Assessment:
 
     def _log_at(self, prices: str) -> Log:
         log = self.log
-        return log if prices == "price" else replace(log, price=getattr(log, prices), highest=log.price[:0])
+        return log if prices == "price" else replace(log, price=getattr(log, prices), highest=NO_FLOATS)
 
     @cached_property
     def _bias(self) -> Bias | None:

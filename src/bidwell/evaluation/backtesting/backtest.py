@@ -28,7 +28,7 @@ from bidwell.logs.censored import auction_rule, with_modelled_prices
 from bidwell.logs.disk import pieces
 from bidwell.logs.fees import with_fees
 from bidwell.logs.history import histories
-from bidwell.logs.log import Log
+from bidwell.logs.log import NO_FLOATS, Log
 from bidwell.logs.reader import Layout, open_log
 from bidwell.problem.auction import MECHANISMS, Mechanism
 from bidwell.problem.errors import InputError, check_choice, check_count, check_number
@@ -163,7 +163,7 @@ def backtest(
         raise InputError("a log with no value needs an outcome column in every file, to learn values from")
     if roi_on == "auto" and whole.valued and not has_outcomes:
         # A `Bidder` too steers predicted ROI until the first conversion.
-        whole = dataclasses.replace(whole, outcome=np.empty(0), outcome_delay=np.empty(0))
+        whole = dataclasses.replace(whole, outcome=NO_FLOATS, outcome_delay=NO_FLOATS)
     rules = dataclasses.replace(rules, auction=auction_rule(whole, auction))
     mechanism = MECHANISMS[rules.auction]
     exchange = Exchange(
