@@ -13,6 +13,7 @@ from bidwell.flights.saving import load_file, pack, refusing_damage, unpack
 from bidwell.jit.kernels import Floats, brief_kernel, hot_step
 from bidwell.jit.records import SCRATCH, Record, Records, new, saved_fields
 from bidwell.oracles.protocol import Estimate
+from bidwell.oracles.values.calibration import Calibration, factor_at, learn_calibration, scaled
 from bidwell.oracles.values.model import (
     ValueWeights,
     learn_chance,
@@ -27,12 +28,11 @@ from bidwell.oracles.values.model import (
     take_up,
 )
 from bidwell.problem.errors import check_number
-from bidwell.problem.features import Features, packed_tokens
+from bidwell.problem.features import Features, copy_of_packed, packed_tokens
 from bidwell.problem.files import write_atomically
 
 KIND = "value model"
 FIRST_LOG_ODDS, FIRST_VARIANCE = -3.0, 9.0
-GAIN = 0.003  # The correction moves by this much for each outcome that predictions miss.
 DEVIATIONS = 2.0  # In an error width.
 LARGEST_WEIGHT = 1e9
 
@@ -41,7 +41,7 @@ class ModelState(Record):
     features: Annotated[Features, SCRATCH]
     intercept: float
     intercept_variance: float
-    correction: float  # To the log-odds. It adds up the errors of predictions, and so keeps their sum true.
+    calibration: Calibration
     rows: Annotated[Floats, 2]  # Without an outcome, and with one.
     total_weight: Annotated[Floats, 2]
     weights: ValueWeights
@@ -63,34 +63,32 @@ class ValueModel:
         self._states = new(ModelState, intercept=FIRST_LOG_ODDS, intercept_variance=FIRST_VARIANCE)
         start_weights(self._states[0].weights)
         self._features = memoryview(cast(Any, self._states)["features"].view(np.uint8))
+        self._in_hand: dict[str, Any] = {}
         self._lock = threading.Lock()
         self._predict = compiled_for(_predict, self._states, 0.0)
         self._learn = compiled_for(_learn, self._states, 0.0, 0.0)
 
     def predict(self, features: Mapping[str, Any]) -> float:
         """The expected outcome: a chance, if outcomes are 0 or 1."""
-        tokens = packed_tokens(features)
         with self._lock:
-            self._features[: len(tokens)] = tokens
+            self._take(features)
             return self._predict(self._states, 0.0)
 
     def width(self, features: Mapping[str, Any]) -> float:
         """How far the truth may lie from the prediction: two standard errors, on the wider side."""
-        tokens = packed_tokens(features)
         with self._lock:
-            self._features[: len(tokens)] = tokens
+            self._take(features)
             low, mean, high = (self._predict(self._states, z) for z in (-DEVIATIONS, 0.0, DEVIATIONS))
         return max(high - mean, mean - low)
 
     def learn(self, features: Mapping[str, Any], outcome: float, weight: float = 1.0) -> None:
         """Learn from an impression whose outcome is final: 0 for none. It counts as `weight` impressions."""
-        if outcome not in (0, 1):
+        if outcome not in (0.0, 1.0):
             outcome = check_number("outcome", outcome)
         if not (type(weight) is float and 0.0 <= weight <= LARGEST_WEIGHT):
             weight = check_number("weight", weight, high=LARGEST_WEIGHT)
-        tokens = packed_tokens(features)
         with self._lock:
-            self._features[: len(tokens)] = tokens
+            self._take(features)
             self._learn(self._states, float(outcome), weight)
 
     def estimate(self, context: Sequence[Any]) -> Estimate:
@@ -125,6 +123,17 @@ class ValueModel:
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_bytes, (self.to_bytes(),)
 
+    def _take(self, features: Mapping[str, Any]) -> None:
+        """`learn` often follows `predict`, and comparing features is ten times as quick as hashing them."""
+        try:
+            if features == self._in_hand:
+                return
+        except (ValueError, TypeError):  # They hold an array, which does not compare as a whole.
+            pass
+        tokens = packed_tokens(features)
+        self._features[: len(tokens)] = tokens
+        self._in_hand = copy_of_packed(features)
+
 
 @brief_kernel
 def _predict(states: Records[ModelState], deviations: float) -> float:
@@ -132,11 +141,12 @@ def _predict(states: Records[ModelState], deviations: float) -> float:
     model = state.weights
     look_up(model, state.features.tokens[: state.features.count])
     s, v = summed(model, model.outcome)
-    log_odds = state.intercept + state.correction + s + deviations * math.sqrt(v + state.intercept_variance)
+    log_odds = state.intercept + s
+    chance = logistic(log_odds + deviations * math.sqrt(v + state.intercept_variance))
     size = (model.mean_size or 1.0) * relative_size(model)
     if deviations and model.size_dispersion:
         size *= math.exp(deviations * math.sqrt(summed(model, model.sizes)[1]))
-    return logistic(log_odds) * size
+    return scaled(chance, factor_at(state.calibration, log_odds)) * size
 
 
 @brief_kernel
@@ -156,7 +166,7 @@ def _learn(states: Records[ModelState], outcome: float, weight: float) -> None:
         weight if y else weight / thinning,
     )
     state.intercept, state.intercept_variance = moved(intercept, state.intercept_variance, pull, shrink)
-    state.correction += min(max(GAIN * weight * (y - logistic(intercept + state.correction + s)), -1.0), 1.0)
+    learn_calibration(state.calibration, intercept + s, y, weight)
     if y:
         learn_size(model, outcome, weight)
     state.intercept_variance = min(state.intercept_variance / review(model, model.outcome), FIRST_VARIANCE)

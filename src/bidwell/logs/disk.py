@@ -72,7 +72,10 @@ def end_to_end(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """Rows of unequal width are padded with zeros."""
     if parts[0].ndim == 2:
         width = max(part.shape[1] for part in parts)
-        parts = [np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in parts]
+        parts = [
+            part if part.shape[1] == width else np.pad(part, [(0, 0), (0, width - part.shape[1])])
+            for part in parts
+        ]
     return np.concatenate(parts)
 
 

@@ -46,8 +46,8 @@ def _tokens(name: str, column: pl.Series) -> tuple[Tokens, NDArray[np.uint32]]:
         raise InputError(f"feature {name!r} holds {column.dtype}, not text, numbers or lists of them")
     if column.dtype.is_float():
         column = _coarsened(column.cast(pl.Float64))
-    examples, places = _distinct(column.hash().to_numpy())
-    values = _with_lists_parsed(column.gather(examples))
+    cells, places = _distinct(column)
+    values = _with_lists_parsed(cells)
     if values.dtype != pl.List:
         return np.array([token_of(name, value) for value in values], np.uint32)[:, None], places
     longest = min(max(values.list.len().fill_null(0).to_numpy().max(), 1), MOST_LISTED)
@@ -78,23 +78,32 @@ def _coarsened(column: pl.Series) -> pl.Series:
     return column.zip_with(column == column.floor(), middle).fill_nan(None)
 
 
+def _distinct(column: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
+    """A column's distinct cells, and each row's place among them. Polars takes five times as long."""
+    hashes, places, slots = column.hash().to_numpy(), np.empty(len(column), np.uint32), 1 << 12
+    while (examples := _first_rows(hashes, places, slots)) is None:
+        slots *= 8
+    return column.gather(examples), places
+
+
 @kernel
-def _distinct(hashes: NDArray[np.uint64]) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:
-    """The first row of each distinct hash, and each row's place among those. Sorting is ten times as slow."""
-    examples, places, count = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.uint32), 0
-    slots = np.zeros(1 << int(np.log2(len(hashes) + 1) + 1.5), np.uint32)  # Places, counting from 1.
-    keys, mask = np.empty(len(hashes) + 1, np.uint64), Index(len(slots) - 1)
+def _first_rows(hashes: NDArray[np.uint64], places: NDArray[np.uint32], slots: int) -> NDArray[np.int64] | None:
+    """By a hash table with linear probing. None if it has too few slots."""
+    keys, place_at = np.empty(slots, np.uint64), np.full(slots, -1, np.int32)
+    rows, count, mask = np.empty(slots // 4, np.int64), 0, Index(slots - 1)
     for row in range(Index(len(hashes))):
         slot = hashes[row] & mask
-        while slots[slot] and keys[slots[slot]] != hashes[row]:
+        while place_at[slot] >= 0 and keys[slot] != hashes[row]:
             slot = (slot + Index(1)) & mask
-        if not slots[slot]:
-            examples[count] = row
+        if place_at[slot] < 0:
+            if count == len(rows):
+                return None
+            keys[slot] = hashes[row]
+            place_at[slot] = count
+            rows[count] = row
             count += 1
-            slots[slot] = count
-            keys[count] = hashes[row]
-        places[row] = slots[slot] - 1
-    return examples[:count], places
+        places[row] = place_at[slot]
+    return rows[:count]
 
 
 @kernel

@@ -4,11 +4,12 @@ import math
 import re
 import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from copy import copy as shallow_copy
 from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
-from operator import getitem
+from operator import call
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -86,7 +87,7 @@ class _Field(dict[Any, bytes]):
 
     def __missing__(self, value: Any) -> bytes:
         if isinstance(value, tuple | frozenset):
-            return _Lists(self)[value]
+            return self.of_items(value)
         token = token_of(self.name, value)
         packed = _TOKEN.pack(token) if token else b""
         if not (isinstance(value, str) and len(value) > LONGEST_TEXT):
@@ -94,17 +95,9 @@ class _Field(dict[Any, bytes]):
             self[value] = packed
         return packed
 
-
-class _Lists:
-    """Stands in for a field that has held a list, which cannot be a key."""
-
-    def __init__(self, field: _Field) -> None:
-        self._token_of = field.__getitem__
-
-    def __getitem__(self, items: Any) -> bytes:
-        if type(items) is not list:
-            items = _as_list(items)
-        return b"".join(sorted(set(map(self._token_of, items[:MOST_LISTED]))))
+    def of_items(self, items: Any) -> bytes:
+        items = items if type(items) is list else _as_list(items)
+        return b"".join(sorted(set(map(self.__getitem__, items[:MOST_LISTED]))))
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -114,30 +107,34 @@ def _as_list(value: Any) -> list[Any]:
 
 
 class _Recent:
-    """For each set of names lately met, what turns each one's value into tokens."""
+    """For each set of names lately met, the functions that turn their values into tokens."""
 
     def __init__(self) -> None:
-        self.readers: dict[tuple[str, ...], list[Any]] = {}
+        self.readers: dict[tuple[str, ...], list[Callable[[Any], bytes]]] = {}
+        self.listed: frozenset[str] = frozenset()  # The names that have held lists.
         self._fields: dict[str, _Field] = {}
         self._size = 0
 
     def count(self, entries: int) -> None:
         self._size += entries
         if self._size > MOST_REMEMBERED:
-            self.readers, self._fields, self._size = {}, {}, 0
+            self.readers = {}  # So the next features are met anew.
 
-    def meet(self, features: Any) -> list[Any]:
+    def meet(self, features: Any) -> list[Callable[[Any], bytes]]:
         """The readers for features of a new shape, once they are found to be sound."""
         if not isinstance(features, Mapping) or not all(isinstance(name, str) for name in features):
             raise InputError(f"features must map names to text, numbers or lists, not {features!r:.60}")
+        if self._size > MOST_REMEMBERED:
+            self.listed, self._fields, self._size = frozenset(), {}, 0
         self.count(len(features))
-        readers: list[Any] = []
+        readers: list[Callable[[Any], bytes]] = []
         for name, value in features.items():
-            field = self._fields.setdefault(name, _Field(name))
-            is_list = isinstance(value, list | set | np.ndarray)
             for item in _as_list(value)[:MOST_LISTED]:
                 text_of(name, item)
-            readers.append(_Lists(field) if is_list else field)
+            field = self._fields.setdefault(name, _Field(name))
+            if isinstance(value, list | set | np.ndarray):
+                self.listed |= {name}
+            readers.append(field.of_items if name in self.listed else field.__getitem__)
         self.readers[tuple(features)] = readers
         return readers
 
@@ -148,11 +145,20 @@ _RECENT = _Recent()
 def packed_tokens(features: Mapping[str, Any]) -> bytes:
     """The bytes of a `Features` record, as far as it is filled. Usual values take no step in Python."""
     try:
-        tokens = b"".join(map(getitem, _RECENT.readers[tuple(features)], features.values()))
+        tokens = b"".join(map(call, _RECENT.readers[tuple(features)], features.values()))
     except (KeyError, TypeError, AttributeError):
-        tokens = b"".join(map(getitem, _RECENT.meet(features), features.values()))
+        tokens = b"".join(map(call, _RECENT.meet(features), features.values()))
     try:
         return _COUNTS[len(tokens)] + tokens
     except KeyError:
         count = len(tokens) // _TOKEN.size
         raise InputError(f"a request may have {MOST_TOKENS} features and list items, not {count}") from None
+
+
+def copy_of_packed(features: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of features that were just packed, which shares no list with them. `deepcopy` is far slower."""
+    copy = {**features}
+    for name in _RECENT.listed:
+        if name in copy:
+            copy[name] = list(items) if type(items := copy[name]) is list else shallow_copy(items)
+    return copy
