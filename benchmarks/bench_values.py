@@ -1,17 +1,11 @@
 """Values learned from features, beside Vowpal Wabbit."""
 
-import tempfile
-import time
 from itertools import product
-from pathlib import Path
 
 import numpy as np
-import polars as pl
-import vowpalwabbit
 
 from benchmarks import clicks, learned
 from benchmarks.figures import Figure
-from bidwell import backtest
 from bidwell.markets.featured import featured_auctions
 
 
@@ -19,8 +13,8 @@ def figures():
     yield from _featured()
     yield from _beside_vowpal()
     yield from _late_conversions()
+    yield from _leaning_on_clicks()
     yield from _real_clicks()
-    yield from _from_files()
 
 
 def _featured():
@@ -67,6 +61,16 @@ def _late_conversions():
     yield Figure("Traffic that never converts: budget spent", 100 * run.spend / budget, "%", at_most=15)
 
 
+def _leaning_on_clicks():
+    for name, likeness in ("follow conversions", 1.0), ("half follow them", 0.5), ("are no guide", 0.0):
+        with_clicks, without = np.mean(
+            [learned.rare_conversions(seed, likeness) for seed in range(3)], axis=0
+        )
+        yield Figure(
+            f"Rare conversions: gain from clicks that {name}", 100 * (with_clicks / without - 1), "%"
+        )
+
+
 def _real_clicks():
     for name, tags in product(("june", "june_priced"), (False, True)):
         features, click, weight = clicks.real_clicks(name, tags)
@@ -82,24 +86,3 @@ def _real_clicks():
         yield Figure(
             "  rate from dictionaries over Vowpal Wabbit's", rate / max(r for _, r in rivals), "×", 3
         )
-
-
-def _from_files(copies=20):
-    features, click, _ = clicks.real_clicks("june", False)
-    rng, rows = np.random.default_rng(0), copies * len(click)
-    log = pl.concat([pl.DataFrame(features).with_columns(click=click)] * copies)
-    log = log.with_columns(price=rng.lognormal(0, 0.7, rows))
-    lines = (
-        f"{1 if y else -1} | {clicks.vowpal_text(row)}\n" for row, y in zip(features, click, strict=True)
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        log.write_parquet(Path(folder, "log.parquet"))
-        Path(folder, "log.vw").write_text("".join(lines) * copies)
-        backtest(log.head(1000), budget=10.0)
-        start = time.perf_counter()
-        backtest(Path(folder, "log.parquet"), budget=rows / 8, features=list(features[0]))
-        middle = time.perf_counter()
-        vowpalwabbit.Workspace(f"--quiet --loss_function logistic -d {folder}/log.vw").finish()
-        ratio = (time.perf_counter() - middle) / (middle - start)
-    yield Figure("A backtest from Parquet with 13 features", rows / (middle - start), "/s")
-    yield Figure("  over Vowpal Wabbit's rate on its own file", ratio, "×", 10)

@@ -74,6 +74,24 @@ def late_conversions(seed, converts=True, auction="second", auctions=500_000):
     return only(backtest(log, budget=budget, min_roi=floor, auction=auction)), budget, floor
 
 
+def rare_conversions(seed, likeness):
+    """Expected conversions, with clicks reported and without.
+
+    Clicks are 30 times as common. Their log-odds take the share `likeness` from those of conversions.
+    """
+    drawn, rng = featured_auctions(seed=seed, click_rate=0.0005), np.random.default_rng([seed, 18])
+    other = sum(
+        rng.normal(0, FIELDS[name].click_spread, FIELDS[name].levels)[drawn.features[name]] for name in FIELDS
+    )
+    appeal = drawn.chance**likeness * np.exp((1 - likeness**2) ** 0.5 * other)
+    click = np.maximum(drawn.click, rng.random(len(appeal)) < 0.015 * appeal / appeal.mean())
+    runs = (
+        only(backtest(raw_log(drawn, **columns), budget=drawn.price.sum() / 32, keep_bids=True))
+        for columns in ({"click": click}, {})
+    )
+    return [drawn.chance[run.bids >= drawn.price].sum() for run in runs]
+
+
 def vowpal_share(drawn, budget_share, auction, setting):
     """The same for `dual`, at values that Vowpal Wabbit learns from its wins."""
     market, model = featured_market(drawn, budget_share, auction), vowpal_model(setting)

@@ -15,10 +15,15 @@ def log(tmp_path):
     return "log.csv"
 
 
-def test_demo_answers_the_four_questions(command):
-    lines = command("demo").stdout.splitlines()
+def test_demo_shows_given_and_learned_values_in_each_form(command, tmp_path):
+    lines = command("demo", "--report", "demo.html").stdout.splitlines()
+    assert lines[0].startswith("frontier, Bidwell's default, earned")
     assert any("Of best" in line and "Limits" in line and "Held back by" in line for line in lines)
-    assert next(line for line in lines if "%" in line).split()[0] == "frontier"
+    assert any("Clicks" in line and "CPC" in line for line in lines)
+    html = (tmp_path / "demo.html").read_text()
+    assert all(words in html for words in ("Of best", "one value for all", "The features that mattered"))
+    learned = json.loads(command("demo", "--json").stdout)["learned_values"]
+    assert learned["strategies"][0]["realised"] > 1.1 * learned["one_value"]["realised"]
 
 
 def test_json_is_all_that_is_printed_even_with_a_chatty_strategy(command, log, tmp_path):
@@ -66,10 +71,8 @@ def test_the_report_draws_offline_and_keeps_names_as_text(command, log, tmp_path
     assert HOSTILE_NAME in done.stdout
     page.goto((tmp_path / "report.html").as_uri())
     page.wait_for_function("document.querySelectorAll('.chart .scatterlayer').length == 5")
-    assert (
-        page.locator("figure").first.locator(".scatterlayer .trace").count() == 5
-    )  # Four strategies and the pace.
-    assert page.locator("h2").inner_text() == f"Campaign {HOSTILE_NAME}"
+    assert page.locator("figure").first.locator(".scatterlayer .trace").count() == 4
+    assert page.locator("h2").last.inner_text() == f"Campaign {HOSTILE_NAME}"
     assert page.locator("img").count() == 0
     assert [url for url in page.requested if not url.startswith(("file:", "data:"))] == []
 
@@ -99,7 +102,9 @@ def test_the_report_follows_days_and_outcomes(command, week, tmp_path, page):
         assert words in done.stdout
     page.goto((tmp_path / "report.html").as_uri())
     page.wait_for_function("document.querySelectorAll('.chart .scatterlayer').length == 6")
-    pace, by_budget = (page.locator(".chart").nth(i).evaluate("chart => chart.data") for i in (0, 4))
-    assert (pace[-1]["x"][0][:13], pace[-1]["y"][-1]) == ("2027-01-01 09", pytest.approx(7 * 8, abs=0.01))
+    pace, by_budget = (page.locator(".chart").nth(i).evaluate("chart => chart.data") for i in (1, 4))
+    assert (pace[0]["x"][0][:13], pace[0]["y"][0]) == ("2027-01-01 09", 0)
+    spend = float(next(line for line in done.stdout.splitlines() if line.startswith(" frontier")).split()[3])
+    assert spend - pace[0]["y"][-1] == pytest.approx(7 * 8, abs=0.02)
     curve, yours = by_budget
     assert curve["y"][curve["x"].index(8)] == pytest.approx(yours["y"][0])

@@ -25,12 +25,14 @@ from bidwell.oracles.values.model import look_up, relative_size
 
 NOT_GIVEN = -1.0  # In place of a value.
 OPTIMISM = 0.5  # Standard errors added to the log of a score, so that what is little known gets tried.
+OPTIMISM_MEMORY = 1000  # Requests.
 LARGEST_LOG_FACTOR = 6.0
 LEVEL_MEMORY = 500.0  # Outcomes.
 CROWDED = 0.75  # Once this share of the room for waiting is taken, the clock ticks early.
 # Until outcomes tell, wins are taken to return this many times what the floor asks of their cost.
 OPENING_RETURN, OPENING_OUTCOMES = 2.0, 60.0
-STAKED_SHARE, MOST_STAKED_PERIODS = 0.1, 3.0  # Of the budget, a floor lets it spend this on that belief.
+STAKED_SHARE, MOST_STAKED_PERIODS = 0.1, 3.0  # Of the budget, a floor lets it spend this on that belief,
+TRICKLE = 0.04  # and this much more as time goes by, in case tracking was broken and has been mended.
 
 
 class Valuer(Record):
@@ -41,7 +43,13 @@ class Valuer(Record):
     peers_convert: bool  # Whether another bidder for the campaign has told of an outcome.
     scores_won: float
     scores_waiting: float
+    guessed_credit: float  # That of the wins before any outcome, until it is restated.
+    appraised: int
+    usual_optimism: float
+    sure_score: float  # That of a win which is certain of an outcome.
     # Fading sums over what has been learned from:
+    wins: float
+    outcomes: float
     scores: float
     outcome_value: float
     learner: ValueLearner
@@ -56,13 +64,19 @@ def appraise(valuer: Valuer, flight: FlightState, given: float) -> tuple[float, 
     base = valuer.unit if given == NOT_GIVEN else given
     if valuer.unit and given != NOT_GIVEN:
         base /= account.forecast.calibration
-    if not (model.outcome.events or model.click.events):
+    if valuer.blind:
         return base, base
     look_up(model, account.features.tokens[: account.features.count])
     s, v = log_odds(valuer.learner)
-    optimism = OPTIMISM * math.sqrt(v) if given == NOT_GIVEN else 0.0
-    factor = math.exp(min(max(s + optimism, -LARGEST_LOG_FACTOR), LARGEST_LOG_FACTOR))
-    return base, base * factor * relative_size(model)
+    optimism = OPTIMISM * math.sqrt(v) if valuer.unit else 0.0
+    # Less its mean, or all scores would fall as the model grows sure, and the calibration would lag.
+    valuer.appraised += 1
+    valuer.usual_optimism += (optimism - valuer.usual_optimism) / min(valuer.appraised, OPTIMISM_MEMORY)
+    s += optimism - valuer.usual_optimism
+    factor = math.exp(min(max(s, -LARGEST_LOG_FACTOR), LARGEST_LOG_FACTOR))
+    # A sum of weights overshoots where many telling features meet.
+    score = min(base * factor, max(base, valuer.sure_score or math.inf))
+    return base, score * relative_size(model)
 
 
 @hot_step
@@ -84,7 +98,8 @@ def _stake(flight: FlightState) -> float:
     period = flight.period
     periods = max((flight.end - flight.start) / (period.end - period.start), 1.0)
     budget = flight.account.terms.budget - period.earlier_spend
-    return budget * min(STAKED_SHARE * periods, MOST_STAKED_PERIODS)
+    elapsed = (flight.clock.time - flight.start) / (flight.end - flight.start)
+    return budget * (min(STAKED_SHARE * periods, MOST_STAKED_PERIODS) + TRICKLE * periods * elapsed)
 
 
 @hot_step
@@ -100,6 +115,7 @@ def note_win(
     if valuer.hears_clicks:
         note(valuer, flight, time, base, 0.0, 0.0, True)
     if valuer.unit and not valuer.outcome_value:  # The opening guess follows the prices paid.
+        valuer.guessed_credit += value
         set_level(valuer, flight)
 
 
@@ -179,16 +195,23 @@ def learn_what_is_due(valuer: Valuer, flight: FlightState, now: float, everythin
 @step
 def learn_lessons(valuer: Valuer, lessons: Lessons, chosen: NDArray[np.int64]) -> None:
     """Learn both the level of values and the features' factors."""
-    outcomes = scores = outcome_value = 0.0
+    wins = outcomes = scores = outcome_value = 0.0
     for i in chosen:
         lesson = lessons.entries[i]
         if not lesson.of_clicks:
+            wins += lesson.weight * (lesson.size == 0)
             outcomes += lesson.weight * (lesson.size > 0)
             scores += lesson.weight * lesson.score
             outcome_value += lesson.weight * lesson.size
     keep = math.exp(-outcomes / LEVEL_MEMORY)
+    valuer.wins = keep * valuer.wins + wins
+    valuer.outcomes = keep * valuer.outcomes + outcomes
     valuer.scores = keep * valuer.scores + scores
     valuer.outcome_value = keep * valuer.outcome_value + outcome_value
+    if (
+        valuer.wins and valuer.outcomes
+    ):  # Where a win often has several outcomes, twice their mean is allowed.
+        valuer.sure_score = valuer.scores * max(1 / valuer.outcomes, 2 / valuer.wins)
     study(valuer.learner, lessons, chosen, valuer.unit > 0)  # A given value may allow for size already.
 
 
@@ -206,17 +229,32 @@ def set_level(valuer: Valuer, flight: FlightState) -> None:
     account, conversions, books = flight.account, flight.conversions, flight.account.books
     level = measured = valuer.outcome_value / valuer.scores if valuer.scores else 0.0
     # Before the first win nothing is known of prices, and any up to a hundredth of the budget may be tried.
-    cost = books.spend + account.terms.budget / 100 / (1 + books.wins) ** 2
+    cost = books.spend + min(account.terms.budget / 100, account.terms.max_bid) / (1 + books.wins) ** 2
     opening = OPENING_RETURN * (account.terms.hurdle or 1.0) * cost / (valuer.scores_won + valuer.unit)
     if not measured:
         level = opening
     elif account.terms.hurdle and _has_converted(valuer, flight):  # An unlucky start must not end the flight.
-        believed = min(OPENING_OUTCOMES * conversion_size(conversions), account.terms.hurdle * _stake(flight))
+        size = conversion_size(conversions) if conversions.count else valuer.outcome_value / valuer.outcomes
+        believed = min(OPENING_OUTCOMES * size, account.terms.hurdle * _stake(flight))
         level = max((valuer.outcome_value + believed) / (valuer.scores + believed / opening), measured)
     account.forecast.calibration = max(level, 1e-100)
+    if measured and valuer.guessed_credit:
+        if not account.terms.hurdle:
+            _restate(flight, valuer.guessed_credit, measured * valuer.scores_won)
+        valuer.guessed_credit = 0.0
     if flight.learns_outcomes:
         expected = measured * valuer.scores_waiting
         projected = conversions.realised + expected
         error = unreported_error(conversions, expected + CLOSING_SHARE * projected) if projected else 0.0
         credited_value = books.credited + account.terms.surplus * books.spend
         account.forecast.credit_in_doubt = credited_value - projected + MARGIN_DEVIATIONS * error
+
+
+@hot_step
+def _restate(flight: FlightState, guessed: float, measured: float) -> None:
+    """With no floor to go by, a guess may be out by any factor. No promise rests on it, so it is replaced."""
+    flight.account.books.credited += measured - guessed
+    flight.account.books.reward += measured - guessed
+    flight.clock.value_won += measured - guessed
+    for cohort in range(len(flight.conversions.predicted)):
+        flight.conversions.predicted[cohort] *= measured / guessed

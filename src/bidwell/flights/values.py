@@ -90,6 +90,7 @@ def _study(
     for i in range(len(given)):
         load_features(flight.account, columns, i)
         scores[i] = appraise(valuer, flight, given[i])[1]
+    valuer.appraised = 0  # Its requests may have other features than the history had.
     return scores
 
 

@@ -87,7 +87,9 @@ def _distinct(column: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
 
 
 @kernel
-def _first_rows(hashes: NDArray[np.uint64], places: NDArray[np.uint32], slots: int) -> NDArray[np.int64] | None:
+def _first_rows(
+    hashes: NDArray[np.uint64], places: NDArray[np.uint32], slots: int
+) -> NDArray[np.int64] | None:
     """By a hash table with linear probing. None if it has too few slots."""
     keys, place_at = np.empty(slots, np.uint64), np.full(slots, -1, np.int32)
     rows, count, mask = np.empty(slots // 4, np.int64), 0, Index(slots - 1)

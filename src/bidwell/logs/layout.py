@@ -82,6 +82,7 @@ class Layout:
         return Reading(
             used=used,
             per_thousand=tuple(role for role, header in used.items() if self.per_thousand(role, header)),
+            value_per_click=self.value_per_click,
             features=tuple(filter(None, features)),
             unused=tuple(header for header in table.headers if header not in [*used.values(), *features]),
         )

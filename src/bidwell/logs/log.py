@@ -38,6 +38,7 @@ class Reading:
 
     used: dict[str, str]  # The header for each role.
     per_thousand: tuple[str, ...]  # Roles.
+    value_per_click: float = 1.0
     features: tuple[str, ...] = ()  # Headers.
     unused: tuple[str, ...]
     # For the tokens of common values: the feature, and the value as text.

@@ -4,6 +4,7 @@ import dataclasses
 import re
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from bidwell.logs.features import read_features
@@ -15,6 +16,7 @@ from bidwell.problem.features import MOST_TOKENS, VALUE_MASK
 
 EXAMINED_ROWS = 100_000
 LEAST_EVIDENCE = 10  # Outcomes.
+TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 RESULTS = ("price", "outcome", "outcome_delay", "click", "bid", "won", "paid", "min_to_win")
 # Words in the names of what is known only once the auction is over, and of ids.
 _NOT_FEATURES = re.compile(
@@ -23,6 +25,16 @@ _NOT_FEATURES = re.compile(
     r"|^(ad|is)?(won|win(?!dow))|winning|cost|spend|paid|clearing|charge|^(?!.*(slot|floor|reserve)).*price"
     r"|^(ip|ipaddress|ifa|idfa|uuid|cookie)$|(ipinyou|user|cookie|device|bid|request|auction|impression)id$"
 )
+
+
+def with_truths_as_numbers(table: Table, roles: dict[str, str]) -> Table:
+    """A click or an outcome may be written as true or false."""
+    frame = table.frame
+    for header in filter(None, map(roles.get, ("outcome", "click"))):
+        if frame[header].dtype == pl.String:
+            words = frame[header].str.strip_chars().str.to_lowercase()
+            frame = frame.with_columns(words.replace_strict(TRUTHS, default=frame[header]))
+    return dataclasses.replace(table, frame=frame)
 
 
 def with_features_settled(layout: Layout, table: Table) -> Layout:

@@ -18,7 +18,7 @@ from bidwell.logs.layout import AMOUNTS, CONVERSIONS, NAMES, RAW_BIDS, SLOT_PRIC
 from bidwell.logs.layout import Layout as Layout
 from bidwell.logs.log import Log, Reading, join
 from bidwell.logs.order import in_order
-from bidwell.logs.raw import with_features_settled
+from bidwell.logs.raw import with_features_settled, with_truths_as_numbers
 from bidwell.logs.tables.numbers import UnclearNumberError
 from bidwell.logs.tables.table import SUFFIXES, Table, read_tables, table_of
 from bidwell.logs.tables.times import UnclearDateError
@@ -99,7 +99,8 @@ def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, i
         tables = partial(_tables, source, layout, name)
         witnesses = cache(partial(_witnesses, tables))
         for table in tables():
-            roles = set(layout.find(table))
+            headers = layout.find(table)
+            table, roles = with_truths_as_numbers(table, headers), set(headers)
             if not rows and table.frame.height:
                 layout = with_features_settled(layout, table)
                 labels = common_values(table, layout.find_features(table)) if "outcome" in roles else {}

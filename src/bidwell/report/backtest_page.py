@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -14,22 +15,38 @@ from bidwell.evaluation.yardsticks.periods import reward_under
 from bidwell.jit.kernels import Floats
 from bidwell.problem.errors import LARGEST_AMOUNT
 from bidwell.problem.periods import find_zone
-from bidwell.report.backtest_table import grids, largest_campaigns, with_logged
-from bidwell.report.backtest_words import per_period, remarks, setting
+from bidwell.report.backtest_answer import answer, leading
+from bidwell.report.backtest_learned import calibration_charts, learned_grids
+from bidwell.report.backtest_table import grids, largest_campaigns, learned_by, with_logged
+from bidwell.report.backtest_words import cautions, explanations, per_period, remarks, setting
 from bidwell.report.page import GUIDE, Chart, Section, colour, line, write_page
 
+TITLE = "Bidwell backtest"
 LISTED_CAMPAIGNS, CHARTED_CAMPAIGNS = 1000, 12
 MOST_LINES = 120  # Over all campaigns, for each kind of chart. With the above, this bounds the page's size.
 WHAT_IF_POINTS = 40
 
 
 def write_backtest_page(result: Backtest, source: str, path: str | os.PathLike[str]) -> None:
-    paragraphs = [setting(result, source), *remarks(result, LISTED_CAMPAIGNS)]
-    sections = [Section("", paragraphs, grids(result, LISTED_CAMPAIGNS), _charts(result))]
+    write_page(TITLE, backtest_sections(result, source), path)
+
+
+def backtest_sections(result: Backtest, source: str, heading: str = "") -> list[Section]:
+    strategies, *others = grids(result, LISTED_CAMPAIGNS)
+    opening = [setting(result, source), *cautions(result)]
+    sections = [Section(heading, opening, [strategies], _charts(result), answer(result))]
+    if (learned := learned_by(result)) and (tables := learned_grids(learned)):
+        sections.append(
+            Section(f"What {leading(result).name} learned", (), tables, calibration_charts(learned))
+        )
+    if (explained := explanations(result, LISTED_CAMPAIGNS)) or others:
+        sections.append(Section("Behind the figures", explained, others))
     charted = min(CHARTED_CAMPAIGNS, MOST_LINES // (len(result.strategies) + 1))
     for name, part in largest_campaigns(result, charted):
-        sections.append(Section(f"Campaign {name}", remarks(part, 0), grids(part, 0), _charts(part)))
-    write_page("Bidwell backtest", sections, path)
+        tables = grids(replace(part, reading=result.reading), 0)
+        tables += learned_grids(learned) if (learned := learned_by(part)) else []
+        sections.append(Section(f"Campaign {name}", remarks(part, 0), tables, _charts(part)))
+    return sections
 
 
 def _charts(result: Backtest) -> list[Chart]:
@@ -43,15 +60,13 @@ def _running_charts(result: Backtest, timeline: Timeline) -> list[Chart]:
     scale = result.bias.calibration if result.bias and is_calibrated(result) else 1.0
     x_title, x, axis = _x_axis(result, timeline)
 
+    traces = {each.name: each.trace for each in with_logged(result) if each.trace}
+
     def chart(
         title: str, y_title: str, measure: Callable[[Trace], Floats], guide: str, y: Any, caption: str = ""
     ) -> Chart:
-        lines = [
-            line(each.name, [], measure(each.trace), colour(i))
-            for i, each in enumerate(with_logged(result))
-            if each.trace
-        ]
-        if np.any(y):
+        lines = [line(name, [], measure(trace), colour(i)) for i, (name, trace) in enumerate(traces.items())]
+        if guide:
             lines.append(line(guide, [], np.broadcast_to(y, points), dash="dash"))
         return Chart(title, x_title, y_title, [each | {"x": x} for each in lines], caption, {"xaxis": axis})
 
@@ -68,15 +83,29 @@ def _running_charts(result: Backtest, timeline: Timeline) -> list[Chart]:
     credit = "At the values credited when it bid." if result.roi_on == "realised" else ""
     best = "best fixed bids" if result.clairvoyant else "best possible"
     calibrated = f"At values × {scale:.3g}, as the outcomes show." if scale != 1 else ""
-    gain = "Outcomes reported" if result.one_value else "Reward against the optimum"
+    gain, floor = "Outcomes reported" if result.one_value else "Reward", "floor" if terms.min_roi else ""
+    if len(traces) > 1:  # Running totals would lie on top of each other.
+        name = leading(result).name if result.strategies else next(iter(traces))
+        usual, above = reward(traces[name]), f"Each running total, less that of {name}. {calibrated}"
+        earned = chart(
+            f"{gain} ahead of {name}", "Difference", lambda each: reward(each) - usual, "", 0, above
+        )
+    else:
+        earned = chart(f"{gain} so far", "Reward", reward, best, yardstick_of(result).reward, calibrated)
     charts = [
-        chart("Spend against pace", "Spend", lambda trace: trace.spend, "even pace", timeline.pace, pace),
-        chart("Running ROI against the floor", "ROI", credited, "floor", terms.min_roi, credit),
-        chart(gain, "Reward", reward, best, yardstick_of(result).reward, calibrated),
+        earned,
+        chart(
+            "Spend ahead of an even pace", "Difference", lambda each: each.spend - timeline.pace, "", 0, pace
+        ),
+        chart(
+            "Running ROI" + " against the floor" * bool(floor), "ROI", credited, floor, terms.min_roi, credit
+        ),
     ]
+    if result.one_value and not floor:  # What it credited itself then matters to no one.
+        charts.pop()
     if any(each.outcomes for each in result.strategies.values()):
         late = "From the conversions reported by then, so it reads low while some are still to come."
-        charts.append(chart("Realised ROI so far", "ROI", reported, "floor", terms.min_roi, late))
+        charts.append(chart("Realised ROI so far", "ROI", reported, floor, terms.min_roi, late))
     return charts
 
 

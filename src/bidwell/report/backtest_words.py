@@ -1,7 +1,8 @@
 """A backtest in words: what was asked, and what to know before trusting its tables."""
 
 from bidwell.evaluation.backtesting.results import Backtest, Prices, StrategyResult
-from bidwell.evaluation.backtesting.verdict import is_calibrated
+from bidwell.evaluation.backtesting.verdict import is_calibrated, judge
+from bidwell.logs.layout import CONVERSIONS
 from bidwell.logs.log import Reading
 from bidwell.logs.tables.table import plain
 from bidwell.problem.terms import Terms
@@ -45,7 +46,28 @@ def setting(result: Backtest, source: str) -> str:
 
 
 def remarks(result: Backtest, most_campaigns: int) -> list[str]:
+    return [*cautions(result), *explanations(result, most_campaigns)]
+
+
+def cautions(result: Backtest) -> list[str]:
+    """What may make the figures mislead."""
     lines = [note[:LONGEST_NOTE] for note in result.notes[:MOST_NOTES]]
+    if not result.one_value:
+        return lines
+    if result.prices and result.prices.wins_only:
+        lines.append("The log holds only auctions that were won, so each result is a choice among those.")
+    unused = {plain(header): header for header in result.reading.unused} if result.reading else {}
+    if "weight" in unused:
+        lines.append(f"Each row counted as one auction, whatever its {unused['weight']}.")
+    if conversions := [header for name, header in unused.items() if name in map(plain, CONVERSIONS)]:
+        lines.append(
+            f"To bid for conversions, with clicks as a guide, add --column outcome={conversions[0]}."
+        )
+    return lines
+
+
+def explanations(result: Backtest, most_campaigns: int) -> list[str]:
+    lines = []
     if result.one_value:
         lines += _on_learned_values(result)
     elif result.prices and result.as_logged:
@@ -80,9 +102,10 @@ def remarks(result: Backtest, most_campaigns: int) -> list[str]:
 def _on_learned_values(result: Backtest) -> list[str]:
     lines = [
         "The log has no values, so each strategy learned them from the outcomes of its own wins, and there "
-        f"is no optimum. One value for all is {next(iter(result.strategies))} without learning by feature. "
-        "If the log holds only auctions that were won, each result is a choice among those."
+        f"is no optimum. One value for all is {next(iter(result.strategies))} without learning by feature."
     ]
+    if not result.prices:
+        lines.append("If the log holds only auctions that were won, each result is a choice among those.")
     if result.prices and result.prices.known < result.auctions:
         lines.append(
             f"The log gives {percent(result.prices.known / result.auctions)} of the prices. The rest are "
@@ -132,7 +155,7 @@ def _on_logged_bids(result: Backtest, prices: Prices, logged: StrategyResult) ->
 
 
 def _verdict(result: Backtest, logged: StrategyResult) -> str:
-    best = max(result.strategies.values(), key=lambda each: each.reward)
+    best = max(result.strategies.values(), key=lambda each: (judge(result, each).limits_kept, each.reward))
     low, high = best.reward_range or (best.reward, best.reward)
     ahead = best.reward > logged.reward
     if (best.spend > (1 + ALIKE) * logged.spend) if ahead else logged.overspend > ALIKE * logged.spend:

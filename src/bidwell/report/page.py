@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bidwell.problem.files import write_atomically
-from bidwell.report.text import Grid
+from bidwell.report.text import Answer, Grid
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8C6D1F", "#332288")
 GUIDE = "#555555"
+LONGEST_NAME = 40  # In a legend.
 _TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("bidwell.report", "."), autoescape=True)
 
 
@@ -35,10 +36,14 @@ class Chart:
         layout: dict[str, Any] = {
             "margin": {"l": 60, "r": 15, "t": 10, "b": 45},
             "font": {"family": "system-ui, sans-serif"},
-            "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"},
+            "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0, "xref": "container"},
+            "hovermode": "x unified",
+            "hoverlabel": {"namelength": LONGEST_NAME},
+            "dragmode": False,  # So that a swipe scrolls the page.
         } | self.layout
         for axis, title in (("xaxis", self.x_title), ("yaxis", self.y_title)):
             layout[axis] = {"title": {"text": html.escape(title)}, "automargin": True} | layout.get(axis, {})
+        layout["yaxis"].setdefault("hoverformat", layout["yaxis"].get("tickformat", ",.4~r"))
         return {"data": list(self.traces), "layout": layout}
 
 
@@ -48,12 +53,16 @@ class Section:
     paragraphs: Sequence[str] = ()
     grids: Sequence[Grid] = ()
     charts: Sequence[Chart] = ()
+    answer: Answer | None = None  # It stands first.
 
 
 def line(name: str, x: ArrayLike, y: ArrayLike, colour: str = GUIDE, dash: str = "solid") -> dict[str, Any]:
     """A Plotly trace. Plotly reads tags in names, so the name is escaped."""
+    half = LONGEST_NAME // 2
     return {
-        "name": html.escape(name, quote=False),
+        "name": html.escape(
+            name if len(name) <= LONGEST_NAME else f"{name[:half]}…{name[-half:]}", quote=False
+        ),
         "x": _numbers(x),
         "y": _numbers(y),
         "mode": "lines",

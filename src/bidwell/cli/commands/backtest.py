@@ -5,13 +5,16 @@ import sys
 from collections import defaultdict
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from bidwell.cli import log_options as shared
 from bidwell.cli.common import AsJson, MaxCpa, MinRoi, Report, check_output, pairs, print_json, progress_bar
 from bidwell.problem.errors import InputError
+
+if TYPE_CHECKING:
+    from bidwell.evaluation.backtesting.results import Backtest
 
 SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 MOST_THREADS = 4  # Each holds a piece of the log.
@@ -118,22 +121,27 @@ def demo(report: Report = None, as_json: AsJson = False) -> None:
     """Run backtests on simulated markets, with no files needed."""
     from bidwell.markets.featured import featured_auctions
     from bidwell.markets.simulated import display_market
+    from bidwell.report.backtest_table import print_backtest
 
     check_output(report)
-    _run(
-        display_market(),
-        "a simulated display market",
-        report,
-        as_json,
-        budget=150.0,
-        min_roi=4.0,
-        strategies=shared.USUAL_STRATEGIES,
-    )
-    if not as_json:
-        drawn = featured_auctions(400_000)
+    drawn = featured_auctions(400_000)
+    raw = drawn.features | {"price": drawn.price, "click": drawn.click}
+    sources = ["a simulated display market", "a simulated raw log, with clicks and no values"]
+    given = _replay(display_market(), budget=150.0, min_roi=4.0, strategies=shared.USUAL_STRATEGIES)
+    learned = _replay(raw, budget=150.0)
+    if as_json:
+        print_json(given.to_dict() | {"learned_values": learned.to_dict()})
+    else:
+        print_backtest(given, sources[0])
         print()
-        raw = drawn.features | {"price": drawn.price, "click": drawn.click}
-        _run(raw, "a simulated raw log, with clicks and no values", None, False, budget=150.0)
+        print_backtest(learned, sources[1])
+    if report:
+        from bidwell.report.backtest_page import TITLE, backtest_sections
+        from bidwell.report.page import write_page
+
+        sections = backtest_sections(learned, sources[1], "With values learned from clicks")
+        write_page(TITLE, sections + backtest_sections(given, sources[0], "With values given"), report)
+        print(f"Wrote {report}", file=sys.stderr)
 
 
 def _time(text: str | None) -> float | str | None:
@@ -161,14 +169,19 @@ def _delays(texts: list[str]) -> dict[float, float]:
     return delays
 
 
-def _run(log: Any, source: str, report: Path | None, as_json: bool, **settings: Any) -> None:
+def _replay(log: Any, **settings: Any) -> "Backtest":
     from bidwell.evaluation.backtesting.backtest import backtest
     from bidwell.evaluation.backtesting.threads import all_cores
-    from bidwell.report.backtest_table import print_backtest
 
     # Whatever a user's strategy prints must not spoil the JSON.
     with redirect_stdout(sys.stderr), progress_bar("Replaying") as progress:
-        result = backtest(log, threads=min(all_cores(), MOST_THREADS), progress=progress, **settings)
+        return backtest(log, threads=min(all_cores(), MOST_THREADS), progress=progress, **settings)
+
+
+def _run(log: Any, source: str, report: Path | None, as_json: bool, **settings: Any) -> None:
+    from bidwell.report.backtest_table import print_backtest
+
+    result = _replay(log, **settings)
     if as_json:
         print_json(result.to_dict())
     else:

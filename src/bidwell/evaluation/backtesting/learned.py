@@ -67,6 +67,8 @@ def tally_win(tally: Floats, credited: float, outcome: float) -> None:
 
 
 def what_was_learned(valuers: Records[Valuer], tally: Floats, log: Log) -> Learned:
+    if valuers[0].learner.model.outcome.events + valuers[0].learner.model.click.events < OUTCOMES_IN_BAND:
+        return Learned((), ())  # Too little to tell.
     labels = log.reading.labels if log.reading else {}
     effects = _effects(valuers, sample(log.features, EXAMINED_ROWS), labels) if labels else []
     return Learned(_bands(tally), tuple(sorted(effects, key=lambda effect: -effect.spread)))

@@ -39,7 +39,8 @@ def arrived_shares(conversions: Conversions, now: float) -> Floats:
 
 @hot_step
 def share_at(shares: Floats, age: float) -> float:
-    """`age` is in the unit of `DELAY_EDGES`."""
+    """`age` is in the unit of `DELAY_EDGES`. What arrives within the first bin may arrive at once."""
+    age = max(age, DELAY_EDGES[1])
     d = 0
     while d < DELAYS - 1 and age >= DELAY_EDGES[d + 1]:
         d += 1

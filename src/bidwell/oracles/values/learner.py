@@ -17,6 +17,7 @@ from bidwell.jit.records import Record
 from bidwell.oracles.values.lessons import Lesson, Lessons, tokens_of
 from bidwell.oracles.values.model import (
     ValueWeights,
+    balance,
     learn_chance,
     learn_size,
     look_up,
@@ -80,6 +81,8 @@ def study(learner: ValueLearner, lessons: Lessons, chosen: NDArray[np.int64], wi
             _learn(learner, lesson, offset)
             if with_sizes and lesson.size and not lesson.of_clicks:
                 learn_size(learner.model, lesson.size, lesson.weight)
+    balance(learner.model, learner.model.outcome)
+    balance(learner.model, learner.model.click)
 
 
 @hot_step

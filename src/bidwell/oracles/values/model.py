@@ -63,6 +63,8 @@ class Head(Record):
     tested_at: float  # how many when it last looked for drift,
     refreshed_at: float  # and how many when it last learned its priors.
     first_prior: float
+    expected: float  # The sum of its predictions,
+    excess: float  # and of events over them, since it was last balanced.
     surprise: Surprise
     priors: Priors
     weights: Annotated[Records[Gaussian], MANY_ROWS]
@@ -158,6 +160,8 @@ def learn_chance(
     pull, shrink = _logistic_step(offset + s, v + offset_variance, p, y, weight)
     _move(model, head, pull, shrink)
     head.events += y * min(weight, 1.0)
+    head.expected += h
+    head.excess += g
     return s, pull, shrink
 
 
@@ -193,6 +197,27 @@ def _move(model: ValueWeights, head: Head, pull: float, shrink: float) -> None:
         weight.variance = min(variance + doubt, LARGEST_VARIANCE)
 
 
+@step
+def balance(model: ValueWeights, head: Head) -> None:
+    """Put an excess of events down to the level, and not to the features.
+
+    Each event raises its weights, and the failures around it bring them back. Events that come later than
+    expected find their failures already learned, at too low a level: so all those are made to weigh more.
+    """
+    if abs(head.excess) < 0.5 + head.expected / 100 or not head.expected:
+        return
+    rise = max(head.excess / head.expected, -0.9)
+    for row in range(1, model.index.used + 1):
+        weight = head.weights[row]
+        if weight.variance:
+            known = max(1 - weight.variance / prior_of(head.priors, model.index.rows[row].token), 0.0)
+            weight.mean -= rise * known
+            weight.trend -= rise * known
+            weight.variance /= 1 + rise * known
+    head.expected *= 1 + rise
+    head.excess = 0.0
+
+
 @hot_step
 def learn_size(model: ValueWeights, size: float, weight: float) -> None:
     """A gamma regression with a log link."""
@@ -219,6 +244,7 @@ def review(model: ValueWeights, head: Head) -> float:
     if keep < 1 or head.events - head.refreshed_at >= spacing:
         keep *= math.exp((head.refreshed_at - head.events) / MEMORY)
         head.refreshed_at = head.events
+        head.expected *= keep
         _refresh(model.index, head, keep)
     return keep
 

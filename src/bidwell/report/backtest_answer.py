@@ -1,0 +1,112 @@
+"""A backtest's opening words: what Bidwell's strategy earned, against what, and whether the limits held."""
+
+import math
+from typing import NamedTuple
+
+from bidwell.evaluation.backtesting.results import Backtest, StrategyResult
+from bidwell.evaluation.backtesting.verdict import judge, yardstick_of
+from bidwell.flights.outcomes import Z_90
+from bidwell.logs.layout import CONVERSIONS, NAMES
+from bidwell.logs.tables.table import plain
+from bidwell.report.text import Answer, amount, percent
+
+DEFAULT = "frontier"
+MOST_NAMED = 4
+
+
+class OutcomeWords(NamedTuple):
+    """What to call the outcomes of a log without values."""
+
+    noun: str
+    cost: str  # The name of the cost of one; empty if they are amounts and not counts.
+    worth: float = 1.0  # Of one.
+
+
+def outcome_words(result: Backtest) -> OutcomeWords:
+    if reading := result.reading:
+        header = plain(reading.used.get("outcome", ""))
+        if header in map(plain, NAMES["click"]):
+            return OutcomeWords("clicks", "CPC", reading.value_per_click)
+        if header in map(plain, CONVERSIONS):
+            return OutcomeWords("conversions", "CPA", reading.value_per_click)
+    seen = [each.outcomes for each in result.strategies.values() if each.outcomes]
+    are_counts = all(each.realised == each.conversions for each in seen)
+    return OutcomeWords("outcomes", "CPA") if are_counts else OutcomeWords("revenue", "")
+
+
+def outcome_total(result: Backtest, row: StrategyResult) -> float:
+    return row.reward + result.terms.surplus * row.spend
+
+
+def leading(result: Backtest) -> StrategyResult:
+    """The strategy that the report is about."""
+    return result.strategies.get(DEFAULT) or next(iter(result.strategies.values()))
+
+
+def answer(result: Backtest) -> Answer | None:
+    if not result.strategies:
+        return None
+    ours = leading(result)
+    name = f"{ours.name}, Bidwell's default," if ours.name == DEFAULT else ours.name
+    earned, against = _by_outcomes(result, ours) if result.one_value else _by_values(result, ours)
+    broken = broken_limits(result, ours)
+    limits = "both limits" if result.terms.min_roi else "its budget"
+    held = f"but broke a limit: {broken}" if broken else f"and kept {limits}"
+    breakers = [
+        each.name for each in result.strategies.values() if each is not ours and broken_limits(result, each)
+    ]
+    if breakers:
+        more = f" and {len(breakers) - MOST_NAMED} more" * (len(breakers) > MOST_NAMED)
+        against.append(f"A limit was broken by {', '.join(breakers[:MOST_NAMED])}{more}.")
+    return Answer(f"{name} {earned}, {held}.", " ".join(against), warns=bool(broken))
+
+
+def broken_limits(result: Backtest, row: StrategyResult) -> str:
+    verdict = judge(result, row)
+    broken = {
+        "over budget by": verdict.overspend,
+        "reward short of floor by": verdict.roi_shortfall,
+        "realised short of floor by": verdict.realised_shortfall,
+    }
+    return ", ".join(f"{what} {amount(size)}" for what, size in broken.items() if size > 0)
+
+
+def _by_values(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
+    reward, best = judge(result, ours).reward, yardstick_of(result).reward
+    earned = f"earned {amount(reward)} for {amount(ours.spend)}"
+    if best > 0 and not (result.prices and result.prices.wins_only):
+        yardstick = "fixed bids in hindsight" if result.clairvoyant else "possible"
+        earned += f", {percent(reward / best)} of the best {yardstick}"
+    rivals = [each for each in result.strategies.values() if each is not ours]
+    if not (sound := [each for each in rivals if not broken_limits(result, each)]):
+        return earned, []
+    rival = max(sound, key=lambda each: judge(result, each).reward)
+    which = ", the best of the others" * (len(rivals) > 1) + " within the limits" * (len(sound) < len(rivals))
+    return earned, [f"That is {_beside(reward, judge(result, rival).reward)} {rival.name}{which}."]
+
+
+def _by_outcomes(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
+    words, total = outcome_words(result), outcome_total(result, ours)
+    count = total / words.worth
+    earned = f"won {f'{count:,.0f}' if words.cost else amount(total) + ' of'} {words.noun}"
+    earned += f" for {amount(ours.spend)}"
+    if total and ours.spend:
+        cost = f"a {words.cost} of {amount(ours.spend / count)}"
+        earned += f", at {cost if words.cost else f'an ROI of {amount(total / ours.spend)}'}"
+    against = []
+    if plain_result := result.one_value:
+        other = outcome_total(result, plain_result)
+        margin = Z_90 * math.hypot(ours.realised_error or 0.0, plain_result.realised_error or 0.0)
+        doubt = ", which chance could explain" if 0 < abs(total - other) < margin else ""
+        against.append(f"That is {_beside(total, other)} with one value for all{doubt}.")
+    if (logged := result.as_logged) and logged.spend and outcome_total(result, logged):
+        shares = percent(total / outcome_total(result, logged)), percent(ours.spend / logged.spend)
+        against.append(f"It is {shares[0]} of the logged {words.noun}, for {shares[1]} of the logged spend.")
+    return earned, against
+
+
+def _beside(ours: float, theirs: float) -> str:
+    if math.isclose(ours, theirs, rel_tol=5e-4):
+        return "the same as"
+    gap = percent(abs(ours / theirs - 1)) if theirs > 0 else amount(abs(ours - theirs))
+    return f"{gap} {'more' if ours > theirs else 'less'} than"
