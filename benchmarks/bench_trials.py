@@ -36,22 +36,25 @@ def trial(seed, days, daily_auctions, gain=0.0, conversion=0.0):
     return arms
 
 
-def first_verdict(arms):
+def first_verdict(seed, arms):
     """The hour at which a winner is first declared, and who it is."""
+    floor = ORDERS[seed % len(ORDERS)].get("min_roi", 0.0)
     for hour in range(LEAST_HOURS, len(arms[0].reward) + 1):
-        if winner := judge_trial(*(Arm(arm.reward[:hour], arm.spend[:hour]) for arm in arms)).winner:
+        if winner := judge_trial(
+            *(Arm(arm.reward[:hour], arm.spend[:hour]) for arm in arms), min_roi=floor
+        ).winner:
             return hour, winner
     return np.inf, None
 
 
 def figures(runs=1000):
-    false = np.array([first_verdict(trial(seed, 7, 5000))[1] is not None for seed in range(runs)])
+    false = np.array([first_verdict(seed, trial(seed, 7, 5000))[1] is not None for seed in range(runs)])
     yield Figure(f"Equal arms for a week: runs of {runs:,} with a winner", 100 * false.mean(), "%", at_most=5)
     for i, name in enumerate(("a daily budget", "a total", "a floor")):
         yield Figure(f"  of those held by {name}", 100 * false[i :: len(ORDERS)].mean(), "%")
-    for name, conversion in (("credited value", 0.0), ("conversions", 0.25)):
+    for name, conversion in (("credited value", 0.0), ("conversions", 0.03)):
         trials = [trial(seed, 21, 10_000, 0.1, conversion) for seed in range(30)]
-        hours, winners = zip(*map(first_verdict, trials), strict=True)
+        hours, winners = zip(*map(first_verdict, range(30), trials), strict=True)
         median = np.median(hours)
         yield Figure(f"A 10% gain in {name}: median auctions to find it", median / 24 * 10_000)
         if conversion:

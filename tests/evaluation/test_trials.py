@@ -55,6 +55,12 @@ def test_spending_more_for_the_same_reward_shows_in_roi_alone():
     assert -0.55 < result.roi.low < -0.5 < result.roi.high < -0.45
 
 
+def test_a_floor_widens_the_interval_only_where_it_binds():
+    free, loose, tight = (judge_trial(*arms(100), min_roi=floor).reward for floor in (0, 3, 4))
+    assert loose == free
+    assert tight.high - tight.low == pytest.approx(3 * (free.high - free.low))
+
+
 def test_the_wait_is_forecast():
     trials = [arms(1000, gain=-0.1, noise=0.3, seed=seed) for seed in range(15)]
     took = [next(hour for hour in range(24, 1000, 8) if until(hour, both).winner) for both in trials]

@@ -26,6 +26,8 @@ from bidwell.problem.errors import InputError, check_number
 ALPHA = 0.05
 LEAST_HOURS = 24  # Arms may spend at different times of day, so nothing less than a day compares them.
 MIXTURE_HOURS = 10.0  # c². The interval is then at its tightest, for its age, at about four days.
+NEAR = 1.15  # An ROI under this many times the floor is held by it.
+REWARD_PER_SLACK = 2.0  # m / (floor − m), where the last unit of money earns m: two thirds of the floor.
 LONGEST_WAIT_HOURS = 24 * 366
 
 Floats = NDArray[np.float64]
@@ -77,8 +79,8 @@ class TrialResult:
         return dataclasses.asdict(self) | {"summary": self.summary}
 
 
-def judge_trial(control: Arm, challenger: Arm, gain: float = 0.1) -> TrialResult:
-    """Compare the arms as if each had had all the traffic.
+def judge_trial(control: Arm, challenger: Arm, *, min_roi: float = 0.0, gain: float = 0.1) -> TrialResult:
+    """Compare the arms as if each had had all the traffic. `min_roi` is the floor that they keep.
 
     >>> hours = np.arange(48)
     >>> control = Arm(reward=10 + np.sin(hours), spend=np.full(48, 5.0))
@@ -86,7 +88,7 @@ def judge_trial(control: Arm, challenger: Arm, gain: float = 0.1) -> TrialResult
     >>> judge_trial(control, challenger).winner
     'challenger'
     """
-    gain = check_number("gain", gain, above=True)
+    min_roi, gain = check_number("min_roi", min_roi), check_number("gain", gain, above=True)
     reward_a, spend_a = _scaled("control", control)
     reward_b, spend_b = _scaled("challenger", challenger)
     hours = len(reward_a)
@@ -101,7 +103,15 @@ def judge_trial(control: Arm, challenger: Arm, gain: float = 0.1) -> TrialResult
         return TrialResult(hours=hours, gain=gain, hours_needed=needed)
 
     differences = (reward_b - reward_a) / reward_a.mean()
-    reward = _interval(float(differences.mean()), spread := _spread(differences), n)
+    spread = _spread(differences)
+    if (
+        min(reward_a.sum() - NEAR * min_roi * spend_a.sum(), reward_b.sum() - NEAR * min_roi * spend_b.sum())
+        < 0
+    ):
+        # Lucky ROI slack is spent over the days that follow, too thinly to show in neighbouring hours.
+        slack = differences - min_roi * (spend_b - spend_a) / reward_a.mean()
+        spread = max(spread, _spread(differences + REWARD_PER_SLACK * slack))
+    reward = _interval(float(differences.mean()), spread, n)
     roi = None
     if spend_a.any() and spend_b.any():
         roi_a, roi_b = reward_a.sum() / spend_a.sum(), reward_b.sum() / spend_b.sum()
