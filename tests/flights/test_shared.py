@@ -52,6 +52,19 @@ def test_what_a_members_own_limit_leaves_is_spent_by_the_others_all_along():
     assert 1490 < result.spend <= 1500
 
 
+def test_a_shared_limit_that_is_broken_shows_in_the_totals():
+    log = {"campaign": [0, 1], "value": [3.0, 3.0], "price": [2.0, 2.0]}
+    result = backtest(log, shared_budget=3, shared_min_roi=2, strategies=["linear:multiplier=1,guard=off"])
+    assert (result.terms.budget, only(result).overspend, only(result).worst_roi_shortfall) == (3, 1, 2)
+
+
+def test_each_campaign_may_have_its_own_daily_cap():
+    log = three_campaigns(6000) | {"time": np.linspace(0, 2 * DAY, 6000, endpoint=False)}
+    own = {"campaign": [0, 1, 2], "budget": [100] * 3, "daily_budget": [10, None, 30]}
+    spends = [only(each).spend for each in backtest(log, budgets=own).campaigns.values()]
+    assert spends == pytest.approx([20, 100, 60], rel=0.05)
+
+
 def test_bidders_bid_as_their_backtest_does():
     log = three_campaigns(3000) | {"time": np.linspace(0, 2 * DAY, 3000, endpoint=False)}
     flight = {"start": 0, "end": 2 * DAY, "schedule": "4-22"}

@@ -15,6 +15,7 @@ class Limits(NamedTuple):
     budget: float
     min_roi: float | None = None
     max_cpa: float | None = None
+    daily_budget: float | None = None
 
 
 def read_budgets(source: Any) -> dict[str, Limits]:
@@ -25,7 +26,7 @@ def read_budgets(source: Any) -> dict[str, Limits]:
     headers = {role: header for role in Limits._fields if (header := table.find([role]))}
     if campaign is None or "budget" not in headers or table.frame.is_empty():
         raise InputError(
-            f"{table.source}: give rows under campaign, budget, and optionally min_roi or max_cpa"
+            f"{table.source}: give rows under campaign and budget; daily_budget and a floor may follow"
         )
     numbers = read_numbers(table, list(headers.values()))
     columns = {role: numbers[header].fill_nan(None).to_list() for role, header in headers.items()}
@@ -38,7 +39,7 @@ def read_budgets(source: Any) -> dict[str, Limits]:
         given = {
             role: cells[row] for role, cells in columns.items() if cells[row] is not None or role == "budget"
         }
-        if len(given) == len(Limits._fields):
+        if {"min_roi", "max_cpa"} <= given.keys():
             raise table.error(row, "there is both a min_roi and a max_cpa; leave one empty")
         try:
             budgets[name] = Limits(

@@ -27,11 +27,14 @@ def setting(result: Backtest, source: str) -> str:
     if result.campaigns:
         budget += f" over {counted(len(result.campaigns), 'campaign')}"
     if result.shared:
-        budget += f", which share {amount(result.shared.budget)}"
-        budget += f" and an ROI floor of {amount(result.shared.min_roi)}" if result.shared.min_roi else ""
+        budget += (
+            ", shared"
+            if result.shared.budget == terms.budget
+            else f", sharing {amount(result.shared.budget)}"
+        )
     budget += ", evenly by the hour" if terms.even else ""
     budget += f", on {terms.schedule}" if terms.schedule else ""
-    highest = max((part.terms.min_roi for part in result.campaigns.values()), default=terms.min_roi)
+    highest = max(part.terms.min_roi for part in (result, *result.campaigns.values()))
     floor = f"ROI floor {amount(terms.min_roi)}" if highest else "no ROI floor"
     if highest > terms.min_roi:
         floor += f" to {amount(highest)}"

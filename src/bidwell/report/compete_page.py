@@ -48,22 +48,22 @@ def _market(result: Competition) -> Section:
         YARDSTICK,
     ]
     headers = "Bidder,Strategy,Reward,Regret,Of best,Spend,Budget,ROI,Floor,Wins by slot,Limits,Settled"
-    return Section(
-        "", paragraphs, [Grid(headers.split(","), list(map(_row, result.bidders)), (0, 1, 10, 11))]
-    )
+    marks = {row: ["broken"] for row, bidder in enumerate(result.bidders) if not bidder.limits_kept}
+    grid = Grid(headers.split(","), list(map(_row, result.bidders)), (0, 1, 10, 11), marks=marks)
+    return Section("", paragraphs, [grid])
 
 
-def _row(bidder: Competitor) -> list[str]:
+def _row(bidder: Competitor) -> list[str | float | None]:
     return [
         bidder.name,
         bidder.strategy,
-        amount(bidder.reward),
-        amount(bidder.regret),
+        bidder.reward,
+        bidder.regret,
         percent(bidder.share_of_optimum),
-        amount(bidder.spend),
-        amount(bidder.terms.budget),
-        amount(bidder.roi),
-        amount(bidder.terms.min_roi or None),
+        bidder.spend,
+        bidder.terms.budget,
+        bidder.roi,
+        bidder.terms.min_roi or None,
         " / ".join(f"{wins:,}" for wins in bidder.wins),
         "kept" if bidder.limits_kept else "broken",
         "yes" if bidder.settled else "no",

@@ -35,7 +35,7 @@ def backtest(
     min_roi: MinRoi = 0.0,
     max_cpa: MaxCpa = None,
     budgets: Annotated[
-        Path | None, Option(metavar="TABLE", help="Each campaign's own budget, and min_roi or max_cpa.")
+        Path | None, Option(metavar="TABLE", help="Each campaign's own budget, and other limits.")
     ] = None,
     shared_budget: Annotated[float | None, Option(help="A budget that all the campaigns share.")] = None,
     shared_min_roi: Annotated[float, Option(help="An ROI floor that they keep together.")] = 0.0,

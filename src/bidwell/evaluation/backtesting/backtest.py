@@ -21,7 +21,7 @@ from bidwell.evaluation.backtesting.results import Backtest
 from bidwell.evaluation.backtesting.runs import TRACE_POINTS
 from bidwell.evaluation.backtesting.sharing import Sharing, group_terms
 from bidwell.evaluation.backtesting.threads import Threads
-from bidwell.evaluation.backtesting.totals import add_up
+from bidwell.evaluation.backtesting.totals import add_up, judged_together
 from bidwell.flights.flight import Learning, excluded_ranges
 from bidwell.logs.budgets import read_budgets
 from bidwell.logs.censored import auction_rule, with_modelled_prices
@@ -36,6 +36,7 @@ from bidwell.problem.schedule import Schedule
 from bidwell.problem.terms import FEEDBACKS, Terms, Time, roi_floor, to_seconds
 from bidwell.strategies.registry import NAMED, Choice, StrategyLike, choose
 
+MOST_MEMBERS = 2000  # All their states are in memory at once.
 LEAST_FOR_THREADS = 50_000  # Auctions in the average campaign.
 
 
@@ -90,7 +91,7 @@ def backtest(
         daily_budget: The most for each campaign to spend in a day. Beside it, `budget` is the total.
         min_roi: The floor on reward / spend.
         max_cpa: The floor as a cost per action, where values are probabilities of that action.
-        budgets: A table of `campaign`, `budget`, and `min_roi` or `max_cpa`, that overrides those.
+        budgets: A table of `campaign`, `budget` and any of those three, that overrides them.
         shared_budget, shared_min_roi: Limits that all the campaigns keep together, over the whole flight.
         auction: "second" or "first" price. It is second, unless the log's wins paid their whole bids.
         objective: Reward is the "value" won, or the "surplus" of value over payment.
@@ -180,8 +181,9 @@ def backtest(
         part = with_fees(with_modelled_prices(campaigns[name], rules.auction), rules)
         own_past = pasts.get(name) and with_modelled_prices(pasts[name], rules.auction).in_memory()
         limits = own_limits(rules, table[name], value_per_click) if name in table else rules
+        daily_cap = (table[name].daily_budget if name in table else None) or daily_budget
         terms = flight_terms(
-            limits, part, *window, period, daily_budget=daily_budget, schedule=schedule, even=even
+            limits, part, *window, period, daily_budget=daily_cap, schedule=schedule, even=even
         )
         return Assessment(
             log=part if shared_budget is None else part.in_memory(),
@@ -208,6 +210,7 @@ def backtest(
     if shared_budget is None:
         runs = pool.map(lambda name: assessment(name).run(), list(campaigns))
     else:
+        check_count("the number of campaigns under a shared budget", len(campaigns), high=MOST_MEMBERS)
         members = {name: assessment(name) for name in campaigns}
         group = group_terms([each.terms for each in members.values()], shared_budget, shared_min_roi)
         pooled = histories(past, {"": scheduled}, rules.auction)[0].get("") if past and past.valued else None
@@ -218,9 +221,11 @@ def backtest(
         runs = [dataclasses.replace(each, sharing=sharing).run() for each in members.values()]
     results = dict(zip(campaigns, runs, strict=True))
     result = add_up(results) if whole.campaign_names else results[""]
+    if group:
+        result = judged_together(result, group)
     if keep_bids:
         _put_bids_in_input_order(result, whole, in_hours)
-    return dataclasses.replace(result, notes=(*notes, *result.notes), reading=whole.reading, shared=group)
+    return dataclasses.replace(result, notes=(*notes, *result.notes), reading=whole.reading)
 
 
 def _is_built_in(choice: Choice) -> bool:

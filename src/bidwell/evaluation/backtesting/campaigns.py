@@ -59,6 +59,8 @@ def flight_terms(
     """`timing` may hold a daily budget, a schedule and even delivery."""
     if (start, end) != (None, None) and not len(log.time):
         raise InputError("start and end need a log with a time column")
+    if period == "day" and not len(log.time):
+        raise InputError("a daily budget needs times: give the log a time column")
     if (start is not None and log.time[0] < start) or (end is not None and log.time[-1] > end):
         raise InputError("the log has auctions outside start and end: widen them, or remove those rows")
     counted = period is not None and period != "day"

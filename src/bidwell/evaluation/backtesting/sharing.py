@@ -24,8 +24,10 @@ class Member(Protocol):
 def group_terms(members: Sequence[Terms], budget: float, min_roi: float) -> Terms:
     """One flight that spans those of all its members."""
     first = members[0]
-    if any(each.timed != first.timed for each in members) or isinstance(first.period, int):
-        raise InputError("a shared budget needs start and end (--start, --end), and no period in auctions")
+    if isinstance(first.period, int):
+        raise InputError("a shared budget cannot go with a period in auctions")
+    if any(each.timed != first.timed for each in members):
+        raise InputError("a campaign's auctions all have one time: give start and end (--start, --end)")
     limits = Terms(
         budget=budget, min_roi=min_roi, auction=first.auction, objective=first.objective, horizon=1
     )

@@ -11,6 +11,7 @@ from bidwell.evaluation.backtesting.results import Backtest, Prices, StrategyRes
 from bidwell.evaluation.yardsticks.bias import Bias
 from bidwell.evaluation.yardsticks.optimum import Optimum, Supply
 from bidwell.flights.outcomes import Outcomes
+from bidwell.problem.terms import Terms
 
 
 def add_up(campaigns: dict[str, Backtest]) -> Backtest:
@@ -21,12 +22,13 @@ def add_up(campaigns: dict[str, Backtest]) -> Backtest:
     biases = [dataclasses.astuple(part.bias) for part in parts if part.bias]
     logged = [part.as_logged for part in parts if part.as_logged]
     plain = [part.one_value for part in parts if part.one_value]
+    caps = [part.terms.daily_budget or 0.0 for part in parts]
     return Backtest(
         auctions=sum(part.auctions for part in parts),
         terms=dataclasses.replace(
             parts[0].terms,
             budget=math.fsum(part.terms.budget for part in parts),
-            daily_budget=math.fsum(part.terms.daily_budget or 0.0 for part in parts) or None,
+            daily_budget=sum(caps) if all(caps) else None,
             min_roi=min(part.terms.min_roi for part in parts),
         ),
         feedback=parts[0].feedback,
@@ -45,6 +47,29 @@ def add_up(campaigns: dict[str, Backtest]) -> Backtest:
         },
         notes=tuple(f"{name}: {note}" for name, part in campaigns.items() for note in part.notes),
         campaigns=campaigns,
+    )
+
+
+def judged_together(total: Backtest, group: Terms) -> Backtest:
+    """The totals under the limits that the campaigns share, which a strategy without a guard may break."""
+
+    def judged(result: StrategyResult) -> StrategyResult:
+        shortfall = group.min_roi * result.spend - result.credited
+        return dataclasses.replace(
+            result,
+            overspend=max(result.overspend, result.spend - group.budget),
+            worst_roi_shortfall=max(result.worst_roi_shortfall, shortfall),
+        )
+
+    budget = min(total.terms.budget, math.inf if total.terms.period else group.budget)
+    return dataclasses.replace(
+        total,
+        shared=group,
+        terms=dataclasses.replace(
+            total.terms, budget=budget, min_roi=max(total.terms.min_roi, group.min_roi)
+        ),
+        strategies={name: judged(result) for name, result in total.strategies.items()},
+        as_logged=total.as_logged and judged(total.as_logged),
     )
 
 

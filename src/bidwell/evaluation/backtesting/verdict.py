@@ -46,7 +46,12 @@ def _realised_shortfall(backtest: Backtest, result: StrategyResult) -> float:
             (part, part.strategies.get(result.name, part.one_value if is_plain else part.as_logged))
             for part in backtest.campaigns.values()
         )
-        return sum(_realised_shortfall(part, row) for part, row in rows if row)
+        apart = sum(_realised_shortfall(part, row) for part, row in rows if row)
+        return max(apart, _under_floor(backtest, result) if backtest.shared else 0.0)
+    return _under_floor(backtest, result)
+
+
+def _under_floor(backtest: Backtest, result: StrategyResult) -> float:
     if backtest.roi_on != "realised" or result.realised is None or not backtest.terms.min_roi:
         return 0.0
     return max(backtest.terms.min_roi * result.spend - result.realised, 0.0)
