@@ -147,3 +147,14 @@ def test_values_can_be_learned_under_a_shared_budget():
     best, middle, worst = (only(each).spend for each in result.campaigns.values())
     assert best > 1.5 * middle > 2 * worst
     assert 1400 < only(result).spend <= 1500
+
+
+def test_a_shared_floor_stakes_no_more_on_learned_values_than_a_campaigns_own():
+    log = {"price": np.random.default_rng(0).lognormal(0, 0.7, 3000), "outcome": np.zeros(3000)}
+    alone = only(backtest(log, budget=1000, min_roi=2)).spend
+    assert 0 < only(backtest(log, shared_budget=1000, shared_min_roi=2)).spend <= 1.05 * alone < 300
+    member = joined(SharedBudget(budget=1000, min_roi=2, horizon=3000), budget=1000, horizon=3000)
+    for price in log["price"]:
+        bid = member.bid(features={"site": "news"})
+        member.won(bid, price) if bid.price >= price else member.lost(bid)
+    assert 0 < member.spend <= 1.05 * alone

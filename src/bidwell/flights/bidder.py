@@ -154,6 +154,8 @@ class Bidder(Campaign):
                 )
             else:
                 valuers = self._valuers(given=value >= 0.0)
+                if self._seat:
+                    highest = min(highest, self._seat.stake_left(valuers))
                 cost, reason, credited, base, score = self._place_valued(
                     self._flights, self._states, valuers, value, lowest, number, first_price, now, highest
                 )

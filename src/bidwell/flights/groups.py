@@ -7,8 +7,9 @@ from collections.abc import Callable
 from bidwell.engine.clock import FlightState, tick, tick_is_due
 from bidwell.engine.groups import group_segment, note_lower_bid, pass_to_group
 from bidwell.engine.guard import hold, release
-from bidwell.engine.protocol import direct_call, runner
+from bidwell.engine.protocol import compiled_for, direct_call, runner
 from bidwell.engine.reasons import REASONS
+from bidwell.engine.valuing import Valuer, stake_left
 from bidwell.flights.bid import Bid, book_late_win, close_bid, free_hold, place_and_hold, revise_bid
 from bidwell.flights.campaign import Campaign
 from bidwell.flights.saving import Document
@@ -78,6 +79,7 @@ class Seat:
         self._close: Callable[..., None] = direct_call(
             close_bid, *self._records, *like_request, 0.0, False, 0.0, 0.0, 0.0, 0
         )
+        self._stake_left: Callable[..., float] | None = None
         self._features, self._timed = self._flight.features_in_hand(), group.terms.timed
         self._own_bids, self._earlier_bids = 1, group._bids  # To turn the member's lags into the group's.
 
@@ -103,6 +105,12 @@ class Seat:
         if flight.changes_at == math.inf or flight.advance(time if self._timed else self._auctions):
             return ""
         return "outside schedule"
+
+    def stake_left(self, valuers: Records[Valuer]) -> float:
+        """What the group's floor lets a member bid on learned values, before any outcome has come."""
+        if self._stake_left is None:
+            self._stake_left = compiled_for(_stake_left, valuers, self._flight.flights)
+        return self._stake_left(valuers, self._flight.flights)
 
     def lower(self, bid: Bid) -> None:
         """Bring a new bid within the group's."""
@@ -141,6 +149,11 @@ class Seat:
     @property
     def _auctions(self) -> float:
         return float(self._flight.account.books.auctions)
+
+
+@brief_kernel
+def _stake_left(valuers: Records[Valuer], groups: Records[FlightState]) -> float:
+    return stake_left(valuers[0], groups[0])
 
 
 @brief_kernel

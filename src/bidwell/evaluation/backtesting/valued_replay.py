@@ -1,5 +1,6 @@
 """The replay loop for a flight that learns its values. It hears of an outcome only when that has arrived."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from bidwell.evaluation.backtesting.learned import tally_win
 from bidwell.evaluation.backtesting.playback import (
     Exchange,
     Extras,
+    Group,
     earn_outcome,
     note_totals,
     play_auction,
@@ -64,7 +66,7 @@ def valued_replay(
             logged = request_in(account, value, extras, exchange, i)
             credited = score * account.forecast.calibration
             request = Request(credited, score, logged.floor, logged.segment, logged.mechanism)
-            cap = stake_left(valuer, flight)
+            cap = min(stake_left(valuer, flight), _group_stake(extras.group, valuer))
             share = play_auction(account, state, request, cap, price, extras, exchange, i)
             if share > 0:
                 reward = value[i] if valued else credited
@@ -80,6 +82,13 @@ def valued_replay(
                     row[FIRST_TOKEN + j] = account.features.tokens[j] if j < account.features.count else 0
                 earn_outcome(pending, extras, i, time, share)
         note_totals(flight, totals[stop])
+
+
+@hot_step
+def _group_stake(group: Group | None, valuer: Valuer) -> float:
+    if group is None:
+        return math.inf
+    return stake_left(valuer, group.flights[0])
 
 
 @hot_step
