@@ -9,6 +9,7 @@ import pytest
 
 from bidwell import Bidder, InputError, Pacer, backtest
 from bidwell.logs.log import Log
+from bidwell.markets.simulated import display_market
 from bidwell.problem.schedule import DAY, HOUR, Schedule
 from bidwell.problem.terms import LATEST_TIME, Terms
 from tests.helpers import only, play
@@ -148,14 +149,11 @@ def test_even_delivery_gives_each_hour_the_same(limits):
 
 
 def test_campaigns_that_share_a_history_expect_their_own_part_of_its_traffic():
-    past, log = (
-        market(start, start + DAY, per_hour=1500, seed=1).columns() for start in (MONDAY - DAY, MONDAY)
-    )
-    campaign = {"campaign": np.arange(len(log["time"])) % 5}
-    named, pooled = (
-        only(backtest(log | campaign, budget=150, history=past | each)) for each in (campaign, {})
-    )
-    assert pooled.reward > 0.99 * named.reward
+    past, log = (display_market(60_000, seed, days=1).columns() for seed in (1, 2))
+    past["time"] = past["time"] - 7 * DAY
+    campaign = {"campaign": np.arange(60_000) % 10}
+    named, pooled = (only(backtest(log | campaign, budget=3, history=past | each)) for each in (campaign, {}))
+    assert pooled.reward > 0.997 * named.reward
 
 
 def test_a_saved_bidder_keeps_its_hours_and_its_total():
