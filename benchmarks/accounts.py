@@ -35,9 +35,10 @@ def draw(seed):
 
 
 def varied_trial(seed):
+    """The gains, and the budget that is held back as not paying, as shares of the usual revenue."""
     rng, account = draw(seed)
-    result = plan(varied_history(rng, account), budget=account.usual.sum())
-    return gains(account, column(result, "target_spend"))
+    target = column(plan(varied_history(rng, account), budget=account.usual.sum()), "target_spend")
+    return *gains(account, target), (account.usual - target).sum() / account.revenue(account.usual).sum()
 
 
 def floor_trial(seed):
@@ -79,6 +80,35 @@ def hard_trial(seed, days, budgets=True, already_best=False):
     # A busy day scales spend and revenue alike, so the ROI of the usual effort never changes.
     roi_held = (column(result, "roi_low") <= account.roi) & (account.roi <= column(result, "roi_high"))
     return gains(account, column(result, "target_spend"))[0], held.mean(), roi_held.mean()
+
+
+def brand_trial(seed, elasticity, others=0, swing=0.05, orders=20, days=30):
+    """Each day's level, over the usual, of a campaign at ROI 12 in a report that gives no budgets.
+
+    Demand moves its spend and revenue alike, by `swing`. The budget has room for twice its spend, or more.
+    """
+    rng, first = np.random.default_rng(seed), 56
+    account = replace(
+        random_account(rng, 1 + others, seasons=0),
+        usual=np.array([100.0] + [200.0] * others),
+        roi=np.array([12.0] + [3.0] * others),
+        elasticity=np.array([elasticity] + [0.6] * others),
+        family=np.zeros(1 + others),
+    )
+    shape, order_value = (first + days, 1 + others), 1200 / orders
+    demand, luck = noise(rng, swing, shape), noise(rng, 0.08, shape)
+    levels, revenue = np.tile(account.usual, (shape[0], 1)), np.zeros(shape)
+    for day in range(shape[0]):
+        if day >= first:
+            result = plan(account.report((demand * levels)[:day], revenue[:day]), budget=200 + 250 * others)
+            budgets, moves = (
+                column(result, "new_budget"),
+                column(result, "spend") / column(result, "today_spend"),
+            )
+            levels[day] = np.where(budgets.astype(bool), budgets, levels[day - 1] * moves)
+        expected = demand[day] * luck[day] * account.revenue(levels[day])
+        revenue[day] = order_value * rng.poisson(expected / order_value)
+    return levels[first:, 0] / account.usual[0]
 
 
 def messy_trial(seed, days=30, planner=plan):

@@ -20,10 +20,11 @@ def trials(trial, count, *settings):
 
 
 def known_curves():
-    ours, best = trials(accounts.varied_trial, 60)
+    ours, best, unspent = trials(accounts.varied_trial, 60)
     yield Figure(
         "90 varied days, 60 accounts: share of the possible gain", 100 * ours.sum() / best.sum(), "%", 80
     )
+    yield Figure("  counting the money left unspent", 100 * (ours + unspent).sum() / best.sum(), "%", 83.9)
     held, revenue = trials(accounts.floor_trial, 60)
     yield Figure("Binding floor, 60 accounts: runs in which it truly held", 100 * held.mean(), "%", 95)
     yield Figure("Binding floor: share of the best revenue", 100 * revenue.mean(), "%", 88)
@@ -42,6 +43,17 @@ def hard_accounts():
             yield Figure(f"{name}: 90% ranges that held the true ROI", roi_held, "%", 85)
         gain = 100 * trials(accounts.hard_trial, 40, days, False, True)[0].mean()
         yield Figure(f"Hard, {days} days, usual split already the best: gain", gain, "%")
+
+
+def brands():
+    cases = {"alone": (0.05, 0), "among others": (0.05, 2), "alone, but not saturated": (0.6, 0)}
+    for name, (elasticity, others) in cases.items():
+        levels = trials(accounts.brand_trial, 12, elasticity, others)
+        profit = (12 * levels**elasticity - levels).mean(0) / 11 - 1
+        yield Figure(f"A brand with no budget column, {name}: mean spend", 100 * levels.mean(), "%")
+        yield Figure("  spend on day 30", 100 * levels[-1].mean(), "%")
+        yield Figure("  its profit over changing nothing: mean", 100 * profit.mean(), "%")
+        yield Figure("  worst", 100 * profit.min(), "%")
 
 
 def speed():
@@ -68,5 +80,5 @@ def speed():
 
 
 def figures():
-    for part in (known_curves, hard_accounts, speed):
+    for part in (known_curves, hard_accounts, brands, speed):
         yield from part()

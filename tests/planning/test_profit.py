@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.accounts import messy_trial
+from benchmarks.accounts import brand_trial, messy_trial
 from bidwell import InputError, plan
 from bidwell.markets.accounts import noise
 from bidwell.planning.plan import replan
@@ -121,16 +121,20 @@ def test_a_steady_brand_without_a_budget_column_is_not_raised_far():
     assert 100 < spend.max() < 135
 
 
-@pytest.mark.parametrize(("elasticity", "least", "most"), [(0, 90, 135), (0.6, 190, 200)])
-def test_a_lone_campaign_keeps_a_raise_only_if_it_pays(elasticity, least, most):
-    rng = np.random.default_rng(1)
-    spend = 100 * (1 + 0.03 * rng.normal(size=56))
-    revenue = 50.0 * rng.poisson(20, 56)
-    for _ in range(20):
-        report = campaign("Only", revenue / spend, days=len(spend), spend=spend).with_columns(revenue=revenue)
-        spend = np.append(spend, plan(report, budget=200).campaigns[0].spend)
-        revenue = np.append(revenue, 50.0 * rng.poisson(20 * (spend[-1] / 100) ** elasticity))
-    assert least < spend[-1] <= most
+@pytest.mark.parametrize("swing", [0.03, 0.15])
+def test_a_lone_brand_without_a_budget_column_is_raised_only_for_a_trial(swing):
+    levels = np.array([brand_trial(seed, 0.05, swing=swing, days=20) for seed in range(3)])
+    assert levels.mean() < 1.35
+
+
+def test_a_lone_campaign_whose_trial_pays_gets_the_budget():
+    assert brand_trial(0, 0.6, orders=200, days=20)[-1] == pytest.approx(2)
+
+
+def test_a_raise_that_brought_nothing_is_believed_and_taken_back():
+    spend = np.repeat([100.0, 200.0], [56, 10])
+    only = plan(campaign("Only", 1200 / spend, days=66, spend=spend, swing=0.2), budget=200).campaigns[0]
+    assert (only.spend, only.marginal_roi < 1) == (pytest.approx(160), True)
 
 
 def test_a_raise_that_brought_nothing_is_taken_back():

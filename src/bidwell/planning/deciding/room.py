@@ -8,12 +8,13 @@ from bidwell.jit.kernels import Floats
 from bidwell.planning.deciding.aims import Aims
 from bidwell.planning.learning.curves import Curves
 from bidwell.planning.learning.model import Model
-from bidwell.planning.learning.series import WEEK, Mask, ratio
+from bidwell.planning.learning.series import WEEK, Mask, quantile_of, ratio
 from bidwell.planning.learning.standing import Standing
 
 FEWEST_DAYS, FEWEST_ROWS, FEWEST_ORDERS = 5, 3, 3
 BEYOND = 0.15  # How far past the spends of the history a curve is trusted; further, if they varied.
 DAYS_TO_DOUBLE = 28  # A history this long supports doubling or halving today's spend.
+STAKE = 0.17  # The most that spend is raised past its base, at even odds of bringing nothing.
 THIN_MOVE = 0.1
 SATURATED = 0.15  # An elasticity.
 POOR, STRONG = 0.5, 2.5  # Times the account's ROI, and times that of the other campaigns.
@@ -34,6 +35,7 @@ class Room:
     caution: Floats  # A move must gain this many standard deviations of its own effect.
     thin: Mask  # Too little data to move it.
     slow: Mask  # Bids move it, and its spend is known only as a week's mean.
+    reached: Floats  # Today's spend, or further where the last days show a move that the week's mean hides.
     waiting: Mask  # Its last days fell, and it is held until that shows as lag or decline.
     poor: Mask  # Surely far worse than the account, and never raised.
     losing: Mask  # Its last unit of spend surely returns less than it costs.
@@ -73,15 +75,16 @@ def room_for(model: Model, standing: Standing, aims: Aims) -> Room:
     high = np.where(poor | waiting | (today * (1 + aims.max_step) < least_budget), today, high)
     # All that a poor campaign with no sales is expected to earn is borrowed from the others.
     high = np.where(poor & (history.earned == 0), low, high)
-    settled = _settled(model, elasticity)
-    paying = _last_that_pays(curves, today, settled, low, high, aims)
-    unearned = (settled < today) & (paying < np.minimum(today, high))
+    vindicated = _vindicated(model, elasticity)
+    paying = _last_that_pays(curves, today, vindicated, low, high, aims)
+    unearned = (vindicated < today) & (paying < np.minimum(today, high))
     unpaid = (paying <= today) & (high > today)
 
     low, high = (np.clip(edge, aims.minimum, aims.maximum) for edge in (low, paying))
     low = cut_to(budget, low, aims.minimum)
     if budget < (1 - aims.max_step) * today.sum():
         caution[strong] = 0  # After so deep a cut, standing still is no safer for them than growing.
+    blur = np.exp(history.recent_variation(2 * WEEK) ** 2)  # Under wide swings, a few days show no move.
     return Room(
         budget=budget,
         today=today,
@@ -89,6 +92,7 @@ def room_for(model: Model, standing: Standing, aims: Aims) -> Room:
         high=high,
         trusted=trusted,
         slow=standing.averaged & ~standing.capped,
+        reached=np.clip(today, standing.lately / blur, standing.lately * blur),
         least_budget=least_budget,
         usual_split=np.clip(split, low, high),
         caution=caution,
@@ -129,17 +133,13 @@ def _supported(
     low = np.minimum(np.maximum(least, ~poor * today / reach), (1 - BEYOND) * today)
     high = (1 + BEYOND + np.minimum(history.variation / 2, BEYOND)) * (history.spend * history.seen).max(1)
 
-    # A busy day is no trial of higher bids. A raise stays near the month's mean, or where it may bring next
-    # to nothing, near the quarter's, until it has shown its worth.
-    proven = _responsive(elasticity)
-    days = np.where(proven[:, None], history.latest(4 * WEEK), history.latest(12 * WEEK))
-    tried = ratio((history.spend * days).sum(1), days.sum(1))
-    tried *= 1 + elasticity.mean(0) / 2
-    # Today's spend is a week's mean, so a raise of the last few days has yet to show in it.
-    just_raised = standing.lately * np.exp(-history.recent_variation(2 * WEEK) / np.sqrt(3)) > tried
-    # So too a campaign that may be a brand unseen, however steady its spend.
-    high = np.where((model.demand.suspicion > 0) & ~proven, tried, high)
-    high = np.where(model.demand.led, tried * ~just_raised, high) * max(model.lift, 1)
+    # A busy day is no trial of higher bids, so where demand leads, a raise stays near the month's mean.
+    month = history.latest(4 * WEEK)
+    tried = ratio((history.spend * month).sum(1), month.sum(1)) * (1 + elasticity.mean(0) / 2)
+    high = np.where(model.demand.led, tried, high)
+    # The likelier that a raise brings nothing, the less is staked on it.
+    odds = (1 - model.curves.saturated) / np.maximum(model.curves.saturated, 1e-12)
+    high = np.minimum(high, model.demand.base * (1 + STAKE * np.sqrt(odds))) * max(model.lift, 1)
     high = np.clip(high, today, today * reach)
     return trusted, low, np.where(standing.unspent, np.minimum(high, standing.budget), high)
 
@@ -168,34 +168,34 @@ def _todays_split(
     return np.asarray(spends[:, 0] + kept.reshape(units.T.shape).sum(0))
 
 
-def _responsive(elasticity: Floats) -> Mask:
-    """The campaigns in which more spend surely brings more than next to nothing."""
-    return np.asarray(elasticity.mean(0) - SURELY * elasticity.std(0) > SATURATED)
-
-
-def _settled(model: Model, elasticity: Floats) -> Floats:
+def _vindicated(model: Model, elasticity: Floats) -> Floats:
     """The most spend that has no more to prove: a little over the last quarter's median.
 
     There is no such limit where spend is known to bring revenue, or where demand may have raised it.
+    Where more spend likely brings nothing, only the base is spared.
     """
-    history = model.history
-    quarter = zip(history.spend, history.latest(12 * WEEK), strict=True)
-    medians = np.array([np.median(spend[days]) if days.any() else np.inf for spend, days in quarter])
-    return np.where(_responsive(elasticity) | model.demand.led, np.inf, (1 + BEYOND) * medians)
+    responsive = elasticity.mean(0) - SURELY * elasticity.std(0) > SATURATED
+    median = quantile_of(model.history.spend, model.history.latest(12 * WEEK), 0.5)
+    settled = np.where(responsive | model.demand.led, np.inf, (1 + BEYOND) * median)
+    return np.where(model.curves.saturated > 0.5, model.demand.base, settled)
 
 
 def _last_that_pays(
-    curves: Curves, today: Floats, settled: Floats, low: Floats, high: Floats, aims: Aims
+    curves: Curves, today: Floats, vindicated: Floats, low: Floats, high: Floats, aims: Aims
 ) -> Floats:
-    """By default a raise must be likely to pay, even once made, and settled spend must not surely lose."""
+    """By default a raise must be likely to pay, even once made, and other spend must not surely lose."""
     if not aims.least_marginal.any():
         return high
     now = np.clip(today, low, high)
     spends = np.hstack([np.linspace(low, now, POINTS, axis=1), np.linspace(now, high, POINTS, axis=1)[:, 1:]])
     marginals = curves.marginals(spends)
-    deviations = np.where(spends <= np.minimum(now, settled)[:, None], SURELY, -MARGIN_OF_SAFETY)
-    credited = marginals.mean(0) + (aims.min_marginal_roi is None) * deviations * marginals.std(0)
-    pays = np.logical_and.accumulate(credited >= aims.least_marginal[:, None], axis=1)
+    mean, spread, least = marginals.mean(0), marginals.std(0), aims.least_marginal[:, None]
+    pays = mean >= least
+    if aims.min_marginal_roi is None:
+        likely = (mean - MARGIN_OF_SAFETY * spread >= least) & ((marginals >= least).mean(0) > 0.5)
+        raised = spends > np.minimum(now, vindicated)[:, None]
+        pays = np.where(raised, likely, mean + SURELY * spread >= least)
+    pays = np.logical_and.accumulate(pays, axis=1)
     return np.asarray(np.where(pays, spends, low[:, None]).max(1))
 
 

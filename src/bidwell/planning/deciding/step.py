@@ -9,7 +9,7 @@ from bidwell.planning.deciding.split import Splitter
 from bidwell.planning.learning.series import Mask, ratio
 
 SMALL_MOVE = 0.02
-SLOW_DAYS = 3  # A week's mean is slow to show a raise of bids, so whole steps on each day would pile up.
+SLOW_DAYS = 3  # A week's mean is slow to show a change of bids, so whole steps on each day would pile up.
 CRUMB = 0.05  # Of its spend and of the budget. A campaign that is left less is better paused.
 
 
@@ -55,11 +55,13 @@ def _crumbs(spend: Floats, room: Room, aims: Aims) -> Mask:
 def _one_step(target: Floats, room: Room, aims: Aims) -> tuple[Floats, Floats]:
     """The least and the most that each campaign may spend tomorrow, unless the budget forces less."""
     today = room.today
+    slow_step = (ratio(target, room.reached, 1) - 1) / SLOW_DAYS
+    cut = np.where(room.slow & room.unearned, np.clip(-slow_step, 0, aims.max_step), aims.max_step)
+    rise = np.where(room.slow, np.clip(slow_step, 0, aims.max_step / 2), aims.max_step)
     # A step stops at the platform's least budget, which can be typed in.
-    least = np.maximum(today * (1 - aims.max_step), np.where(today > room.least_budget, room.least_budget, 0))
-    slow_step = np.clip((ratio(target, today, 1) - 1) / SLOW_DAYS, 0, aims.max_step / 2)
+    least = np.maximum(today * (1 - cut), np.where(today > room.least_budget, room.least_budget, 0))
     # The advice for a thin campaign is to leave it, so its raise waits for data.
-    most = today * (1 + np.where(room.slow, slow_step, aims.max_step) * ~room.thin)
+    most = today * (1 + rise * ~room.thin)
     return np.clip(least, aims.minimum, aims.maximum), np.clip(most, aims.minimum, aims.maximum)
 
 

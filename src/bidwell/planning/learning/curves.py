@@ -34,6 +34,7 @@ class Curves:
 
     usual: Floats
     logs: Floats  # Log revenue at each knot, on an average weekday at today's level of demand.
+    saturated: Floats  # The chance that more spend brings each campaign next to nothing.
     noise: Noise
     shock: float  # The relative variance that all campaigns share on one day.
 
@@ -41,7 +42,15 @@ class Curves:
     def blank(cls, usual: Floats) -> Self:
         """For an account that has earned nothing."""
         logs = np.full((2, len(usual), len(KNOTS)), NOTHING)
-        return cls(usual=usual, logs=logs, noise=Noise(np.ones((len(usual), 1)), 1.0), shock=0.0)
+        noise = Noise(np.ones((len(usual), 1)), 1.0)
+        return cls(usual=usual, logs=logs, saturated=np.zeros(len(usual)), noise=noise, shock=0.0)
+
+    @cached_property
+    def day_noise(self) -> float:
+        """How far, relatively, one day's total strays at the usual spend."""
+        mean = self.typical(self.usual)
+        variance = self.noise.scale[:, 0] @ (mean * (mean + self.noise.knee))
+        return float(np.sqrt(ratio(variance, mean.sum() ** 2) + self.shock))
 
     def scaled(self, factors: np.ndarray) -> Self:
         """`factors` is a row for the campaigns, or a column for the draws."""

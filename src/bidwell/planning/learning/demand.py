@@ -14,7 +14,15 @@ from scipy.ndimage import correlate1d
 from bidwell.jit.kernels import Floats
 from bidwell.logs.exports.export import Export
 from bidwell.planning.learning.history import History
-from bidwell.planning.learning.series import ELASTICITY, WEEK, Mask, dispersion, ratio, weekday_factors
+from bidwell.planning.learning.series import (
+    ELASTICITY,
+    WEEK,
+    Mask,
+    dispersion,
+    quantile_of,
+    ratio,
+    weekday_factors,
+)
 from bidwell.planning.learning.spells import partition
 from bidwell.planning.learning.standing import STEADY, Standing
 
@@ -22,6 +30,8 @@ IN_STEP = 0.96  # No concave curve is this steep for long.
 # The elasticity that is believed at each ROI over that of the other campaigns, and its spread.
 RELATIVE_ROIS, BELIEVED, SPREAD = (0.5, 1, 1.5, 2, 3), (0.65, 0.6, 0.53, 0.4, 0.25), 0.2
 BRAND = 2.5  # Times the ROI of the other campaigns.
+USUAL_ROIS = (2.0, 4.0)  # Where revenue is money.
+ANY_SUSPICION, BRAND_SUSPICION = 0.01, 0.33  # The chance of saturation, and what a brand's ROI adds to it.
 MIXED = 0.8  # A slope that demand may explain in part.
 CHANGE_PENALTY = 20.0  # The deviance that makes a change of spend a lasting one, and no run of busy days.
 BORROWED_ORDERS = 5
@@ -33,9 +43,10 @@ class Demand:
     """Arrays have a row for each campaign."""
 
     led: Mask  # Demand moves its spend from day to day.
-    budgeted: Mask  # The report gives its budget.
+    suspicion: Floats  # The chance that it has run out of demand, going by its ROI alone.
     effort: Floats  # The log of each day's spend over the usual, without such swings.
     swing: Floats  # The rest of that log.
+    base: Floats  # Its spend before any raise of the last months: the lower quartile, without swings.
     relative_roi: Floats  # Over that of the other campaigns.
     click_elasticity: Floats  # Rows of estimates and of their errors, which are infinite without clicks.
     impression_share: Floats  # Lately; NaN if unknown.
@@ -48,11 +59,6 @@ class Demand:
     @property
     def believed(self) -> Floats:
         return np.interp(self.relative_roi, RELATIVE_ROIS, BELIEVED)
-
-    @property
-    def suspicion(self) -> Floats:
-        """How far that belief applies. Without its budget, a campaign of high ROI may be a brand unseen."""
-        return np.where(self.led, 1, 0.6 * (~self.budgeted & (self.relative_roi > 2)))
 
     def bounded(self, slope: Floats, swing_slope: Floats, rng: np.random.Generator) -> Floats:
         """Draws of the elasticity at the usual spend, held under all that bounds it."""
@@ -77,9 +83,10 @@ def learn_demand(export: Export, history: History, standing: Standing) -> Demand
     level = spend.copy()
     calm = seen * weekday_factors(spend.sum(0), history.usual @ seen, history.row_days)
     noise = dispersion(spend, calm, first_swing=0.05)
+    penalties = np.where(standing.capped, CHANGE_PENALTY / 2, CHANGE_PENALTY)  # Budgets move in steps.
     for i in np.flatnonzero(seen.any(1)):
         days = spend[i, seen[i]]
-        edges = partition(days / noise[i], calm[i, seen[i]], CHANGE_PENALTY)
+        edges = partition(days / noise[i], calm[i, seen[i]], penalties[i])
         level[i, seen[i]] = np.repeat(np.add.reduceat(days, edges[:-1]) / np.diff(edges), np.diff(edges))
     swing = np.log(ratio(spend, level, 1))
     borrowed = BORROWED_ORDERS * dispersion(revenue, spend)
@@ -91,21 +98,37 @@ def learn_demand(export: Export, history: History, standing: Standing) -> Demand
     # Less evidence will do where the ROI is that of a brand, and more is needed where a budget seems to lead.
     brand = relative_roi > BRAND
     shown = (slope - error > ELASTICITY) & _is_wide(swing)
-    in_step = (slope + np.where(brand, 3, 2) * error > 1) & (shown | ~standing.capped)
-    led = in_step | (standing.unspent & (brand | (slope + 2 * error > MIXED)))
-    swing *= led[:, None]
+    maybe_in_step = slope + np.where(brand, 3, 2) * error > 1
+    led = maybe_in_step & (shown | ~standing.capped)
+    led |= standing.unspent & (brand | (slope + 2 * error > MIXED))
+    # Swings that may be demand's must not clear a campaign of being saturated.
+    suspicion = _suspicion(export, history, standing, relative_roi)
+    swing *= (led | (maybe_in_step & (suspicion > BRAND_SUSPICION / 2)))[:, None]
     shares, lately = export.impression_share[:, -columns:], history.latest(WEEK)
     given = lately & ~np.isnan(shares)
+    effort = np.log(np.where(seen, spend / history.usual[:, None], 1)) - swing
     return Demand(
         led=led,
-        budgeted=~np.isnan(standing.budget),
-        effort=np.log(np.where(seen, spend / history.usual[:, None], 1)) - swing,
+        suspicion=suspicion,
+        effort=effort,
+        base=history.usual * np.exp(quantile_of(effort, seen, 0.25)),
         swing=swing,
         relative_roi=relative_roi,
         click_elasticity=_click_elasticity(
             export.clicks[:, -columns:], spend, np.log(np.where(seen, level, 1))
         ),
         impression_share=ratio(np.where(given, shares, 0).sum(1), given.sum(1), np.nan),
+    )
+
+
+def _suspicion(export: Export, history: History, standing: Standing, relative_roi: Floats) -> Floats:
+    """A brand's ROI stands out, also in an account that holds nothing else. And it seldom fills a budget."""
+    if export.goal == "revenue":
+        others = history.others_roi(history.earned) if (history.spent > 0).sum() > 1 else np.mean(USUAL_ROIS)
+        relative_roi = ratio(history.earned, history.spent) / np.clip(others, *USUAL_ROIS)
+    fills_budget = standing.capped & ~np.isnan(standing.budget)
+    return ANY_SUSPICION + np.interp(relative_roi, (1.5, BRAND), (0, BRAND_SUSPICION)) / (
+        1 + 3 * fills_budget
     )
 
 

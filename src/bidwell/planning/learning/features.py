@@ -54,6 +54,7 @@ def typical(z: Floats) -> Floats:
 
 
 SHARED_SHAPE = [Group("level", 1, 1.0, 1e9), Group("elasticity", 1, 0.15, 1e9), Group("bend", 1, 0.08, 1e9)]
+ELASTICITY_WEIGHT = 1  # Its place in both lists.
 OWN_SHAPE = [
     Group("level", 1, 0.5, 3),
     Group("elasticity", 1, 0.18, 20),

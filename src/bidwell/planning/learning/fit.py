@@ -11,6 +11,7 @@ from bidwell.planning.learning.demand import Demand
 from bidwell.planning.learning.history import History
 from bidwell.planning.learning.noise import OUTLIER, Noise, fit_noise
 from bidwell.planning.learning.regression import Weights, first_prior, regress, revised_prior
+from bidwell.planning.learning.saturation import Likelihood, saturated_chance, with_saturated
 from bidwell.planning.learning.series import ELASTICITY, WEEK, Mask
 
 ROUNDS, SETTLED = 12, 5e-4
@@ -40,7 +41,7 @@ def fit_curves(history: History, demand: Demand) -> Curves:
     level = np.log(history.account_roi * usual)[:, None]
     # The typical curve, turned to the elasticity that is believed where demand leads.
     saturation = features.SATURATION * np.log(demand.relative_roi.clip(0.1, 10))
-    turn = (demand.suspicion * (demand.believed + saturation - ELASTICITY))[:, None]
+    turn = (demand.led * (demand.believed + saturation - ELASTICITY))[:, None]
     known = features.IN_STEP * demand.swing + np.log(history.lag.arrived)
     prior_mean = level + features.typical(z) + turn * z + known
     weights, noise, shock = _learn(
@@ -58,8 +59,19 @@ def fit_curves(history: History, demand: Demand) -> Curves:
     logs += np.log(np.exp(week - week.mean(-1, keepdims=True)).mean(-1, keepdims=True))
 
     slope = (logs[..., CENTRE + 1] - logs[..., CENTRE - 1]) / (KNOTS[CENTRE + 1] - KNOTS[CENTRE - 1])
-    logs += (demand.bounded(slope, features.IN_STEP + own[..., -1], rng) - slope)[..., None] * KNOTS
-    return Curves(usual=usual, logs=concave(logs), noise=noise, shock=shock)
+    likelihood = _likelihood_of(slope.mean(0), weights)
+    saturated = saturated_chance(likelihood, demand.suspicion)
+    bounded = demand.bounded(slope, features.IN_STEP + own[..., -1], rng)
+    logs += (with_saturated(bounded, likelihood, saturated, rng) - slope)[..., None] * KNOTS
+    return Curves(usual=usual, logs=concave(logs), saturated=saturated, noise=noise, shock=shock)
+
+
+def _likelihood_of(slope: Floats, weights: Weights) -> Likelihood:
+    """What each campaign's days say of its slope: with the account's held fixed, of its own weight."""
+    k = features.ELASTICITY_WEIGHT
+    with_shared = weights.pull[:, k] @ weights.shared_cov[k]
+    variance = weights.own_variance[:, k] - with_shared**2 / weights.shared_cov[k, k]
+    return Likelihood.behind((slope, variance), prior=(slope - weights.own[:, k], weights.own_prior[k]))
 
 
 def _design(history: History, demand: Demand) -> Design:

@@ -23,6 +23,7 @@ class Weights:
     own: Floats
     own_cov: Floats
     pull: Floats
+    own_prior: Floats
 
     @property
     def own_variance(self) -> Floats:
@@ -55,7 +56,8 @@ def regress(
     shared_cov = np.linalg.inv(shared_gram + np.diag(1 / shared_prior) - eliminated)
     shared_cov = (shared_cov + shared_cov.T) / 2
     shared = shared_cov @ (shared_moment - np.tensordot(moment, pull, 2))
-    return Weights(shared, shared_cov, (own_cov @ moment[..., None])[..., 0] - pull @ shared, own_cov, pull)
+    own_mean = (own_cov @ moment[..., None])[..., 0] - pull @ shared
+    return Weights(shared, shared_cov, own_mean, own_cov, pull, own_prior)
 
 
 def first_prior(groups: list[Group]) -> Floats:

@@ -21,6 +21,12 @@ def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: ArrayLike = 0.0) -> Floa
     return np.where(positive, np.divide(top, np.where(positive, bottom, 1)), otherwise)
 
 
+def quantile_of(rows: Floats, days: Mask, share: float) -> Floats:
+    """For each row, the value that this share of its `days` lie under; infinite if it has none."""
+    ranked = np.sort(np.where(days, rows, np.inf), axis=1)
+    return np.asarray(ranked[np.arange(len(rows)), (share * days.sum(1)).astype(np.intp)])
+
+
 def dispersion(revenue: Floats, exposure: Floats, first_swing: float = FIRST_SWING) -> Floats:
     """Variance over mean for each row, which is about the size of an order where orders are few.
 
