@@ -34,7 +34,7 @@ _AT_ANY_LEVEL = {
         role: (role,)
         for role in (
             *("spend", "currency", "platform", "account", "result_type", "margin", "lead_value"),
-            *("clicks", "impressions", "impression_share", "lost_to_budget"),
+            *("clicks", "impression_share"),
         )
     },
 }
@@ -70,7 +70,7 @@ _BY_LEVEL: dict[str, dict[str, tuple[str, ...]]] = {
 # Those that a user may name a column for.
 ROLES = (
     *("date", "campaign", "spend", "revenue", "conversions", "budget", "status", "currency"),
-    *("id", "platform", "margin", "lead_value", "clicks", "impressions", "impression_share"),
+    *("id", "platform", "margin", "lead_value", "clicks", "impression_share"),
     *("budget_type", "budget_name", "minimum_budget", "end"),
     *(f"{role}_micros" for role in MONEY),
 )

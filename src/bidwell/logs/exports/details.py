@@ -9,8 +9,7 @@ from bidwell.logs.tables.numbers import read_numbers
 from bidwell.logs.tables.table import Table, plain
 from bidwell.problem.errors import InputError
 
-COUNTS = ("clicks", "impressions")
-SHARES = ("impression_share", "lost_to_budget")
+SHARES = ("impression_share", "margin")
 
 
 def read_details(
@@ -31,7 +30,7 @@ def read_details(
     is_results = plain(headers.get("conversions", "")) in map(plain, headers_for("results"))
     details["result_type"] = text_of(table, headers.get("result_type") if is_results else None)
     notes = []
-    for role in (*COUNTS, *SHARES, "margin", "lead_value", "minimum_budget", "target_roas", "target_cpa"):
+    for role in ("clicks", *SHARES, "lead_value", "minimum_budget", "target_roas", "target_cpa"):
         details[role] = nulls(table, pl.Float64)
         if role in headers:
             try:
@@ -73,14 +72,14 @@ def _numbers(table: Table, role: str, header: str, decimal: str | None) -> pl.Se
     if column.dtype == pl.String:
         in_percent = in_percent or column.str.contains("%").any()
         # Google writes "< 10%". In a count, a mark before three digits parts thousands.
-        column = column.str.replace_all(r"[.,](\d{3})\b" if role in COUNTS else r"()[<>%]", "$1")
+        column = column.str.replace_all(r"[.,](\d{3})\b" if role == "clicks" else r"()[<>%]", "$1")
     cells = Table(table.frame.with_columns(column), table.source, table.separator)
     numbers = read_numbers(cells, [header], decimal)[header].fill_nan(None)
-    is_share = role in (*SHARES, "margin")
-    if (in_percent and role not in COUNTS) or (is_share and (numbers > 1).any()):
+    is_share = role in SHARES
+    if (in_percent and role != "clicks") or (is_share and (numbers > 1).any()):
         numbers = numbers / 100
     valid = numbers.is_between(0, 1 if is_share else 1e15).fill_null(True)
     if not valid.all():
         wanted = "a share, such as 0.4 or 40%" if is_share else "a number of 0 or more"
         raise table.error(int((~valid).arg_true()[0]), f"{header} must be {wanted}")
-    return numbers.fill_null(0.0) if role in COUNTS else numbers
+    return numbers.fill_null(0.0) if role == "clicks" else numbers

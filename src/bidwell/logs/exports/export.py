@@ -32,11 +32,9 @@ class Export:
     row_days: int  # The days in a column: 1 or 7.
     spend: NDArray[np.float64]
     revenue: NDArray[np.float64]  # Conversions, if they are the goal.
-    conversions: NDArray[np.float64]  # NaN without such a column, as are the next two.
+    conversions: NDArray[np.float64]  # NaN without such a column, as are the clicks.
     clicks: NDArray[np.float64]
-    impressions: NDArray[np.float64]
-    impression_share: NDArray[np.float64]  # NaN on each day that it is not given, as are the next two.
-    lost_to_budget: NDArray[np.float64]  # The share of impressions missed for lack of budget.
+    impression_share: NDArray[np.float64]  # NaN on each day that it is not given, as are the budgets.
     budgets: NDArray[np.float64]  # For one day. A shared budget stands whole in each of its campaigns.
     covered: NDArray[np.bool_]  # False on the last days that a campaign's own export does not reach.
     readings: Readings
@@ -120,9 +118,7 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
         revenue=grid.sums(rows, goal),
         conversions=grid.sums(rows, "conversions"),
         clicks=grid.sums(rows, "clicks"),
-        impressions=grid.sums(rows, "impressions"),
         impression_share=grid.means(rows, "impression_share"),
-        lost_to_budget=grid.means(rows, "lost_to_budget"),
         budgets=grid.largest(rows, "budget"),
         covered=covered,
         readings=grid.earlier_readings(stacked, goal),

@@ -14,7 +14,7 @@ from bidwell.planning.learning.model import Model
 from bidwell.strategies.l2fob.joint_bid import best_joint_bid, undominated
 
 CANDIDATES = 61
-UNSEEN = 2  # Noisy days also hide sales and lag. Noise of 5% widens the error by 2 × 5%, up to 30%.
+UNSEEN = 16  # Noisy days also hide sales and lag. Noise of 10% widens an error by 16 × 0.1², up to 30%.
 WORTH_LEAVING_ROOM = 0.02
 # free: met by the best split. binding: met by giving up revenue. behind: met from now on, but not over the
 # period. unproven: likely met, but not with confidence. impossible: not met by any spend that is supported.
@@ -71,7 +71,7 @@ class Splitter:
         if not totals.all():
             return 0.0
         logs = np.log(totals)
-        error = logs.std() * min(1 + UNSEEN * self.curves.day_noise, 1.3)
+        error = logs.std() * min(1 + UNSEEN * self.curves.day_variance, 1.3)
         bound = np.exp(logs.mean() - ndtri(self.aims.confidence) * error)
         return float(min(bound, self.model.borne_out * totals.mean()))
 

@@ -46,11 +46,11 @@ class Curves:
         return cls(usual=usual, logs=logs, saturated=np.zeros(len(usual)), noise=noise, shock=0.0)
 
     @cached_property
-    def day_noise(self) -> float:
-        """How far, relatively, one day's total strays at the usual spend."""
+    def day_variance(self) -> float:
+        """The relative variance of one day's total, at the usual spend."""
         mean = self.typical(self.usual)
         variance = self.noise.scale[:, 0] @ (mean * (mean + self.noise.knee))
-        return float(np.sqrt(ratio(variance, mean.sum() ** 2) + self.shock))
+        return float(ratio(variance, mean.sum() ** 2) + self.shock)
 
     def scaled(self, factors: np.ndarray) -> Self:
         """`factors` is a row for the campaigns, or a column for the draws."""
