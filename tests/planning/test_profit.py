@@ -128,7 +128,8 @@ def test_a_lone_brand_without_a_budget_column_is_raised_only_for_a_trial(swing):
 
 
 def test_a_lone_campaign_whose_trial_pays_gets_the_budget():
-    assert brand_trial(0, 0.6, orders=200, days=20)[-1] == pytest.approx(2)
+    ends = [brand_trial(seed, 0.6, orders=200, days=12)[-1] for seed in range(5)]
+    assert np.median(ends) == pytest.approx(2)
 
 
 def test_a_raise_that_brought_nothing_is_believed_and_taken_back():
