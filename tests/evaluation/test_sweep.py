@@ -12,8 +12,9 @@ import polars as pl
 import pytest
 from distributed import LocalCluster
 
-from bidwell import backtest, sweep
+from bidwell import InputError, backtest, sweep
 from bidwell.evaluation.comparing.cluster import connect
+from bidwell.logs import disk
 from bidwell.markets.simulated import display_market
 
 MARKET = display_market(6000)
@@ -75,6 +76,80 @@ def test_only_runs_with_the_same_inputs_are_resumed(tmp_path):
     assert resumed(LOG.with_columns(price=np.append(0.0, MARKET.price[1:]))) == 16
 
 
+def test_a_journal_of_format_1_opens_and_keeps_its_runs(tmp_path):
+    run = {"rounds": 2000, "reward": 1.5, "spend": 0.5, "optimum": 1.6, "guard": "on", "feedback": "censored"}
+    old = ("0f" * 12 + " " + "1e" * 12 + " 0", json.dumps(run | {"metrics": {}, "traces": {}}))
+    with closing(sqlite3.connect(tmp_path / "journal")) as database, database:
+        database.execute("CREATE TABLE runs (key TEXT PRIMARY KEY, run TEXT)")
+        database.execute("INSERT INTO runs VALUES (?, ?)", old)
+    assert sweep(LOG, **GRID, journal=tmp_path / "journal").rows.equals(sweep(LOG, **GRID).rows)
+    assert saved_runs(tmp_path / "journal") == 25
+
+
+TABLE = {"campaign": ["shoes", "<b>", "gone"], "budget": [0.2, 0.6, 1.0], "min_roi": [None, 6.0, None]}
+
+
+def test_a_table_gives_each_campaign_its_own_limits():
+    result = sweep(LOG, budgets=[TABLE, 0.3], scales=[1, 2], floors=[0, 5], strategies=["dual"])
+    assert (len(result.rows), "'gone'" in result.notes[0]) == (12, True)
+    for (scale, floor), rows in result.rows.group_by("scale", "default_min_roi"):
+        table = TABLE | {"budget": [scale * each for each in TABLE["budget"]]}
+        whole = backtest(LOG, budgets=table, budget=0.3 * scale, min_roi=floor, strategies=["dual"])
+        for row in rows.to_dicts():
+            own = whole.campaigns[row["campaign"]]
+            assert (row["budget"], row["min_roi"]) == (own.terms.budget, own.terms.min_roi)
+            assert row["reward"] == own.strategies["dual"].reward
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"budgets": TABLE}, "'=1\\+1' has no budget"),
+        ({"budgets": [TABLE, 1, 2]}, "repeat --scale"),
+        ({"budgets": [1], "scales": [2]}, "give one with --budgets"),
+        ({"budgets": []}, "give a budget"),
+    ],
+)
+def test_budgets_that_do_not_fit(settings, message):
+    with pytest.raises(InputError, match=message):
+        sweep(LOG, **settings)
+
+
+@pytest.fixture
+def all_logs_are_long(monkeypatch):
+    monkeypatch.setattr("bidwell.logs.log.MOST_BYTES_IN_MEMORY", 0)
+
+
+@pytest.mark.parametrize("log", [LOG, OWN_BIDS])
+def test_a_long_log_is_never_whole_in_memory(log, tmp_path, all_logs_are_long, monkeypatch):
+    monkeypatch.setattr(disk, "PIECE", 512)
+    monkeypatch.setattr("bidwell.evaluation.yardsticks.banded.EXACT_UP_TO", 100)
+    log.write_parquet(tmp_path / "log.parquet")
+    grid = {"budgets": [0.5], "strategies": ["dual"], "seeds": 2, "workers": 1}
+    expected, lengths, read = sweep(log, **grid).rows, [], disk.ColumnFile.read
+    monkeypatch.setattr(
+        disk.ColumnFile, "read", lambda *given: lengths.append(given[2] - given[1]) or read(*given)
+    )
+    assert sweep(tmp_path / "log.parquet", **grid, journal=tmp_path / "journal").rows.equals(expected)
+    assert 0 < max(lengths) < 2000
+
+
+def test_workers_read_a_long_log_themselves(tmp_path, all_logs_are_long, monkeypatch):
+    LOG.write_parquet(tmp_path / "log.parquet")
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "n_workers": 1, "threads_per_worker": 2}
+    with LocalCluster(**local) as cluster, connect(cluster.scheduler_address) as executor:
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setattr(type(executor), "_send", lambda *given: pytest.fail("the log was sent"))
+        rows = sweep("log.parquet", **GRID, seeds=2, workers=executor).rows
+        assert rows.equals(sweep(LOG, **GRID, seeds=2, workers=1).rows)
+
+        LOG.tail(5000).write_parquet("log.parquet")
+        submit = executor.submit
+        monkeypatch.setattr(executor, "submit", lambda *job: LOG.write_parquet("log.parquet") or submit(*job))
+        with pytest.raises(InputError, match="same path for every worker"):
+            sweep("log.parquet", budgets=[1], strategies=["dual"], workers=executor)
+
+
 def test_a_cluster_that_loses_a_worker_gives_the_same_results():
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     expected, killed = sweep(LOG, **GRID, seeds=8, workers=1).rows, []
@@ -131,6 +206,21 @@ def test_the_command_draws_the_trade_off(command, tmp_path, page):
         .agg(pl.sum("reward"))
     )
     assert drawn["y"] == pytest.approx(totals.sort("budget")["reward"].to_list())
+
+
+def test_the_page_names_its_log_and_period_and_the_charts_that_it_leaves_out(command, tmp_path, page):
+    name = "a_log_with_a_name_that_is_far_too_long_for_one_line_of_a_phone.parquet"
+    LOG.with_columns(time=1_800_000_000 + 30 * pl.int_range(6000)).write_parquet(tmp_path / name)
+    (tmp_path / "budgets.csv").write_text("campaign,budget\nshoes,0.2\n")
+    limits = ["--budgets=budgets.csv", "--budget=0.1", "--scale=1", "--scale=2", "--period=day"]
+    command("sweep", name, *limits, *(f"--min-roi={floor}" for floor in range(10)), "--strategy=dual")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((tmp_path / "sweep" / "report.html").as_uri())
+    text = page.inner_text("body")
+    assert f"6,000 auctions of 3 campaigns in {name}, from 2027-01-15 08:00 to 2027-01-17 09:59 (UTC)" in text
+    assert "its own budget, times the scale, for each day" in text
+    assert "a chart for 8 of the 10 levels of the ROI floor" in text
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
 @pytest.mark.parametrize(

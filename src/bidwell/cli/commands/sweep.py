@@ -15,7 +15,11 @@ OUTPUTS = ("runs.csv", "summary.csv", "report.html", "journal.sqlite")
 
 def sweep(
     logs: shared.Logs,
-    budget: Annotated[list[float], Option(help="For each campaign; repeat to compare.")],
+    budget: Annotated[list[float] | None, Option(help="For each campaign; repeat to compare.")] = None,
+    budgets: Annotated[
+        Path | None, Option(metavar="TABLE", help="Each campaign's own budget, and min_roi or max_cpa.")
+    ] = None,
+    scale: Annotated[list[float] | None, Option(help="Multiplies the table's budgets; repeat.")] = None,
     min_roi: Annotated[list[float] | None, Option(help="A floor on reward / spend; repeat.")] = None,
     max_cpa: Annotated[list[float] | None, Option(help="A floor as a cost per action; repeat.")] = None,
     strategy: shared.Strategies = None,
@@ -27,6 +31,7 @@ def sweep(
     fee_rate: shared.FeeRate = 0.0,
     fee_per_win: shared.FeePerWin = 0.0,
     soft_floor: shared.SoftFloor = 0.0,
+    slots: shared.Slots = None,
     history: shared.History = None,
     period: shared.Period = None,
     timezone: shared.Timezone = "UTC",
@@ -48,15 +53,17 @@ def sweep(
     from bidwell.report.sweep_page import print_sweep, write_sweep
 
     floors = [roi_floor(sum(min_roi or []), cpa, objective, value_per_click) for cpa in max_cpa or []]
+    tables = [budgets] if budgets else []
     make_folder(out)
     for name in OUTPUTS:
-        check_output(out / name, [*logs, *(history or [])])
+        check_output(out / name, [*logs, *(history or []), *tables])
 
     runner = connect(cluster) if cluster else nullcontext(workers)
     with redirect_stdout(sys.stderr), runner as executor, progress_bar("Sweeping") as progress:
         result = sweep(
             logs,
-            budgets=budget,
+            budgets=[*tables, *(budget or [])],
+            scales=scale or (),
             floors=floors or min_roi or [0.0],
             strategies=strategy or shared.USUAL_STRATEGIES,
             seeds=seeds,
@@ -71,6 +78,7 @@ def sweep(
             fee_rate=fee_rate,
             fee_per_win=fee_per_win,
             soft_floor=soft_floor,
+            slots=slots or (),
             features=feature or (),
             period=shared.period_of(period),
             timezone=timezone,
@@ -80,7 +88,8 @@ def sweep(
         )
     report = write_sweep(result, out)
     if as_json:
-        print_json({"runs": len(result.rows), "resumed": result.resumed, "rows": result.summary.to_dicts()})
+        counts = {"runs": len(result.rows), "resumed": result.resumed}
+        print_json(counts | {"rows": result.summary.to_dicts(), "notes": result.notes})
     else:
         print_sweep(result)
     resumed = f" ({result.resumed:,} runs were already done)" if result.resumed else ""

@@ -1,4 +1,4 @@
-"""A Dask cluster as an executor, to which each log travels once."""
+"""A Dask cluster as an executor, to which each log in memory travels once."""
 
 import io
 import pickle

@@ -3,61 +3,68 @@
 import dataclasses
 import hashlib
 import inspect
-import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import product
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from bidwell.evaluation.backtesting.campaigns import match_budgets, own_limits
+from bidwell.evaluation.comparing.campaign_logs import Handle, Opened, Source, resampled
 from bidwell.evaluation.comparing.compare import MOST_RUNS, choose_seeds, compare
 from bidwell.evaluation.comparing.journal import Journal
-from bidwell.evaluation.comparing.market import Auctions, Resampled, Run, layout_of
+from bidwell.evaluation.comparing.market import Auctions, Run, layout_of
 from bidwell.evaluation.comparing.workers import Workers
-from bidwell.logs.censored import auction_rule, has_results, with_modelled_prices
-from bidwell.logs.history import histories
-from bidwell.logs.log import Log
-from bidwell.logs.reader import open_log, read_log
-from bidwell.problem.errors import check_choice, check_count, check_number
+from bidwell.logs.budgets import Limits, read_budgets
+from bidwell.problem.errors import InputError, check_choice, check_count, check_number
+from bidwell.problem.terms import Terms
 from bidwell.strategies.registry import choose
 
-GRID = ("campaign", "budget", "min_roi")
-RULES: tuple[str, ...] = (
-    "auction",
-    "objective",
-    "feedback",
-    "max_bid",
-    "period",
-    "timezone",
-    "roi_on",
-    "start",
-    "end",
+LIMITS = ("campaign", "budget", "min_roi")
+READING = ("columns", "features", "slots", "cpm", "value_per_click")
+RULES = (
+    *("auction", "objective", "feedback", "max_bid", "roi_on", "fee_rate", "fee_per_win", "soft_floor"),
+    *("period", "timezone", "start", "end", "daily_budget", "schedule", "even"),
 )
-RULES += ("fee_rate", "fee_per_win", "soft_floor")
-READING = ("columns", "features", "cpm", "value_per_click")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Sweep:
     rows: pl.DataFrame  # One for each campaign, budget, floor, strategy and seed.
     summary: pl.DataFrame  # Their means over seeds, as in `Comparison.summary`.
     resumed: int  # Runs that the journal already had.
+    axes: tuple[str, str]  # The columns that give the level of the budgets and that of the floors.
+    files: list[str]
+    auctions: int
+    span: tuple[float, float] | None  # The log's first and last time, if it has times.
+    rules: dict[str, Any]
+    notes: list[str]
 
 
 class _Cell(Auctions):
+    """A campaign at one budget and floor."""
+
+    def __init__(self, name: str, handle: Handle, **settings: Any) -> None:
+        self.name, self.handle, self.settings = name, handle, settings
+
     def play(self, strategy: Any, seed: int) -> Run:
-        return dataclasses.replace(super().play(strategy, seed), traces={})
+        market = Auctions(
+            self.name, self.handle.draw, history=self.handle.campaign().history, **self.settings
+        )
+        return dataclasses.replace(market.play(strategy, seed), traces={})
 
 
 def sweep(
     log: Any,
     *,
-    budgets: Sequence[float],
+    budgets: Any,
+    scales: Sequence[float] = (),
     floors: Sequence[float] = (0.0,),
     strategies: Sequence[str] = ("frontier",),
     seeds: int | Iterable[int] = 1,
@@ -69,64 +76,104 @@ def sweep(
 ) -> Sweep:
     """Backtest each campaign at every budget and floor. `history` and `settings` are as for `backtest`.
 
+    `budgets` is a list of amounts, each for every campaign. Or it is a table of each campaign's own budget
+    and floor, as for `backtest`, whose budgets are tried at each of the `scales`; in a list, one amount may
+    follow it for the campaigns that it leaves out.
+
     Seed 0 is the log as it is, and other seeds resample it. With a `journal` file, a sweep repeats no
     run whose log, settings and strategy are unchanged.
     """
     for name in settings:
         check_choice("a setting of sweep", name, RULES + READING)
-    budgets = sorted({check_number("budget", budget, above=True) for budget in budgets})
+    amounts, table = _amounts_and_table(budgets)
+    scales = sorted({check_number("scale", scale, above=True) for scale in scales})
+    if scales and not table:
+        raise InputError("a scale multiplies the budgets of a table; give one with --budgets")
     floors = sorted({check_number("min_roi", floor) for floor in floors})
     chosen = {name: _strategy_digest(name) for name in strategies}
-    layout, rules = layout_of(settings), {key: settings[key] for key in RULES if key in settings}
-    whole = read_log(log, layout)
-    rules["auction"] = auction_rule(whole, layout.auction)
     seeds = choose_seeds(seeds)
-    campaigns = {name: _alone(part) for name, part in whole.by_campaign().items() if has_results(part)}
-    pasts: dict[str, Log] = {}
-    if history is not None:
-        past = open_log(history, layout, "history").in_memory()
-        found, notes = histories(past, campaigns, rules["auction"])
-        pasts = {name: _alone(with_modelled_prices(own, rules["auction"])) for name, own in found.items()}
-        for note in notes:
-            logging.getLogger("bidwell").warning(note)
-    runs = len(campaigns) * len(budgets) * len(floors) * len(chosen) * len(seeds)
+
+    source = Source(log, history, layout_of(settings))
+    opened = source.open()
+    campaigns = opened.campaigns
+    rules = {key: settings[key] for key in RULES if key in settings} | {"auction": opened.auction}
+    notes = opened.notes + match_budgets(table, opened.whole, [] if amounts else list(campaigns))
+    levels = (scales or [1.0]) if table else amounts
+    runs = len(campaigns) * len(levels) * len(floors) * len(chosen) * len(seeds)
     check_count("campaigns × strategies × budgets × floors × seeds", runs, high=MOST_RUNS)
 
-    grid = list(product(campaigns, budgets, floors))
-    draws = {name: Resampled(part) for name, part in campaigns.items()}
+    grid = pl.DataFrame(list(product(campaigns, levels, floors)), LIMITS, orient="row")
+    if table:
+        grid = _with_own_limits(grid, table, amounts, settings)
+    cells = grid.select(LIMITS).unique(maintain_order=True).with_row_index("market").cast({"market": str})
+    handles = {name: Handle(source, name, campaign) for name, campaign in campaigns.items()}
     markets = [
-        _Cell(str(i), draws[name], budget=budget, min_roi=floor, history=pasts.get(name), **rules)
-        for i, (name, budget, floor) in enumerate(grid)
+        _Cell(market, handles[name], budget=budget, min_roi=floor, **rules)
+        for market, name, budget, floor in cells.iter_rows()
     ]
     with ExitStack() as stack:
+        stack.callback(resampled.cache_clear)
         kept = None
         if journal:
-            logs = {name: _log_digest(part, pasts.get(name)) for name, part in campaigns.items()}
-            cells = {
-                market.name: _digest(logs[name], budget, floor, *sorted(rules.items()))
-                for market, (name, budget, floor) in zip(markets, grid, strict=True)
+            digests = {
+                market: _digest(campaigns[name].digest, budget, floor, sorted(rules.items()))
+                for market, name, budget, floor in cells.iter_rows()
             }
-            kept = stack.enter_context(closing(Journal(journal, cells, chosen)))
+            kept = stack.enter_context(closing(Journal(journal, digests, chosen)))
         result = compare(list(chosen), markets, seeds, workers=workers, journal=kept, progress=progress)
 
-    labels = pl.DataFrame(grid, GRID, orient="row").with_columns(
-        pl.col("campaign").replace("", "all"), market=pl.Series(result.markets)
+    labels = grid.join(cells, LIMITS, maintain_order="left").with_columns(
+        pl.col("campaign").replace("", "all")
     )
     rows, summary = (
-        labels.join(table, on="market", maintain_order="right").drop("market")
-        for table in (result.rows, result.summary)
+        labels.join(each, "market", maintain_order="left_right").drop("market")
+        for each in (result.rows, result.summary)
     )
-    return Sweep(rows, summary, kept.found if kept else 0)
+    return Sweep(
+        rows=rows,
+        summary=summary,
+        resumed=kept.found if kept else 0,
+        axes=("scale", "default_min_roi") if table else ("budget", "min_roi"),
+        files=source.names,
+        auctions=len(opened.whole),
+        span=_span(opened),
+        rules=rules,
+        notes=notes,
+    )
 
 
-def _alone(log: Log) -> Log:
-    """As the log of one campaign, which no run need group or order again."""
-    none = np.empty(0, np.int64)
-    return dataclasses.replace(log, campaign=none, campaign_names=(), row=none)
+def _amounts_and_table(budgets: Any) -> tuple[list[float], dict[str, Limits]]:
+    is_one = isinstance(budgets, str | Mapping) or hasattr(budgets, "columns") or not np.iterable(budgets)
+    given = [budgets] if is_one else list(budgets)
+    amounts = sorted({check_number("budget", each, above=True) for each in given if isinstance(each, Number)})
+    tables = [each for each in given if not isinstance(each, Number)]
+    if not given:
+        raise InputError("give a budget (--budget), or a table with one for each campaign (--budgets)")
+    if tables and (len(tables) > 1 or len(amounts) > 1):
+        raise InputError(
+            "give one table of budgets, with at most one budget for the campaigns that it leaves out; "
+            "to try them larger or smaller, repeat --scale"
+        )
+    return amounts, read_budgets(tables[0]) if tables else {}
 
 
-def _log_digest(log: Log, history: Log | None) -> str:
-    return _digest(*log.columns().items(), "history", *(history.columns().items() if history else ()))
+def _with_own_limits(
+    grid: pl.DataFrame, table: dict[str, Limits], amounts: list[float], settings: dict[str, Any]
+) -> pl.DataFrame:
+    """The grid's budgets are scales, and its floors are for the campaigns that have none of their own."""
+    rows = []
+    for name, scale, floor in grid.iter_rows():
+        usual = Terms(budget=1.0, min_roi=floor, objective=settings.get("objective", "value"), horizon=1)
+        own = own_limits(usual, table.get(name) or Limits(amounts[0]), settings.get("value_per_click", 1.0))
+        rows.append((name, scale * own.budget, own.min_roi, scale, floor))
+    return pl.DataFrame(rows, [*LIMITS, "scale", "default_min_roi"], orient="row")
+
+
+def _span(opened: Opened) -> tuple[float, float] | None:
+    if not len(opened.whole.time):
+        return None
+    times = [each.log.time for each in opened.campaigns.values()]
+    return float(min(each[0] for each in times)), float(max(each[-1] for each in times))
 
 
 def _strategy_digest(name: str) -> str:
@@ -139,8 +186,4 @@ def _strategy_digest(name: str) -> str:
 
 
 def _digest(*parts: Any) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        for piece in part if isinstance(part, tuple) else [part]:
-            digest.update(piece.data if isinstance(piece, np.ndarray) else repr(piece).encode())
-    return digest.hexdigest()[:24]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
