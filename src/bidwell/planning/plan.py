@@ -55,7 +55,7 @@ def plan(
     decimal: str | None = None,
     date_order: str | None = None,
 ) -> Plan:
-    """Split a daily budget among campaigns, for the most revenue or profit. `docs/plan.md` explains all.
+    """Split a daily budget among campaigns, for the most revenue or profit. See `docs/plan.md`.
 
     `report` is a path, a Polars or pandas frame, a mapping of arrays, or a list of them.
 
