@@ -8,11 +8,9 @@ import numpy as np
 from bidwell.jit.kernels import Floats
 from bidwell.planning.advice import NOT_SETTABLE, Adviser
 from bidwell.planning.learning.model import Model
-from bidwell.planning.learning.noise import RANGE
+from bidwell.planning.learning.noise import RANGE_ENDS
 from bidwell.planning.learning.series import WEEK, ratio
 from bidwell.planning.results import CampaignPlan, Gain, Total
-
-ENDS = [(1 - RANGE) / 2, (1 + RANGE) / 2]
 
 
 def gain_of(adviser: Adviser, spend: Floats) -> Gain:
@@ -32,7 +30,7 @@ def gain_of(adviser: Adviser, spend: Floats) -> Gain:
 
 
 def _with_range(draws: Floats) -> tuple[float, float, float]:
-    low, high = np.quantile(draws, ENDS).tolist()
+    low, high = np.quantile(draws, RANGE_ENDS).tolist()
     return float(draws.mean()), low, high
 
 

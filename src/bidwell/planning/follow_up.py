@@ -17,7 +17,7 @@ from bidwell.logs.tables.table import SHEETS, read_sheets, read_table
 from bidwell.logs.tables.times import read_days
 from bidwell.planning.deciding.step import SMALL_MOVE
 from bidwell.planning.learning.model import Model
-from bidwell.planning.learning.noise import RANGE
+from bidwell.planning.learning.noise import RANGE_ENDS
 from bidwell.planning.learning.series import WEEK, ratio
 from bidwell.problem.errors import InputError
 
@@ -80,7 +80,7 @@ def follow_up(earlier: Any, model: Model) -> FollowUp:
     if not outcomes:
         raise InputError("the earlier plan has no running campaign of this report; give this account's plan")
     gains = (model.curves.draws(actual) - model.curves.draws(before)).sum(1) / model.lift
-    low, high = np.quantile(gains, [(1 - RANGE) / 2, (1 + RANGE) / 2]).tolist()
+    low, high = np.quantile(gains, RANGE_ENDS).tolist()
     return FollowUp(
         day=day,
         days=spend.shape[1] * export.row_days,

@@ -117,6 +117,10 @@ class Plan:
         return "day" if self.export.row_days == 1 else "week"
 
     @property
+    def kind_of_day(self) -> str:
+        return "an ordinary day" if self.model.lift == 1 else "a day of the sale"
+
+    @property
     def aims(self) -> Aims:
         return self.splitter.aims
 

@@ -102,12 +102,8 @@ def _lead(plan: Plan, count: int) -> tuple[str, str]:
     gained = plan.export.goal if gain.profit is None else "profit"
     return f"{headline}, {_spending(plan, gain)}", (
         f"The change in {gained} is likely between {low} and {high} ({RANGE:.0%} range). That is what "
-        f"{these} should bring, against changing nothing on the same {_kind_of_day(plan)}."
+        f"{these} should bring on {plan.kind_of_day}, against changing nothing."
     )
-
-
-def _kind_of_day(plan: Plan) -> str:
-    return "ordinary day" if plan.model.lift == 1 else "day of the sale"
 
 
 def _spending(plan: Plan, gain: Gain) -> str:

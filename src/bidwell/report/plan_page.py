@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bidwell.jit.kernels import Floats
-from bidwell.planning.learning.noise import RANGE
+from bidwell.planning.learning.noise import RANGE, RANGE_ENDS
 from bidwell.planning.results import CampaignPlan, Plan, Total
 from bidwell.problem.files import write_atomically
 from bidwell.report.page import GUIDE, Chart, Section, colour, line, render_page
@@ -102,7 +102,7 @@ def _budget_chart(plan: Plan) -> Chart:
     targets = {campaign.name: campaign.target_spend for campaign in plan.campaigns}
     splits = plan.splitter.by_budget(POINTS, np.array([targets[name] for name in plan.export.names]))
     revenue = plan.splitter.curves.draws(splits).sum(1)
-    low, high = np.quantile(revenue, [(1 - RANGE) / 2, (1 + RANGE) / 2], axis=0)
+    low, high = np.quantile(revenue, RANGE_ENDS, axis=0)
     traces = [
         *_curve("best split", splits.sum(0), revenue.mean(0), low, high),
         _dots("today", [total.today_spend], [total.today_revenue]),

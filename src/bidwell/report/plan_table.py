@@ -74,7 +74,7 @@ def summary(plan: Plan) -> list[str]:
         return [f"Ads, best first by the low end of the {RANGE:.0%} range of their {return_name(plan)}."]
     when = f"the week from {plan.day}" if plan.per == "week" else plan.day
     lines = [
-        f"Plan for {when}, within {plan.aims.budget:,.2f} a day. On {_kind_of_day(plan)}:",
+        f"Plan for {when}, within {plan.aims.budget:,.2f} a day. On {plan.kind_of_day}:",
         _average_day(plan, "Today", total.today_spend, total.today_revenue),
         _average_day(plan, "At the target", total.target_spend, total.target_revenue),
     ]
@@ -93,10 +93,6 @@ def summary(plan: Plan) -> list[str]:
     return lines
 
 
-def _kind_of_day(plan: Plan) -> str:
-    return "an ordinary day" if plan.model.lift == 1 else "a day of the sale"
-
-
 def _average_day(plan: Plan, when: str, spend: float, revenue: float) -> str:
     return (
         f"{when}: spend {amount(spend)}, {plan.export.goal} {amount(revenue)}, "
@@ -111,7 +107,9 @@ def outlook(plan: Plan) -> str:
     if average and abs(effect := plan.total.expected_revenue / average - 1) >= 0.02:
         cause = "the last weeks" if plan.per == "week" else f"the last days and earlier {plan.day:%A}s"
         side = "more" if effect > 0 else "less"
-        text += f" Going by {cause}, it is about {abs(effect):.0%} {side} than on {_kind_of_day(plan)}."
+        text += (
+            f" Going by {cause}, it is about {abs(effect):.0%} {side} than on {plan.kind_of_day}."
+        )
     return text
 
 
@@ -140,12 +138,13 @@ def follow_up_lines(plan: Plan) -> list[str]:
 
 def follow_up_grid(plan: Plan, most: int = MOST_ROWS) -> Grid:
     outcomes = plan.follow_up.campaigns if plan.follow_up else []
-    rows = [
+    rows: list[list[str | float]] = [
         [
             each.name,
             each.applied,
             *(f"{change:+,.2f}" for change in (each.planned_change, each.actual_change)),
-            *map(amount, (each.expected_revenue, each.revenue)),
+            each.expected_revenue,
+            each.revenue,
         ]
         for each in sorted(outcomes, key=lambda each: -abs(each.planned_change))[:most]
     ]
@@ -160,7 +159,7 @@ def return_name(plan: Plan) -> str:
 def plan_grid(plan: Plan, most: int) -> Grid:
     if not plan.export.settable:
         return _ranking(plan, most)
-    rows = [[each.name, _action(each), amount(each.budget), *_spends(each)] for each in plan.campaigns[:most]]
+    rows = [[each.name, _action(each), each.budget, *_spends(each)] for each in plan.campaigns[:most]]
     headers = [plan.export.level.capitalize(), "Action", "Budget", "Today", "Tomorrow", "Target"]
     return Grid(headers, [*rows, ["Total", "", "", *_spends(plan.total)]], (0, 1))
 
@@ -193,11 +192,11 @@ def outlook_grid(plan: Plan, most: int) -> Grid:
 
 
 def _ranking(plan: Plan, most: int) -> Grid:
-    rows = []
+    rows: list[list[str | float]] = []
     for rank, each in enumerate(plan.campaigns[:most], 1):
         ends = [_return(plan, each.roi_low), _return(plan, each.roi_high)]
         interval = " to ".join(ends if plan.export.goal == "revenue" else ends[::-1])
-        history = [amount(each.history_spend), amount(each.history_revenue)]
+        history = [each.history_spend, each.history_revenue]
         rows.append([str(rank), each.name, each.action, *history, _return(plan, each.roi), interval])
     headers = ["Rank", "Ad", "Action", "Spent", plan.export.goal.capitalize(), return_name(plan), "Range"]
     return Grid(headers, rows, (1, 2))
@@ -210,12 +209,12 @@ def _action(campaign: CampaignPlan) -> str:
     return change if is_plain else f"{action}; {change}"
 
 
-def _spends(row: CampaignPlan | Total) -> list[str]:
-    return [amount(spend) for spend in (row.today_spend, row.spend, row.target_spend)]
+def _spends(row: CampaignPlan | Total) -> list[float]:
+    return [row.today_spend, row.spend, row.target_spend]
 
 
-def _forecast(row: CampaignPlan | Total) -> list[str]:
-    return [amount(row.expected_revenue), f"{amount(row.revenue_low)} to {amount(row.revenue_high)}"]
+def _forecast(row: CampaignPlan | Total) -> list[str | float]:
+    return [row.expected_revenue, f"{amount(row.revenue_low)} to {amount(row.revenue_high)}"]
 
 
 def _return(plan: Plan, revenue: float | None, spend: float = 1) -> str:

@@ -15,7 +15,7 @@ from bidwell.problem.files import write_atomically
 from bidwell.report.curves import chart_of
 from bidwell.report.page import Section, write_page
 from bidwell.report.sheets import as_csv
-from bidwell.report.text import Grid, amount, counted, percent, print_parts
+from bidwell.report.text import Grid, counted, percent, print_parts
 
 TITLES = {"budget": "budget", "scale": "scale of the budgets", "min_roi": "ROI floor"}
 TITLES["default_min_roi"] = TITLES["min_roi"]
@@ -84,32 +84,31 @@ def _totals(result: Sweep) -> pl.DataFrame:
 
 
 def _grid(totals: pl.DataFrame, axes: tuple[str, str], most: int) -> Grid:
-    groups = totals.partition_by(*axes, "strategy", as_dict=True)
-    rows = []
-    for (budget, floor, strategy), seeds in list(groups.items())[:most]:
+    groups = totals.partition_by("strategy", *axes, as_dict=True)
+    rows: list[list[str | float | None]] = []
+    marks = {}
+    for (strategy, budget, floor), seeds in list(groups.items())[:most]:
         reward = interval(seeds["reward"].to_numpy())
         spend, best = (float(seeds[key].to_numpy().mean()) for key in ("spend", "optimum"))
         broken = (seeds["limits_kept"] == 0).any()
+        marks[len(rows)] = ["ours"] * (strategy == "frontier") + ["broken"] * broken
         rows.append(
             [
-                amount(budget),
-                amount(floor),
                 strategy,
-                amount(reward.mean),
-                amount(reward.high - reward.mean if len(seeds) > 1 else None),
+                f"{budget:,.10g}",
+                f"{floor:g}",
+                reward.mean,
+                reward.high - reward.mean if len(seeds) > 1 else None,
                 percent(reward.mean / best if best > 0 else None),
-                amount(spend),
-                amount(reward.mean / spend if spend else None),
+                spend,
+                reward.mean / spend if spend else None,
                 "broken" if broken else "kept",
             ]
         )
     if len(groups) > most:
-        rows.append(["", "", f"and {len(groups) - most:,} more", *[""] * 6])
-    return Grid(
-        [axes[0].capitalize(), "Floor", "Strategy", "Reward", "±", "Of best", "Spend", "ROI", "Limits"],
-        rows,
-        (2, 8),
-    )
+        rows.append([f"and {len(groups) - most:,} more", *[""] * 8])
+    headers = ["Strategy", axes[0].capitalize(), "Floor", "Reward", "±", "Of best", "Spend", "ROI", "Limits"]
+    return Grid(headers, rows, (0, 8), marks=marks)
 
 
 def _trade_off(totals: pl.DataFrame, limit: str, other: str) -> Section:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bidwell.jit.kernels import Floats
-from bidwell.planning.learning.noise import RANGE, Noise, central_range
+from bidwell.planning.learning.noise import RANGE_ENDS, Noise, central_range
 from bidwell.planning.learning.series import ratio
 
 # Logs of spend over the usual spend, closest where the data lies. Between two, a curve is a power law.
@@ -104,7 +104,7 @@ class Curves:
     def expected_range(self, spend: Floats) -> tuple[Floats, Floats, Floats]:
         """The mean revenue of an average day, and the range in which that mean lies."""
         draws = self.draws(spend)
-        low, high = np.quantile(draws, [(1 - RANGE) / 2, (1 + RANGE) / 2], axis=0)
+        low, high = np.quantile(draws, RANGE_ENDS, axis=0)
         return draws.mean(0), low, high
 
     def day_range(self, spend: Floats, mean: Floats, unsteadiness: Floats) -> tuple[Floats, Floats]:

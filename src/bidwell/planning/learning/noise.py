@@ -9,6 +9,7 @@ from bidwell.jit.kernels import Floats
 from bidwell.planning.learning.series import FIRST_SWING, Mask, ratio
 
 RANGE = 0.9  # The share of outcomes that a stated range should hold.
+RANGE_ENDS = ((1 - RANGE) / 2, (1 + RANGE) / 2)
 OUTLIER = 5.0  # Standard deviations. A day further out, such as one of broken tracking, counts for less.
 FIRST_DAYS = 3  # What is believed of the noise before any data counts as so many days.
 ACCOUNT_DAYS = 12  # A campaign's own noise is mixed with this many days of the account's.
@@ -63,7 +64,7 @@ def _likeliest(revenue: Floats, mean: Floats) -> tuple[float, float]:
 def central_range(mean: Floats, variance: Floats, order_size: Floats) -> tuple[Floats, Floats]:
     """The central part of a gamma distribution with this mean and variance, widened to hold the mean."""
     shape = ratio(mean**2, variance, 1).clip(1e-6, 1e9)
-    low, high = (gammaincinv(shape, (1 + side * RANGE) / 2) / shape for side in (-1, 1))
+    low, high = (gammaincinv(shape, end) / shape for end in RANGE_ENDS)
     # A day that expects few orders may well have none.
     none_is_rare = mean > -np.log((1 - RANGE) / 4) * order_size
     return mean * low * none_is_rare, mean * np.maximum(high, 1)
