@@ -107,9 +107,7 @@ def outlook(plan: Plan) -> str:
     if average and abs(effect := plan.total.expected_revenue / average - 1) >= 0.02:
         cause = "the last weeks" if plan.per == "week" else f"the last days and earlier {plan.day:%A}s"
         side = "more" if effect > 0 else "less"
-        text += (
-            f" Going by {cause}, it is about {abs(effect):.0%} {side} than on {plan.kind_of_day}."
-        )
+        text += f" Going by {cause}, it is about {abs(effect):.0%} {side} than on {plan.kind_of_day}."
     return text
 
 
