@@ -65,6 +65,14 @@ def test_sizes_are_learned_by_feature():
     assert [model.predict({"shop": shop}) for shop in (0, 1)] == pytest.approx([2, 10], rel=0.2)
 
 
+def test_one_heavy_order_moves_sizes_no_further_than_itself():
+    model = ValueModel()
+    for size in (1.0, 2.0, 1.0):
+        model.learn({"shop": "a"}, size)
+    model.learn({"shop": "b"}, 50.0, weight=1e6)
+    assert model.predict({"shop": "b"}) < 3 * 50
+
+
 def test_the_model_follows_a_change():
     model = taught(raw(20_000, 1).with_columns(site=3 - pl.col("site")), taught(raw(40_000)))
     assert [model.predict({"site": site}) for site in (0, 3)] == pytest.approx([0.1, 0.01], abs=0.015)
@@ -171,6 +179,13 @@ def test_outcomes_that_come_later_than_any_before_do_not_inflate_values(seed):
     log = drawn.features | times | {"price": drawn.price, "click": drawn.click}
     result = only(backtest(log, budget=drawn.price.sum() / 8))
     assert result.credited < 1.5 * result.realised
+
+
+def test_outcomes_that_begin_halfway_do_not_unsettle_many_like_features():
+    log = raw(30_000).with_columns(click=(pl.int_range(30_000) > 15_000) & (pl.col("price") > 0.009))
+    log = log.with_columns(pl.col("site").alias(f"copy{i}") for i in range(40))
+    effects = only(backtest(log, budget=200.0)).learned.features
+    assert sum(effect.spread for effect in effects) < 1
 
 
 def test_no_win_is_credited_with_more_than_a_certain_outcome():
@@ -302,6 +317,12 @@ def test_clicks_may_be_spelled_as_truths(tmp_path, spellings):
     assert results[0].realised == results[1].realised > 0
 
 
+def test_a_feature_with_decimal_commas_is_a_number(tmp_path):
+    log = raw(3000, quality=np.random.default_rng(1).lognormal(size=3000))
+    log.write_csv(tmp_path / "log.csv", separator=";", decimal_comma=True)
+    assert np.array_equal(*(read_log(each).features for each in (log, tmp_path / "log.csv")))
+
+
 def test_the_features_that_mattered_are_named_with_their_values():
     log = raw(noise=np.arange(40_000) % 7).with_columns(site=pl.format("s{}.example", "site"))
     learned = only(backtest(log, budget=200.0)).learned
@@ -324,6 +345,13 @@ def test_ipinyou_logs_are_compared_with_their_own_bidder(shared_data):
     assert result.as_logged.spend == rows.max_horizontal().sum()
     assert result.prices.wins_only
     assert not {"bidid", "IP", "ipinyouid", "bidprice", "keypage"} & {*result.reading.features}
+
+
+def test_a_log_too_short_to_find_prices_says_so(capsys):
+    log = {"bidprice": [300] * 8, "payprice": list(range(40, 96, 7)), "click": [0, 0, 0, 1, 0, 0, 0, 0]}
+    print_backtest(result := backtest(log, budget=200.0), "log")
+    assert (result.as_logged.spend, result.as_logged.realised) == (516, 1)
+    assert "8 auctions cannot show much" in capsys.readouterr().out
 
 
 def test_a_column_may_be_chosen_by_its_currency():

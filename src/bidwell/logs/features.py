@@ -11,12 +11,13 @@ from bidwell.problem.errors import InputError
 from bidwell.problem.features import BUCKETS_PER_OCTAVE, MOST_LISTED, MOST_TOKENS, Tokens, text_of, token_of
 
 LABELLED_ROWS, MOST_LABELS = 5000, 100
+BARE_LIST = "usertag"  # A text file holds a list in brackets, but iPinYou writes this one without.
 
 
 def read_features(table: Table, headers: dict[str, str | None]) -> Tokens:
     """`headers` gives the column of each feature, or None if this table lacks it."""
     use_polars()
-    blocks = [_tokens(name, table.frame[header]) for name, header in headers.items() if header is not None]
+    blocks = [_tokens(name, _column(table, header)) for name, header in headers.items() if header is not None]
     width = sum(tokens.shape[1] for tokens, _ in blocks)
     if width > MOST_TOKENS:
         raise InputError(f"at most {MOST_TOKENS} features can be used, and a list counts as {MOST_LISTED}")
@@ -29,15 +30,22 @@ def read_features(table: Table, headers: dict[str, str | None]) -> Tokens:
 
 def common_values(table: Table, headers: dict[str, str | None]) -> dict[int, tuple[str, str]]:
     """The feature and the value that each of the commonest tokens stands for."""
-    frame, labels = table.frame.gather_every(table.frame.height // LABELLED_ROWS + 1), {}
+    stride, labels = table.frame.height // LABELLED_ROWS + 1, {}
     for name, header in headers.items():
-        column = _with_lists_parsed(frame[header]) if header else pl.Series()
+        column = _with_lists_parsed(_column(table, header).gather_every(stride)) if header else pl.Series()
         values = column.explode() if column.dtype == pl.List else column
         for value in values.rename("value").value_counts(sort=True)["value"].head(MOST_LABELS):
             if text := text_of(name, value):
                 is_bucket = text != str(value).strip() and "~" in text
                 labels[token_of(name, value)] = name, f"about {float(value):.3g}" if is_bucket else text
     return labels
+
+
+def _column(table: Table, header: str) -> pl.Series:
+    """Where semicolons part the columns, a comma is a decimal mark."""
+    column = table.frame[header]
+    has_commas = table.separator == ";" and column.dtype == pl.String and plain(header) != BARE_LIST
+    return column.str.replace(r"^(-?\d+),(\d+)$", "$1.$2") if has_commas else column
 
 
 def _tokens(name: str, column: pl.Series) -> tuple[Tokens, NDArray[np.uint32]]:
@@ -65,8 +73,7 @@ def _with_lists_parsed(column: pl.Series) -> pl.Series:
     if column.dtype.is_numeric() or column.dtype.is_nested():
         return column
     text = column.cast(pl.String)
-    # A CSV file holds a list in brackets; iPinYou writes its own bare.
-    if text.str.contains(r"^\s*\[.*\]\s*$").any() or plain(column.name) == "usertag":
+    if text.str.contains(r"^\s*\[.*\]\s*$").any() or plain(column.name) == BARE_LIST:
         return text.str.replace_all(r"""[\[\]"']""", "").str.split(",").rename("")
     return text
 

@@ -32,6 +32,10 @@ CONVERSIONS = ("conversion", "conversions", "converted", "is_conversion")
 RAW_BIDS = ("bidprice",)  # As in iPinYou's logs. Beside a value, it counts as the bid only if named so.
 SLOT_PRICES = tuple(f"price_{slot + 1}" for slot in range(MOST_SLOTS))  # From the top.
 RESULTS = ("bid", "won", "paid", "min_to_win")
+INSTEAD = {
+    "price": ", or give your own bid, won and paid",
+    "value": ", or name the clicks to learn values from with --column outcome=NAME",
+}
 PRICES = ("price", "floor", "bid", "paid", "min_to_win", *SLOT_PRICES)
 AMOUNTS = ("value", *PRICES, "outcome", "outcome_delay", "click")
 
@@ -121,7 +125,7 @@ class Layout:
             )
         for role in (*needed, *self.columns):
             if role not in headers:
-                other = ", or give your own bid, won and paid" if role == "price" else ""
+                other = INSTEAD.get(role, "")
                 raise InputError(
                     f"{table.source}: no column {self.columns.get(role, role)!r} among {table.headers[:30]}; "
                     f"name the right one with --column {role}=NAME "

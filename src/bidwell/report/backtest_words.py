@@ -9,6 +9,7 @@ from bidwell.problem.terms import Terms
 from bidwell.report.text import amount, counted, percent
 
 MOST_NOTES, LONGEST_NOTE = 5, 2000
+FEW_AUCTIONS = 200
 ALIKE = 0.05  # Spends this close can be compared.
 
 
@@ -55,8 +56,17 @@ def remarks(result: Backtest, most_campaigns: int) -> list[str]:
 def cautions(result: Backtest) -> list[str]:
     """What may make the figures mislead."""
     lines = [note[:LONGEST_NOTE] for note in result.notes[:MOST_NOTES]]
+    if result.auctions < FEW_AUCTIONS and any(
+        each.limit == "own bids" for each in result.strategies.values()
+    ):
+        lines.append(
+            f"{counted(result.auctions, 'auction')} cannot show much: knowing no price, a strategy starts low, "
+            "and takes some tens of auctions to find the market. Give a longer log, or a --history."
+        )
     if not result.one_value:
         return lines
+    if not any(each.outcomes and each.outcomes.conversions for each in result.strategies.values()):
+        lines.append("No outcome of a win arrived before the flight's end, so nothing was learned of values.")
     if result.prices and result.prices.wins_only:
         lines.append("The log holds only auctions that were won, so each result is a choice among those.")
     unused = {plain(header): header for header in result.reading.unused} if result.reading else {}

@@ -63,8 +63,8 @@ class Head(Record):
     tested_at: float  # how many when it last looked for drift,
     refreshed_at: float  # and how many when it last learned its priors.
     first_prior: float
-    expected: float  # The sum of its predictions,
-    excess: float  # and of events over them, since it was last balanced.
+    information: float  # The sum of h / (1 + V·h),
+    excess: float  # and of g / (1 + V·h) since it was last balanced: about the events less the predictions.
     surprise: Surprise
     priors: Priors
     weights: Annotated[Records[Gaussian], MANY_ROWS]
@@ -160,8 +160,8 @@ def learn_chance(
     pull, shrink = _logistic_step(offset + s, v + offset_variance, p, y, weight)
     _move(model, head, pull, shrink)
     head.events += y * min(weight, 1.0)
-    head.expected += h
-    head.excess += g
+    head.information += shrink
+    head.excess += pull
     return s, pull, shrink
 
 
@@ -204,9 +204,9 @@ def balance(model: ValueWeights, head: Head) -> None:
     Each event raises its weights, and the failures around it bring them back. Events that come later than
     expected find their failures already learned, at too low a level: so all those are made to weigh more.
     """
-    if abs(head.excess) < 0.5 + head.expected / 100 or not head.expected:
+    if abs(head.excess) < 0.5 + head.information / 100 or not head.information:
         return
-    rise = max(head.excess / head.expected, -0.9)
+    rise = max(head.excess / head.information, -0.9)
     for row in range(1, model.index.used + 1):
         weight = head.weights[row]
         if weight.variance:
@@ -214,7 +214,7 @@ def balance(model: ValueWeights, head: Head) -> None:
             weight.mean -= rise * known
             weight.trend -= rise * known
             weight.variance /= 1 + rise * known
-    head.expected *= 1 + rise
+    head.information *= 1 + rise
     head.excess = 0.0
 
 
@@ -226,7 +226,8 @@ def learn_size(model: ValueWeights, size: float, weight: float) -> None:
         error = min(size / (model.mean_size * math.exp(s)), LARGEST_SIZE_RATIO) - 1
         model.size_dispersion += (error**2 - model.size_dispersion) * weight / (model.size_weight + weight)
         h = weight / (model.size_dispersion + 1 / (1 + model.size_weight))
-        _move(model, model.sizes, h * error / (1 + v * h), h / (1 + v * h))
+        damping = 1 + v * h * max(1 + error, 1.0)  # The curvature grows with the size, so no step passes 1.
+        _move(model, model.sizes, h * error / damping, h / (1 + v * h))
         model.sizes.events += min(weight, 1.0)
         model.size_weight *= review(model, model.sizes)
     model.size_weight += weight
@@ -244,7 +245,8 @@ def review(model: ValueWeights, head: Head) -> float:
     if keep < 1 or head.events - head.refreshed_at >= spacing:
         keep *= math.exp((head.refreshed_at - head.events) / MEMORY)
         head.refreshed_at = head.events
-        head.expected *= keep
+        head.information *= keep
+        head.excess *= keep
         _refresh(model.index, head, keep)
     return keep
 
