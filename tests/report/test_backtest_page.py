@@ -56,6 +56,7 @@ def test_on_a_phone_nothing_is_out_of_sight_and_a_swipe_over_a_chart_scrolls(rep
     )
     assert max(edges) <= phone.evaluate("document.documentElement.scrollWidth") == 390
     (chart := phone.locator(".chart").first).scroll_into_view_if_needed()
+    assert chart.locator(".nsewdrag").bounding_box()["width"] > 250
     before, box = phone.evaluate("scrollY"), chart.bounding_box()
     touch = phone.context.new_cdp_session(phone)
     for kind, rise in [("touchStart", 0), ("touchMove", 60), ("touchMove", 120)]:

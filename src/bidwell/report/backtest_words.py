@@ -60,8 +60,8 @@ def cautions(result: Backtest) -> list[str]:
         each.limit == "own bids" for each in result.strategies.values()
     ):
         lines.append(
-            f"{counted(result.auctions, 'auction')} cannot show much: knowing no price, a strategy starts low, "
-            "and takes some tens of auctions to find the market. Give a longer log, or a --history."
+            f"{counted(result.auctions, 'auction')} cannot show much: knowing no price, a strategy starts "
+            "low, and takes some tens of auctions to find the market. Give a longer log, or a --history."
         )
     if not result.one_value:
         return lines

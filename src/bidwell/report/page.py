@@ -36,7 +36,7 @@ class Chart:
         layout: dict[str, Any] = {
             "margin": {"l": 60, "r": 15, "t": 10, "b": 45},
             "font": {"family": "system-ui, sans-serif"},
-            "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0, "xref": "container"},
+            "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"},
             "hovermode": "x unified",
             "hoverlabel": {"namelength": LONGEST_NAME},
             "dragmode": False,  # So that a swipe scrolls the page.
