@@ -2,6 +2,7 @@
 
 import copy
 import re
+import time
 
 from benchmarks.served import BANNER, campaign
 
@@ -75,3 +76,7 @@ def mutated(rng, document):
             part[key] = rng.choice(ODD)
             return document
         part = part[key]
+
+
+def zone_at_noon():
+    return f"Etc/GMT{time.gmtime().tm_hour - 12:+d}"

@@ -1,5 +1,7 @@
 """Real workers' ledgers on a real store, without HTTP or learners, stepped by hand."""
 
+from datetime import UTC, datetime
+
 import msgspec
 from sqlalchemy import func, select
 
@@ -8,10 +10,16 @@ from bidwell.live.ledger.ledger import Ledger
 from bidwell.live.ledger.messages import Overdue
 from bidwell.live.ledger.money import deficit
 from bidwell.live.ledger.notices import Notice
+from bidwell.live.ledger.purses import EVER, Purse
 from bidwell.live.ledger.tickets import Features, Kind, Ticket
 from bidwell.live.settings import CampaignSettings, Exchange
+from bidwell.live.store import schema
+from bidwell.live.store.accounts import read_accounts
+from bidwell.live.store.leasing import purse_of
 
 EXCHANGE = Exchange(win_seconds=4.0, bill_seconds=12.0, retry_seconds=3.0)
+DAY = "2027-03-01"
+MIDNIGHT = datetime(2027, 3, 1, tzinfo=UTC).timestamp()
 WIN, BILL, LOSS = Kind.WIN, Kind.BILL, Kind.LOSS
 
 
@@ -19,8 +27,14 @@ def publish(store, nanos, name="c", **settings):
     store.publish([msgspec.convert(campaign(name, budget=nanos / 1e9) | settings, CampaignSettings)])
 
 
-def balance(store, name="c"):
-    return store.balances([""])[name, ""]
+def balance(store, owner="c", period=EVER):
+    """An account's totals, with those of the leases that count against it."""
+    with store.reading() as db:
+        totals = read_accounts(db, [(owner, period)])[owner, period]
+        leases = db.execute(schema.leases.select()).mappings().all()
+    drawing = [lease for lease in leases if (owner, period) in purse_of(lease).accounts]
+    columns = {"held": "held", "silent": "silent", "leased": "money"}
+    return totals | {name: sum(lease[column] for lease in drawing) for name, column in columns.items()}
 
 
 def rows(store, table):
@@ -31,13 +45,14 @@ def rows(store, table):
 class Bidding:
     """A worker. It is given the times of its own clock, which follows the store's as a real one does."""
 
-    def __init__(self, store, number, hurdle=0.0, name="c", exchange=EXCHANGE):
+    def __init__(self, store, number, name="c", exchange=EXCHANGE, day=DAY, **purse):
         self.store = store
         self.exchange = exchange
         self.ledger = Ledger(number, [exchange])
-        self.lease = self.ledger.lease(name, "", hurdle)
+        self.lease = self.ledger.lease(Purse(name, day, **purse))
         self.waiting = []
         self.offset = 0.0
+        self.calendar_time = MIDNIGHT
 
     def can_bid(self, now):
         return self.ledger.bids_from <= now + self.offset < self.ledger.bids_until
@@ -49,7 +64,8 @@ class Bidding:
             return None
         ticket = Ticket(
             worker=self.ledger.worker,
-            campaign=self.lease.campaign,
+            **msgspec.structs.asdict(self.lease.purse),
+            auction_time=self.calendar_time,
             features=Features(self.exchange.name),
             placed_at=now + self.offset,
             win_seconds=self.exchange.win_seconds,
@@ -63,7 +79,7 @@ class Bidding:
         return ticket
 
     def report(self, now, notices=(), full_round=True):
-        return self.ledger.report(now + self.offset, 0.0, list(notices), full_round=full_round)
+        return self.ledger.report(now + self.offset, self.calendar_time, list(notices), full_round=full_round)
 
     def turn(self, now, *notices):
         report = self.report(now, notices)

@@ -16,20 +16,34 @@ import psutil
 from benchmarks.bench_live_restart import restart
 from benchmarks.served import Server, campaign, wait_for
 from bidwell.live.mock.client import Client
-from tests.live.calls import QUICK, bids, filled, many_bids, no_bids, notify, request, steady
+from tests.live.calls import QUICK, bids, filled, many_bids, no_bids, notify, request, steady, zone_at_noon
 
 
 def test_two_servers_killed_at_random_agree_with_the_exchange(tmp_path, postgres, command):
     # Notices are sent as soon as a bid wins, and again at once to the other server if one fails.
     exchange = {"win_seconds": 3.0, "bill_seconds": 6.0, "retry_seconds": 1.0}
     settings = {"store": postgres.url, "exchange": exchange}
-    shoes = [steady("shoes", 4.0, budget=4.0, strategy="linear:multiplier=0.8", min_roi=1.5)]
-    body, billed, done = msgspec.json.encode(request("shoes")), [], threading.Event()
+    today = {"timezone": zone_at_noon(), "strategy": "linear:multiplier=0.8", "shared": "all"}
+    # A launch at noon has half of a daily budget. "rest" takes what the others leave of the group's.
+    campaigns = [
+        steady("total", 4.0, budget=0.15, daily_budget=100.0, end=None, min_roi=1.6, **today),
+        steady("daily", 4.0, budget=None, daily_budget=0.4, end=None, **today),
+        steady("rest", 4.0, budget=None, end=None, **today),
+    ]
+    group = {"id": "all", "budget": 1.2, "end": time.time() + 86_400, "min_roi": 1.5}
+    settings["shared"] = [group | {"timezone": today["timezone"], "strategy": today["strategy"]}]
+    billed, done = {each["id"]: [] for each in campaigns}, threading.Event()
+
+    def standings(server):
+        found = {name: server.standing(name) for name in billed}
+        assert all(each.spend + each.held <= each.budget + 1e-12 for each in found.values())
+        return found
 
     async def sell(rng, clients):
         while not done.is_set():
-            await asyncio.sleep(0.02)
-            status, answer = await rng.choice(clients).call("/openrtb", body)
+            await asyncio.sleep(0.03)
+            name = rng.choice([*billed, "rest"])
+            status, answer = await rng.choice(clients).call("/openrtb", msgspec.json.encode(request(name)))
             if status != 200:
                 continue
             bid, nanos = (
@@ -37,9 +51,9 @@ def test_two_servers_killed_at_random_agree_with_the_exchange(tmp_path, postgres
                 rng.randint(2_000_000, 4_000_000),
             )
             won = nanos <= round(bid["price"] * 1e6)
-            billed.extend([nanos] * won)
-            for name in rng.choice([["nurl", "burl"], ["burl", "nurl", "burl"]] if won else [["lurl"], []]):
-                path = "/" + filled(bid[name], price=nanos / 1e6).split("/", 3)[3]
+            billed[name].extend([nanos] * won)
+            for url in rng.choice([["nurl", "burl"], ["burl", "nurl", "burl"]] if won else [["lurl"], []]):
+                path = "/" + filled(bid[url], price=nanos / 1e6).split("/", 3)[3]
                 while (await rng.choice(clients).call(path))[0] != 204:
                     await asyncio.sleep(0.005)
         for client in clients:
@@ -49,7 +63,7 @@ def test_two_servers_killed_at_random_agree_with_the_exchange(tmp_path, postgres
         clients = ([Client("127.0.0.1", each.port) for each in servers] for _ in range(4))
         await asyncio.gather(*(sell(random.Random(seed), pair) for seed, pair in enumerate(clients)))
 
-    with Server(tmp_path, shoes, **settings) as one, Server(tmp_path, shoes, **settings) as two:
+    with Server(tmp_path, campaigns, **settings) as one, Server(tmp_path, campaigns, **settings) as two:
         chance = random.Random(0)
         with ThreadPoolExecutor(1) as thread:
             selling = thread.submit(asyncio.run, sell_to(one, two))
@@ -58,18 +72,23 @@ def test_two_servers_killed_at_random_agree_with_the_exchange(tmp_path, postgres
                     time.sleep(chance.uniform(0.2, 1.0))
                     victim.kill()
                     victim.start()
-                    standing = one.standing("shoes")
-                    assert standing.spend + standing.held <= 4.0 + 1e-12
-                wait_for(lambda: sum(billed) > 3.97e9, seconds=120)
+                    standings(one)
+                wait_for(lambda: sum(map(sum, billed.values())) > 1.18e9, seconds=240)
             finally:
                 done.set()
             selling.result()
-        standing = one.standing("shoes")
-    assert (standing.spend, standing.impressions) == (sum(billed) / 1e9, len(billed))
-    assert standing.spend <= 4.0
-    assert standing.roi >= 1.5
-    (recorded,) = json.loads(command("report", one.config, "--by", "campaign", "--json").stdout)["rows"]
-    assert (recorded["spend_nanos"], recorded["impressions"]) == (sum(billed), len(billed))
+        found = standings(one)
+    recorded = json.loads(command("report", one.config, "--by", "campaign", "--json").stdout)["rows"]
+    for row in recorded:
+        standing, bills = found[row["campaign"]], billed[row["campaign"]]
+        assert (standing.spend, standing.impressions) == (sum(bills) / 1e9, len(bills))
+        assert (row["spend_nanos"], row["impressions"]) == (sum(bills), len(bills))
+    assert 0.135 < found["total"].spend <= 0.15
+    assert 0.9 * found["daily"].budget < found["daily"].spend <= found["daily"].budget <= 0.2
+    assert found["total"].roi >= 1.6
+    shared = found["rest"].shared
+    assert shared.spend == sum(map(sum, billed.values())) / 1e9 <= 1.2
+    assert shared.roi >= 1.5
 
 
 def test_an_outage_stops_bids_refuses_notices_and_heals(tmp_path, postgres):

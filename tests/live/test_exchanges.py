@@ -89,7 +89,7 @@ def test_an_exchange_that_never_calls_burl_is_named_everywhere(played, command, 
     assert 'set book_on = "win"' in message
     assert message in command("status", played.config).stdout
     assert f"Alert no_bills: {pair} has reported" in played.log
-    assert f"{pair} has reported" in played.http.get("/").text
+    assert f"{pair} has reported" in played.http.get("/overview").text
     assert played.metric(f'alerts{{kind="no_bills",subject="{pair}"}}') >= 10
 
 

@@ -14,7 +14,7 @@ import pytest
 import bidwell
 from benchmarks.served import Server, wait_for
 from bidwell.live.mock.behaviours import encrypt_price
-from tests.live.calls import GOOGLE_KEYS, bids, imp, many_bids, notify, steady
+from tests.live.calls import GOOGLE_KEYS, bids, imp, many_bids, notify, steady, zone_at_noon
 
 TOKEN = "a-token-of-some-length"
 BEARER = {"authorization": f"Bearer {TOKEN}"}
@@ -186,7 +186,7 @@ def with_a_clock_set_by(file):
 def test_a_wrong_clock_breaks_no_promise_and_harms_no_other_server(tmp_path, store_url):
     shift = tmp_path / "shift"
     settings = {"store": store_url, "exchange": SHORT | {"win_seconds": 2.0}}
-    daily = [steady("shoes", 4.0, budget=None, end=None, daily_budget=0.4, timezone=zone_at_noon())]
+    daily = [steady("shoes", 4.0, budget=None, end=None, daily_budget=0.8, timezone=zone_at_noon())]
     owed, due = [], []
 
     def set_clock(seconds):
@@ -214,11 +214,15 @@ def test_a_wrong_clock_breaks_no_promise_and_harms_no_other_server(tmp_path, sto
             before = len(owed)
             sell(1.0, healthy, skewed)
             assert len(owed) > before
-        wait_for(lambda: sell(0.5, *[healthy, skewed] * 5) or healthy.standing("shoes").spend > 0.399)
+        budget = healthy.standing("shoes").budget  # Of the part-day, from about noon.
+        assert 0.36 < budget <= 0.4
+        wait_for(
+            lambda: sell(0.5, *[healthy, skewed] * 5) or healthy.standing("shoes").spend > budget - 0.001
+        )
         for bid in owed:
             notify(skewed, path_of(bid["burl"]), price=bid["price"])
         standing = healthy.standing("shoes")
-        assert sum(bid["price"] for bid in owed) <= 400 + 1e-6
+        assert sum(bid["price"] for bid in owed) <= 1000 * budget + 1e-6
         assert (standing.impressions, standing.overspend) == (len(owed), 0)
         assert "Alert clock" in skewed.log
         assert "Alert clock" not in healthy.log
@@ -227,10 +231,6 @@ def test_a_wrong_clock_breaks_no_promise_and_harms_no_other_server(tmp_path, sto
 
 def path_of(url):
     return "/" + url.split("/", 3)[3]
-
-
-def zone_at_noon():
-    return f"Etc/GMT{time.gmtime().tm_hour - 12:+d}"
 
 
 def test_a_full_disk_and_too_few_files_lose_rows_and_clients_but_say_so(tmp_path):

@@ -12,6 +12,7 @@ from bidwell.live.bidding.features import Context
 from bidwell.live.bidding.learner import Learner
 from bidwell.live.bidding.rules import Rules
 from bidwell.live.ledger.leases import Lease
+from bidwell.live.ledger.purses import Purse
 from bidwell.live.ledger.tickets import Features
 from bidwell.live.settings import CampaignSettings
 from bidwell.markets.simulated import display_market
@@ -60,8 +61,9 @@ def test_it_places_the_bids_of_a_bidder_and_a_backtest(strategy, auction):
 
 
 def test_no_bid_passes_the_value_however_rich_the_budget():
-    running = Campaign(settings_of(budget=1e6, end=1e4))
-    lease = Lease("c", "", 0.0, money_nanos=10**15, unspent_nanos=10**15)
+    running = Campaign(settings_of(budget=1e6, end=1e4)).arm
+    lease = Lease(Purse("c"), money_nanos=10**15, unspent_nanos=10**15, pace_nanos=10**15)
+    running.take(lease)
     rules = Rules(running.settings.creatives[0], None, "second", 0, 1.0, "USD", 1.0, 1, "second")
     prices = []
     for time in range(3000):
@@ -77,7 +79,7 @@ def test_max_cpa_delays_and_exclude_act_as_in_a_bidder():
     later = settings_of(delays={"3d": 0.5}, exclude=[[day, 2 * day], [4 * day, 5 * day]], **limits)
     learner = Learner(msgspec.structs.replace(later, exclude=later.exclude[:1]), 0.0)
     for _ in range(2):
-        learner.exclude(later)
+        learner.follow(later, None)
     bidder = bidwell.Bidder(start=0, delays={0: 0.5, 3 * day: 0.5}, exclude=later.exclude, **limits)
     for number, time in enumerate(range(0, 6 * day, 300)):
         ours, theirs = learner.bid(0.002, time, 0.0, NOWHERE, "second", 1.0), bidder.bid(0.002, time=time)
@@ -89,9 +91,9 @@ def test_max_cpa_delays_and_exclude_act_as_in_a_bidder():
             learner.lost(ours)
             bidder.lost(theirs)
         if number % 200 == 0:
-            learner.converted(1.0, time, time)
+            learner.converted(1.0, time, {}, time)
             bidder.converted(None, 1.0, time, won_at=time)
-    assert learner.bidder.outcomes == bidder.outcomes
+    assert learner.flight.outcomes == bidder.outcomes
     assert bidder.calibration != 1
 
 

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -9,9 +10,10 @@ from bidwell import InputError
 from bidwell.live.clock import CORRECTION_SECONDS, Clock
 from bidwell.live.ledger.messages import LEASE_SECONDS
 from bidwell.live.ledger.notices import Notice
+from bidwell.live.settings import SharedSettings
 from bidwell.live.store import schema
 from bidwell.live.store.store import Store
-from tests.live.stepping import BILL, EXCHANGE, LOSS, WIN, Bidding, balance, publish, rows
+from tests.live.stepping import BILL, EXCHANGE, LOSS, MIDNIGHT, WIN, Bidding, balance, publish, rows
 
 
 @pytest.fixture
@@ -178,10 +180,75 @@ def test_tables_stay_small_over_a_long_flight(store):
     assert sum(rows(store, table) for table in schema.TABLES.sorted_tables) < 10 * 20 + 30
 
 
-def test_a_campaign_keeps_its_currency_and_kind_of_budget(store):
-    publish(store, 1000)
-    with pytest.raises(InputError, match="as USD for the flight, and cannot become EUR for the flight"):
+def test_a_campaign_keeps_its_currency_and_its_days(store):
+    publish(store, 1000, daily_budget=1.0)
+    with pytest.raises(InputError, match="as USD, counting revenue, and cannot become EUR"):
         publish(store, 1000, currency="EUR")
+    with pytest.raises(InputError, match="has a daily budget in UTC"):
+        publish(store, 1000, daily_budget=1.0, timezone="Asia/Tokyo")
+
+
+def spend_all(store, number, name="c", hour=0, **purse):
+    """What one more worker can spend, from this hour of the first day on."""
+    worker = Bidding(store, number, name, day=f"2027-03-{1 + hour // 24:02}", **purse)
+    worker.calendar_time = MIDNIGHT + 3600 * hour
+    worker.lease.largest_bid_nanos = 10**6
+    worker.turn(0)
+    spent = 0
+    while ticket := worker.bid(0, 10**6):
+        spent += ticket.cost_nanos
+        worker.turn(0, Notice(BILL, ticket))
+        worker.turn(0)
+    worker.ledger.give_up(worker.lease)
+    worker.turn(0)
+    return spent
+
+
+# The settings, and then what can be spent from each of some hours on. The total is 6,000.
+ORDERS = {
+    "a launch at 22:00": ({"daily_budget": 2.4e-6}, {22: 200, 24: 2400, 48: 2400, 72: 1000, 96: 0}),
+    "a total spread over four days": (
+        {"daily_budget": 2.4e-6, "end": "2027-03-05"},
+        {0: 1500, 48: 2250, 72: 2250},
+    ),
+    "a last day that ends at noon": ({"daily_budget": 1e-6, "end": "2027-03-02T12:00"}, {0: 1000, 24: 500}),
+    "a launch within office hours": ({"daily_budget": 8e-7, "schedule": "9-17"}, {15: 200, 33: 800}),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_a_day_gets_its_share_of_the_cap_and_of_the_total(sqlite, order):
+    settings, spends = ORDERS[order]
+    publish(sqlite, 6000, **{"end": None} | settings)
+    assert {hour: spend_all(sqlite, hour + 1, hour=hour) for hour in spends} == spends
+
+
+def test_a_daily_cap_that_is_added_counts_what_the_day_has_spent(sqlite):
+    publish(sqlite, 300, end="2099-01-01")
+    assert spend_all(sqlite, 1) == 300
+    publish(sqlite, 6000, daily_budget=1e-6, end=None)
+    assert spend_all(sqlite, 2, hour=12) == 700
+
+
+def test_leaving_a_shared_budget_gives_it_nothing_back(store):
+    group = msgspec.convert({"id": "c", "budget": 1e-6, "end": "2099-01-01"}, SharedSettings)
+    store.publish([], [group])
+    publish(store, 600, shared="c")
+    assert spend_all(store, 1, shared="c") == 600
+    publish(store, 2000)
+    publish(store, 2000, "d", shared="c")
+    assert (spend_all(store, 2), spend_all(store, 3, "d", shared="c")) == (1400, 400)
+
+
+def test_a_trial_splits_what_is_left_and_cannot_change(store):
+    publish(store, 200)
+    assert spend_all(store, 1) == 200
+    trial = {"control": "pid", "control_share": 0.25}
+    publish(store, 1000, trial=trial)
+    assert spend_all(store, 2, arm="trial/control") == 200
+    assert spend_all(store, 3, arm="trial/challenger") == 600
+    with pytest.raises(InputError, match="give it a new name"):
+        publish(store, 1000, trial=trial | {"control": "dual"})
 
 
 def test_the_calendar_follows_drift_at_once_and_a_jump_only_if_it_lasts():

@@ -12,6 +12,7 @@ import pytest
 
 import bidwell
 from benchmarks.served import BANNER, Server, campaign, free_port, wait_for
+from bidwell.live.bidding.arms import Group
 from bidwell.live.bidding.campaign import Campaign
 from bidwell.live.learners import restore
 from bidwell.live.ledger.ledger import Ledger
@@ -38,7 +39,22 @@ def server(tmp_path_factory):
         ({"campaign": [campaign("a", budgett=1)]}, r"unknown field `budgett` - at `campaign\[0\]`"),
         ({"campaign": [campaign("a", budget=-1)]}, r">= 0.0 - at `campaign\[0\].budget`"),
         ({"campaign": [campaign("a", budget=float("nan"))]}, "budget"),
-        ({"campaign": [campaign("a", daily_budget=1)]}, "either budget or daily_budget"),
+        ({"campaign": [campaign("a", budget=None)]}, "needs a budget, a daily_budget or a shared"),
+        ({"campaign": [campaign("a", schedule="weekdays")]}, "'a' schedule must be days"),
+        ({"campaign": [campaign("a", shared="b")]}, r"no \[\[shared\]\] has that id"),
+        ({"shared": [{"id": "b"}]}, "shared budget 'b' needs a budget"),
+        (
+            {
+                "campaign": [campaign("a", shared="b", currency="EUR")],
+                "shared": [{"id": "b", "daily_budget": 1}],
+            },
+            "give both the same currency",
+        ),
+        ({"campaign": [campaign("a", trial={})]}, "needs either control"),
+        ({"campaign": [campaign("a", shared="b", trial={"control": "pid"})]}, "must each pace alone"),
+        ({"campaign": [campaign("a", value_cpm=None)]}, "or else a goal to learn values for"),
+        ({"campaign": [campaign("a", value_cpm=None, max_cpc=1)]}, "must link to"),
+        ({"campaign": [campaign("a", value_cpm=None, goal="revenue", currency="JPY")]}, "max_bid_cpm in JPY"),
         ({"campaign": [campaign("a", end=None)]}, "needs an end"),
         ({"campaign": [campaign("a", start="2099-01-01")]}, "must end later"),
         ({"campaign": [campaign("a", timezone="Mars")]}, "timezone must be"),
@@ -104,10 +120,27 @@ def test_a_daily_budget_renews_at_local_midnight(tmp_path):
     running.keep_time(ledger, midnight - 1)
     assert running.changes_at == midnight
     running.keep_time(ledger, midnight)
-    assert [(key[1], each.wanted) for key, each in ledger.leases.items()] == [
+    assert [(key.period, each.wanted) for key, each in ledger.leases.items()] == [
         ("2027-03-01", False),
         ("2027-03-02", True),
     ]
+
+
+def test_a_campaign_runs_only_in_its_own_and_its_groups_hours(tmp_path):
+    member = campaign("a", budget=None, end=None, schedule="mon-fri 9-17", shared="b")
+    group = {"id": "b", "daily_budget": 5.0, "schedule": "12-24", "end": "2027-03-09"}
+    settings = read_settings(Server(tmp_path, [member], shared=[group]).config)
+    running, ledger = (
+        Campaign(settings.campaigns[0], Group(settings.shared[0])),
+        Ledger(1, settings.exchanges),
+    )
+    now, open_hours = datetime(2027, 3, 5, tzinfo=UTC).timestamp(), []  # A Friday.
+    for _ in range(40):
+        running.keep_time(ledger, now)
+        if running.arm.lease:
+            open_hours.append([f"{datetime.fromtimestamp(t, UTC):%d %H}" for t in (now, running.changes_at)])
+        now = running.changes_at
+    assert open_hours == [["05 12", "05 17"], ["08 12", "08 17"]]
 
 
 def test_sighup_applies_a_good_file_and_refuses_a_bad_one(tmp_path):
@@ -262,14 +295,5 @@ def test_each_campaigns_history_shows_its_own_auction_rule(tmp_path):
     pl.concat(logs).write_csv(tmp_path / "past.csv")
     settings = read_settings(Server(tmp_path, [campaign(name, history="past.csv") for name in paying]).config)
     with closing(Store(settings.store)) as store:
-        restored = restore(store, settings, settings.campaigns, time.time())
-    assert [each.learner.bidder.terms.auction for each in restored.values()] == ["first", "second"]
-
-
-def test_a_history_without_values_is_not_studied(tmp_path, caplog):
-    pl.DataFrame({"price": [0.002] * 40, "click": [1, 0] * 20}).write_csv(tmp_path / "past.csv")
-    settings = read_settings(Server(tmp_path, [campaign("shoes", history="past.csv")]).config)
-    with closing(Store(settings.store)) as store:
-        restored = restore(store, settings, settings.campaigns, time.time())
-    assert not restored["shoes"].learner
-    assert "no value column" in caplog.text
+        restored = restore(store, settings, {}, time.time())
+    assert [each.arm.learner.flight.terms.auction for each in restored.values()] == ["first", "second"]

@@ -25,7 +25,7 @@ def standing(**figures):
     return SimpleNamespace(
         **usual
         | dict.fromkeys(("held", "in_doubt", "silent", "total_spend"), 0.0)
-        | {"total_budget": None}
+        | {"total_budget": None, "ends": MIDNIGHT + 240 * HOUR}
         | figures
     )
 

@@ -1,19 +1,33 @@
 """Seeded worlds: workers that crash, a store that fails, clocks that jump, and exchanges that misbehave."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing
 
+import msgspec
 import pytest
 from sqlalchemy import func, select
 
+from benchmarks.served import campaign
 from bidwell.live.ledger.notices import Notice
+from bidwell.live.ledger.purses import EVER, Purse, is_campaign, shared_owner
+from bidwell.live.settings import CampaignSettings, SharedSettings
 from bidwell.live.store import schema
+from bidwell.live.store.accounts import read_accounts
 from bidwell.live.store.store import Store
-from tests.live.stepping import BILL, EXCHANGE, LOSS, WIN, Bidding, balance, publish, rows
+from tests.live.stepping import BILL, EXCHANGE, LOSS, MIDNIGHT, WIN, Bidding, balance, rows
 
 BUDGET = 6000
-HURDLE = 1.5
+DAY_SECONDS = 90  # Of the world's own time.
+ALONE = {"c": {"budget": BUDGET, "min_roi": 1.5, "end": "2099-01-01"}}
+# Amounts are in nanos. Every one of these limits binds at some time.
+SEVERAL = {
+    "a": {"budget": 450, "daily_budget": 250, "shared": "group"},
+    "b": {"daily_budget": 300, "min_roi": 2.0, "shared": "group"},
+    "c": {"min_roi": 1.2, "shared": "group"},
+    "d": {"budget": 1500, "min_roi": 1.5, "end": "2099-01-01", "trial": {"control": "pid"}},
+    shared_owner("group"): {"budget": 2500, "daily_budget": 1200, "min_roi": 1.5},
+}
 
 
 def keeps_its_word(rng, ticket):
@@ -48,24 +62,52 @@ def says_nothing(rng, ticket):
     return Notice(BILL, ticket), []
 
 
+def in_money(order):
+    return {key: value / 1e9 if key.endswith("budget") else value for key, value in order.items()}
+
+
 class World:
-    def __init__(self, store, seed, exchange, crashes=True):
+    def __init__(self, store, seed, exchange, orders=ALONE, crashes=True):
         self.store = store
         self.exchange = exchange
+        self.orders = orders
         self.crashes = crashes
         self.random = random.Random(seed)
         self.now = self.down_until = 0.0
-        publish(store, BUDGET)
+        self.campaigns = [
+            msgspec.convert(
+                campaign(name, **{"budget": None, "end": None} | in_money(order)), CampaignSettings
+            )
+            for name, order in orders.items()
+            if is_campaign(name)
+        ]
+        group = orders.get(shared_owner("group"))
+        groups = [msgspec.convert(in_money(group) | {"id": "group"}, SharedSettings)] if group else []
+        store.publish(self.campaigns, groups)
         self.workers = [self.new_worker() for _ in range(3)]
         self.turns = {}  # Under way, by worker: (report, reply).
         self.post = []  # Letters: (when to send, notice).
         self.owed, self.acknowledged, self.committed = {}, {}, {}
         self.seen = Counter()
+        self.bound = set()  # The limits that spend and holds have all but filled.
+        self.books, self.read_at = {}, None  # The accounts, and the count of bills when they were read.
 
     def new_worker(self):
-        worker = Bidding(self.store, self.random.getrandbits(62), HURDLE)
+        worker = Bidding(self.store, self.random.getrandbits(62))
         worker.offset = -self.now
+        worker.ledger.give_up(worker.lease)
+        worker.leases = {}
+        self.keep_time(worker)
         return worker
+
+    def keep_time(self, worker):
+        """Each worker comes to a new day at its own moment."""
+        worker.calendar_time = MIDNIGHT + self.now // DAY_SECONDS * 86_400
+        for each in self.campaigns:
+            for arm in each.trial.arms if each.trial else [""]:
+                purse = Purse(each.id, each.day(worker.calendar_time), each.shared or "", arm)
+                if (old := worker.leases.get((each.id, arm))) is None or old.purse != purse:
+                    worker.leases[each.id, arm] = worker.ledger.succeed(old, purse)
 
     def step(self, bidding=True):
         self.now += self.random.expovariate(20)
@@ -81,7 +123,10 @@ class World:
             worker.offset += self.random.choice([3600, -3600, 40 * 86_400])
             self.seen["clock"] += 1
         elif luck < 0.4:
-            self.auction(worker)
+            self.keep_time(worker)
+            for lease in worker.leases.values():
+                worker.lease = lease
+                self.auction(worker)
         else:
             self.advance(worker)
 
@@ -138,42 +183,71 @@ class World:
     def bills(self, report):
         return {(n.ticket.worker, n.ticket.serial): n for n in report.notices if n.kind == BILL}
 
+    def limits(self):
+        """Each budget so far, by its account."""
+        days = [self.campaigns[0].day(MIDNIGHT + n * 86_400) for n in range(int(self.now // DAY_SECONDS) + 1)]
+        for owner, order in self.orders.items():
+            if "budget" in order:
+                yield (owner, EVER), order["budget"]
+            for day in days if "daily_budget" in order else ():
+                yield (owner, day), order["daily_budget"]
+
     def check(self):
-        books = balance(self.store)
-        assert books["spend"] == sum(bill.cost_nanos for bill in self.committed.values())
-        assert books["impressions"] == len(self.committed)
-        assert books["spend"] + books["held"] + books["unbilled"] <= BUDGET
-        # Both promises, were every free nano bid now and every bill still to come to arrive.
-        able = [each.lease for each in self.workers if each.can_bid(self.now)]
-        coming = [bill for key, bill in self.owed.items() if key not in self.committed]
-        free = sum(max(lease.money_nanos - lease.held_nanos, 0) for lease in able)
-        assert books["spend"] + sum(bill.cost_nanos for bill in coming) + free <= BUDGET
-        spare = sum(max(lease.slack_nanos - lease.deficit_nanos, 0) for lease in able)
-        at_risk = sum(max(HURDLE * bill.cost_nanos - bill.value_nanos, 0) for bill in coming)
-        assert books["value"] - HURDLE * books["spend"] >= at_risk + spare
+        """Both promises, were every free nano bid now and every bill still to come to arrive."""
+        accounts = [*dict(self.limits()), *((owner, EVER) for owner in self.orders)]
+        if len(self.committed) != self.read_at or len(set(accounts)) != len(self.books):
+            with self.store.reading() as db:
+                self.books, self.read_at = read_accounts(db, accounts), len(self.committed)
+        books = self.books
+        booked, coming, free = defaultdict(list), defaultdict(list), defaultdict(list)
+        for key, bill in self.owed.items():
+            for account in bill.ticket.purse.accounts:
+                (booked if key in self.committed else coming)[account].append(bill)
+        for worker in (each for each in self.workers if each.can_bid(self.now)):
+            for lease in worker.leases.values():
+                for account in lease.purse.accounts:
+                    free[account].append(lease)
+        for account, totals in books.items():
+            assert totals["spend"] == sum(bill.cost_nanos for bill in booked[account])
+            assert totals["impressions"] == len(booked[account])
+        for account, budget in self.limits():
+            at_most = sum(bill.cost_nanos for bill in coming[account])
+            at_most += sum(max(lease.money_nanos - lease.held_nanos, 0) for lease in free[account])
+            assert books[account]["spend"] + at_most <= budget
+            held = sum(lease.held_nanos for lease in free[account])
+            if held < books[account]["spend"] > 0.95 * budget - held:
+                self.bound.add((account[0], "daily_budget" if account[1] else "budget"))
+        for owner, order in self.orders.items():
+            if hurdle := order.get("min_roi"):
+                account = owner, EVER
+                at_risk = sum(max(hurdle * bill.cost_nanos - bill.value_nanos, 0) for bill in coming[account])
+                at_risk += sum(max(lease.slack_nanos - lease.deficit_nanos, 0) for lease in free[account])
+                assert books[account]["value"] - hurdle * books[account]["spend"] >= at_risk - 1e-9
 
 
-def test_promises_hold_through_crashes_outages_wrong_clocks_and_unreliable_notices(store_url, tmp_path):
-    seen = Counter()
-    urls = [f"{store_url}{n}" for n in range(3)] if store_url.startswith("sqlite") else [store_url]
-    for seed, url in enumerate(urls, 4):
+@pytest.mark.parametrize(("orders", "steps"), [(ALONE, 2000), (SEVERAL, 5400)], ids=["alone", "several"])
+def test_promises_hold_through_crashes_outages_wrong_clocks_and_unreliable_notices(store_url, orders, steps):
+    worlds = 3 if store_url.startswith("sqlite") and orders is ALONE else 1
+    seen, bound = Counter(), set()
+    for seed, url in enumerate([store_url + "x" * n for n in range(worlds)], 4):
         with closing(Store(url)) as store:
-            world = World(store, seed, keeps_its_word)
-            for _ in range(2000):
+            world = World(store, seed, keeps_its_word, orders)
+            for _ in range(steps):
                 world.step()
                 world.check()
             world.calm_down()
-            books = balance(store)
+            world.read_at = None
+            world.check()
             assert world.acknowledged.keys() == world.owed.keys()
-            assert (books["spend"], books["held"]) == (
-                sum(bill.cost_nanos for bill in world.owed.values()),
-                0,
-            )
+            assert all(balance(store, owner)["held"] == 0 for owner in orders)
             assert rows(store, schema.workers) == 3
             with store.reading() as db:
-                assert db.execute(select(func.sum(schema.bills.c.cost))).scalar() == books["spend"]
-        seen += world.seen + Counter(spent=books["spend"] > 0.9 * BUDGET)
-    assert set(+seen) == {"crash", "outage", "clock", "no bid", "spent"}
+                recorded = db.execute(select(func.sum(schema.bills.c.cost))).scalar()
+            assert recorded == sum(bill.cost_nanos for bill in world.owed.values())
+        seen += world.seen
+        bound |= world.bound
+    assert set(seen) == {"crash", "outage", "clock", "no bid"}
+    assert bound == {(owner, key) for owner in orders for key in orders[owner] if key.endswith("budget")}
 
 
 @pytest.mark.parametrize(

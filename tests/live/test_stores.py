@@ -9,12 +9,13 @@ from alembic.migration import MigrationContext
 
 from benchmarks.served import Server
 from bidwell import InputError
+from bidwell.live.ledger.notices import Notice
 from bidwell.live.settings import read_settings
 from bidwell.live.store import migrations, schema
 from bidwell.live.store.database import Database
 from bidwell.live.store.store import Store
 from tests.live.calls import many_bids, notify, steady
-from tests.live.stepping import balance, publish
+from tests.live.stepping import BILL, Bidding, balance, publish
 
 
 def test_the_migrations_end_in_todays_tables(store_url):
@@ -25,12 +26,15 @@ def test_the_migrations_end_in_todays_tables(store_url):
 def test_migrations_run_once_and_keep_the_books(store_url, monkeypatch):
     with closing(Store(store_url)) as store:
         publish(store, 1000)
+        worker = Bidding(store, 1)
+        worker.turn(0)
+        worker.turn(1, Notice(BILL, worker.bid(0, 40)))
     steps = [*migrations.MIGRATIONS, lambda db, _: db.exec_driver_sql("CREATE TABLE later (x INTEGER)")]
     with monkeypatch.context() as later_release:
         later_release.setattr(migrations, "MIGRATIONS", steps)
         for _ in range(2):
             with closing(Store(store_url)) as again:
-                assert (again.secret, balance(again)["budget"]) == (store.secret, 1000)
+                assert (again.secret, balance(again)["spend"]) == (store.secret, 40)
     with pytest.raises(InputError, match="from a later Bidwell"):
         Store(store_url)
 

@@ -1,4 +1,4 @@
-"""What a worker does beside bidding: it checks its clock, writes the auction log, and saves its learners."""
+"""What a worker does beside bidding: it checks its clock, writes the auction log, shares and saves."""
 
 import asyncio
 import math
@@ -6,7 +6,7 @@ import socket
 import time
 from contextlib import suppress
 
-from bidwell.live import learners
+from bidwell.live import learners, sharing
 from bidwell.live.bidding.auction_log import Outcome
 from bidwell.live.clock import LARGEST_SKEW_SECONDS, uptime
 from bidwell.live.store.database import StoreError
@@ -32,7 +32,7 @@ class Chores:
 
     async def run(self) -> None:
         worker = self._worker
-        saved_at = uptime()
+        saved_at = shared_at = uptime()
         while not worker.stopping:
             await asyncio.sleep(CHORE_SECONDS)
             await self._write_log()
@@ -42,8 +42,13 @@ class Chores:
                 await self._check_clock()
                 if uptime() > self._outcomes_read_at + OUTCOME_SECONDS:
                     await asyncio.to_thread(self._write_outcomes)
+                if uptime() > shared_at + sharing.ROUND_SECONDS and not worker.settings.shadow:
+                    shared_at = uptime()
+                    await sharing.share_values(worker)
             if not worker.settings.shadow:
-                due = learners.due_for_saving(list(worker.campaigns.values()), uptime() - saved_at)
+                due = learners.due_for_saving(
+                    learners.spenders_of(worker.campaigns.values()), uptime() - saved_at
+                )
                 saved_at = uptime()
                 await asyncio.to_thread(learners.save, worker.store, due)
 
@@ -54,7 +59,7 @@ class Chores:
         if worker.store_up and not worker.settings.shadow:
             with suppress(StoreError):
                 self._write_outcomes()
-            learners.save(worker.store, list(worker.campaigns.values()))
+            learners.save(worker.store, learners.spenders_of(worker.campaigns.values()))
 
     async def _write_log(self) -> None:
         log = self._worker.auction_log

@@ -14,7 +14,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 NO_BID_REASONS = (
     "store_down", "tmax", "too_many_open", "no_campaign", "targeting", "blocked", "format", "deal",
     "currency", "value_error", "no_value", "floor", "budget", "roi", "pacing", "shadow", "error",
-    "expiry", "billing_id", "silent", "too_large", "frequency", "no_user",
+    "expiry", "billing_id", "silent", "too_large", "frequency", "no_user", "no_outcome",
 )  # fmt: skip
 # Each counter's help text, its label, and the label's values.
 COUNTERS: dict[str, tuple[str, str, Sequence[str]]] = {

@@ -11,7 +11,6 @@ import socket
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import closing, suppress
-from functools import cache
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
@@ -35,8 +34,6 @@ M_MMAP_THRESHOLD = -3  # glibc's number for that setting.
 FILES_IN_RESERVE = 64  # For the store and the auction log, whatever clients do.
 
 log = logging.getLogger("bidwell")
-
-_rehearse_once = cache(rehearse)
 
 
 class Order(NamedTuple):
@@ -152,8 +149,10 @@ def work_for_supervisor(pipe: Connection, shared: Shared, number: int) -> None:
 
 
 def rehearse_all(settings: Settings) -> None:
-    for strategy in {campaign.strategy for campaign in settings.campaigns}:
-        _rehearse_once(strategy)
+    for campaign in settings.campaigns:
+        shared = settings.shared_by(campaign)
+        for strategy in campaign.strategies:
+            rehearse(strategy, shared.strategy if shared else None)
 
 
 def set_up_process() -> None:

@@ -191,7 +191,7 @@ def _replace_waiting(queue: asyncio.Queue[Order | None], order: Order) -> None:
 def _prepare(settings: Settings) -> None:
     """Check what only a trial can."""
     for campaign in settings.campaigns:
-        campaign.value_function()
+        campaign.functions()
         if campaign.history and not Path(campaign.history).exists():
             raise InputError(f"campaign {campaign.id!r}: there is no history at {campaign.history}")
     for block_list in settings.block_lists.values():

@@ -8,8 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from bidwell.live.alerts import Alert
+from bidwell.live.bidding.arms import Arm
 from bidwell.live.bidding.auction_log import AuctionLog
 from bidwell.live.bidding.campaign import Campaign
+from bidwell.live.bidding.features import known_of
 from bidwell.live.bidding.frequency import Caps
 from bidwell.live.bidding.results import Results
 from bidwell.live.bidding.roster import Roster
@@ -20,6 +22,7 @@ from bidwell.live.ledger.ledger import Ledger
 from bidwell.live.ledger.messages import Claim, Feedback, Mail, Overdue, Reply, Report
 from bidwell.live.ledger.money import from_nanos
 from bidwell.live.ledger.notices import Notice
+from bidwell.live.ledger.purses import Purse
 from bidwell.live.ledger.tickets import Kind
 from bidwell.live.ledger.tokens import Tokens
 from bidwell.live.metrics import Metrics
@@ -65,21 +68,11 @@ class Worker:
         if any(each.frequency_cap for each in settings.campaigns):
             await asyncio.to_thread(self.caps.catch_up, self.store, self.clock.calendar_time())
         old = self.campaigns
-        changed = [
-            each
-            for each in settings.campaigns
-            if reloaded or each.id not in old or old[each.id].settings != each
-        ]
-        new = [each for each in changed if not (each.id in old and old[each.id].carries_over(each))]
-        restored = await asyncio.to_thread(restore, self.store, settings, new, self.clock.calendar_time())
-        campaigns = {each.id: restored.get(each.id) or old.pop(each.id) for each in settings.campaigns}
-        for each in changed:
-            campaigns[each.id].configure(each)
-            if learner := campaigns[each.id].learner:
-                self._teach(learner.exclude, each)
-        for dropped in old.values():
-            if dropped.lease:
-                self.ledger.give_up(dropped.lease)
+        now = self.clock.calendar_time()
+        campaigns = await asyncio.to_thread(restore, self.store, settings, old, now, reloaded)
+        for each in old.values():
+            for arm in each.arms if campaigns.get(each.id) is not each else ():
+                arm.take(self.ledger.succeed(arm.lease, None))
         self.settings = settings
         self.exposed = settings.exposed
         self.campaigns = campaigns
@@ -205,39 +198,44 @@ class Worker:
             self.metrics.count("holds_expired", number=len(expired))
             for hold in expired:
                 self.caps.release(hold.ticket)
-                self._teach(self.results.timed_out, hold)
+                self.teach(self.results.timed_out, hold)
             await asyncio.sleep(0)
         await _in_chunks(self._repace, report.claims)
 
     def _hear(self, letter: Mail) -> None:
         if isinstance(letter, Notice):
             if letter.kind in (Kind.CONVERSION, Kind.CLICK):
-                self._teach(self._learn_outcome, letter)
+                self.teach(self._learn_outcome, letter)
             else:
                 hold = self.ledger.hear(letter)
                 self.caps.hear(letter, hold)
-                self._teach(self.results.heard, letter, hold)
+                self.teach(self.results.heard, letter, hold)
         elif isinstance(letter, Feedback):
             self.take_feedback(letter)
         elif isinstance(letter, Overdue) and (hold := self.ledger.hear_overdue(letter)):
             self.metrics.count("holds_expired")
-            self._teach(self.results.overdue, hold, letter.kept)
+            self.teach(self.results.overdue, hold, letter.kept)
 
     def _learn_outcome(self, notice: Notice) -> None:
-        campaign = self.campaigns.get(notice.ticket.campaign)
-        if campaign and campaign.learner:
-            value = campaign.settings.outcome_value(
-                notice.kind.name.lower(), 1, from_nanos(notice.revenue_nanos)
-            )
-            if value:
-                campaign.learner.converted(value, notice.ticket.auction_time, self.clock.calendar_time())
+        ticket = notice.ticket
+        arm = self._arm_of(ticket.purse)
+        if not (arm and arm.learner):
+            return
+        features = known_of(ticket.features)
+        if value := arm.settings.outcome_value(notice.kind.name.lower(), 1, from_nanos(notice.revenue_nanos)):
+            arm.learner.converted(value, ticket.auction_time, features, self.clock.calendar_time())
+        elif notice.kind == Kind.CLICK:
+            arm.learner.clicked(ticket.auction_time, features)
 
     def _repace(self, claim: Claim) -> None:
-        campaign = self.campaigns.get(claim.campaign)
-        if campaign and campaign.learner and campaign.lease and campaign.lease.period == claim.period:
-            self._teach(campaign.learner.follow, campaign.settings, campaign.lease)
+        if (arm := self._arm_of(claim.purse)) and arm.lease and arm.lease.purse == claim.purse:
+            self.teach(arm.repace, self.clock.calendar_time())
 
-    def _teach(self, lesson: Callable[..., None], *arguments: Any) -> None:
+    def _arm_of(self, purse: Purse) -> Arm | None:
+        campaign = self.campaigns.get(purse.campaign)
+        return campaign.arm_named(purse.arm) if campaign else None
+
+    def teach(self, lesson: Callable[..., object], *arguments: Any) -> None:
         """A strategy may be a user's own code, whose faults must not stop the ledger."""
         try:
             lesson(*arguments)

@@ -46,6 +46,21 @@ def status_notes(standings: Sequence[Standing], alerts: Sequence[ShownAlert]) ->
     return notes + [f"{each.id} {warning}" for each in standings for warning in warnings_on(each)]
 
 
+def order_notes(standings: Sequence[Standing]) -> list[str]:
+    """What the table has no room for: totals beside daily budgets, shared budgets, and trials."""
+    notes = []
+    for each in standings:
+        if each.day and each.total_budget is not None:
+            spent = f"{amount(each.total_spend)} of {amount(each.total_budget)} {each.currency}"
+            notes.append(f"{each.id} has spent {spent} in all.")
+        if shared := each.shared:
+            spent = f"{amount(shared.spend)} of {amount(shared.budget)} {each.currency}"
+            notes.append(f"The shared budget {shared.id} has spent {spent}{' today' if shared.day else ''}.")
+        if each.trial:
+            notes.append(f"The trial in {each.id}: {each.trial.summary}")
+    return list(dict.fromkeys(notes))
+
+
 def render_dashboard() -> str:
     """The page, which fetches its own figures."""
     return render("dashboard.html")

@@ -85,15 +85,18 @@ def status(
     elif as_json:
         print_json(
             {
-                "campaigns": [dataclasses.asdict(standing) for standing in standings],
+                "campaigns": [
+                    dataclasses.asdict(each) | {"trial": each.trial and each.trial.to_dict()}
+                    for each in standings
+                ],
                 "alerts": [dataclasses.asdict(alert) for alert in alerts],
             }
         )
     else:
-        from bidwell.report.status import status_grid, status_notes
+        from bidwell.report.status import order_notes, status_grid, status_notes
         from bidwell.report.text import print_parts
 
-        print_parts(status_grid(standings), *status_notes(standings, alerts))
+        print_parts(status_grid(standings), *order_notes(standings), *status_notes(standings, alerts))
 
 
 def report(

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from bidwell.live.bidding.campaign import Offer
+from bidwell.live.bidding.arms import Offer
 from bidwell.live.ledger.money import NANOS
 from bidwell.live.ledger.tickets import Features
 
@@ -122,7 +122,7 @@ def _row(entry: Entry) -> tuple[object, ...]:
     bid = offer.bid
     return (
         bid.time,
-        name_in_log(offer.lease.campaign),
+        name_in_log(offer.lease.purse.campaign),
         bid.value,
         offer.cost_nanos / NANOS,
         entry.won,

@@ -6,7 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from bidwell.live.bidding import google, openrtb
-from bidwell.live.bidding.campaign import Campaign, Offer
+from bidwell.live.bidding.arms import Offer
+from bidwell.live.bidding.campaign import Campaign
 from bidwell.live.bidding.features import Context, Place, context_of, place_of
 from bidwell.live.bidding.frequency import Caps
 from bidwell.live.bidding.markup import Placed
@@ -24,6 +25,7 @@ from bidwell.live.ledger.money import deficit
 from bidwell.live.ledger.tickets import Ticket
 from bidwell.live.metrics import Metrics
 from bidwell.live.settings import Creative, Exchange, Settings
+from bidwell.live.settings.campaigns import CpmFunction
 
 MOST_HOLDS = 1_000_000
 # However many campaigns want an imp, a few compete for it, in rotation. The highest offer is sent.
@@ -157,7 +159,7 @@ class Bidding:
         context = context_of(self._exchange.name, call.place, imp)
         outcome = self._best_offer(call, position, context, creatives, hurried)
         if isinstance(outcome, Offer):
-            campaign = outcome.lease.campaign
+            campaign = outcome.lease.purse.campaign
             outcome = self._place(call, imp, outcome, waits)
             self._tally.asked[campaign, outcome if isinstance(outcome, str) else ""] += 1
         if isinstance(outcome, Placed):
@@ -209,7 +211,7 @@ class Bidding:
                     best, outcome = outcome, best
                 if outcome:
                     self._results.unsent(outcome)
-                    self._tally.asked[outcome.lease.campaign, "outbid"] += 1
+                    self._tally.asked[outcome.lease.purse.campaign, "outbid"] += 1
             creatives &= ~index.of_campaign[settings.id]
             if not creatives or offers == contenders:
                 break
@@ -231,7 +233,9 @@ class Bidding:
             return reason
         request = call.request
         imp = request.imp[position]
+        arm = campaign.arm_for(self._visitor(call).id or request.id) if campaign.control else campaign.arm
         value_cpm: float | str | None = campaign.settings.value_cpm
+        bid_cpm: float | str | None = None
         reason = ""
         declined = None
         for deal in ways:
@@ -241,7 +245,8 @@ class Bidding:
             if isinstance(rules, str):
                 reason = rules
                 continue
-            value_cpm = value_cpm or self._value_cpm(call, position, campaign)
+            if campaign.value_function and not value_cpm:
+                value_cpm = self._cpm_from(campaign.value_function, call, position, campaign)
             if isinstance(value_cpm, str):
                 return value_cpm
             if request.test:
@@ -249,14 +254,18 @@ class Bidding:
                     return placed
                 reason = "shadow" if self._shadow else "floor"
                 continue
-            lease = campaign.lease
+            lease = arm.lease
             if not lease or lease.unspent_nanos <= 0:  # Spent, or not yet granted.
                 return "budget"
             if lease.silent_nanos and self._is_too_silent(lease):
                 return "silent"
             if declined:
-                declined.learner.bidder.withdraw(declined.bid)
-            offer = campaign.offer(lease, value_cpm, rules, context, call.calendar_time)
+                declined.learner.flight.withdraw(declined.bid)
+            if campaign.bid_function and arm is campaign.control and not bid_cpm:
+                bid_cpm = self._cpm_from(campaign.bid_function, call, position, campaign)
+            if isinstance(bid_cpm, str):
+                return bid_cpm
+            offer = arm.offer(lease, value_cpm, rules, context, call.calendar_time, bid_cpm)
             if offer.price_nanos:
                 return offer
             declined = offer
@@ -265,25 +274,24 @@ class Bidding:
             self._results.unsent(declined)
         return reason
 
-    def _value_cpm(self, call: Call, position: int, campaign: Campaign) -> float | str:
+    def _cpm_from(self, function: CpmFunction, call: Call, position: int, campaign: Campaign) -> float | str:
         if uptime() >= call.deadline_uptime:
             return "tmax"
         try:
             call.whole = call.whole or self._visitor(call).redact(openrtb.read_whole(call.body))
         except ValueError:
             return "value_error"
-        value_cpm = campaign.value_cpm(call.whole, position)
-        return value_cpm or ("value_error" if value_cpm is None else "no_value")
+        cpm = campaign.cpm_from(function, call.whole, position)
+        return cpm or ("value_error" if cpm is None else "no_value")
 
     def _is_too_silent(self, lease: Lease) -> bool:
         """A silent exchange may tie up its own part of a budget, but not the other exchanges' parts."""
-        own_part_nanos = lease.share * lease.unspent_nanos / self._exchange_count
-        return self._silence.run.money_nanos[lease] >= own_part_nanos
+        return self._silence.run.money_nanos[lease] >= lease.pace_nanos / self._exchange_count
 
     def _test_bid(
-        self, imp: Imp, context: Context, campaign: Campaign, rules: Rules, value_cpm: float
+        self, imp: Imp, context: Context, campaign: Campaign, rules: Rules, value_cpm: float | None
     ) -> Placed | None:
-        if self._shadow or not (price_nanos := campaign.test_price_nanos(value_cpm, rules)):
+        if self._shadow or not (price_nanos := campaign.arm.test_price_nanos(value_cpm, rules)):
             return None
         ticket = Ticket(
             worker=0,
@@ -297,7 +305,7 @@ class Bidding:
 
     def _place(self, call: Call, imp: Imp, offer: Offer, waits: Waits) -> Placed | str:
         # The ledger holds it from here. Saving and re-pacing take longer with each bid that the bidder holds.
-        offer.learner.bidder.release(offer.bid)
+        offer.learner.flight.release(offer.bid)
         if self._shadow:
             self._results.unknown(offer)
             return "shadow"
@@ -305,12 +313,15 @@ class Bidding:
             return "tmax"
         ledger = self._ledger
         lease = offer.lease
+        purse = lease.purse
         rules = offer.rules
         imp_id = str(imp.id)
         ticket = Ticket(
             worker=ledger.worker,
-            campaign=lease.campaign,
-            period=lease.period,
+            campaign=purse.campaign,
+            period=purse.period,
+            shared=purse.shared,
+            arm=purse.arm,
             features=offer.context.features,
             placed_at=call.ledger_time,
             win_seconds=waits.win_seconds,
@@ -329,7 +340,7 @@ class Bidding:
             creative=rules.creative.id,
             deal=rules.deal[:LONGEST_ID] if rules.deal else "",
         )
-        settings = self._roster.campaigns[lease.campaign].settings
+        settings = self._roster.campaigns[purse.campaign].settings
         if settings.frequency_cap and not self._caps.open(ticket, settings, self._visitor(call)):
             ledger.alerts.add("frequency_memory", self._exchange.name)
             return "frequency"

@@ -54,6 +54,10 @@ def context_of(exchange: str, place: Place, imp: Imp) -> Context:
     return _context(exchange, place, str(imp.tagid or "")[:LONGEST_TEXT], size)
 
 
+def known_of(features: Features) -> dict[str, str]:
+    return {name: text for name, text in msgspec.structs.asdict(features).items() if text}
+
+
 def region_of(geo: Geo, country: str) -> str:
     """US-CA, whether or not the exchange writes the country in front."""
     region = str(geo.region or "")[:LONGEST_TEXT].upper()
@@ -94,9 +98,8 @@ def _context(
         device=plain_text(str(place.device_type or "")),
         country=plain_text(place.country),
     )
-    known = {name: text for name, text in msgspec.structs.asdict(features).items() if text}
     segment = f"app:{features.app}" if features.app else features.domain and f"site:{features.domain}"
-    return Context(features, known, segment)
+    return Context(features, known_of(features), segment)
 
 
 @lru_cache(10_000)

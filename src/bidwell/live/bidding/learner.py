@@ -1,38 +1,22 @@
-"""One campaign's `Bidder` in one worker. It paces the worker's share; the ledger keeps the promises."""
+"""One campaign's `Bidder` in one worker, and what it is told of each auction."""
 
-import msgspec
-from msgspec import Struct
+import logging
+from functools import cache
 
 from bidwell.flights.bidder import Bid, Bidder
+from bidwell.flights.groups import SharedBudget
 from bidwell.live.bidding.features import Context
-from bidwell.live.ledger.leases import Lease
-from bidwell.live.ledger.money import NANOS, from_nanos
+from bidwell.live.bidding.pacing import Memory, Pacing, terms_of, unpacked
+from bidwell.live.ledger.money import from_nanos
 from bidwell.live.settings import CampaignSettings
 from bidwell.logs.log import Log
-from bidwell.problem.errors import LARGEST_AMOUNT
-from bidwell.problem.terms import LATEST_TIME
+from bidwell.problem.errors import LARGEST_AMOUNT, InputError
 
 # Loss codes that say nothing of prices: a faulty bid, a blocked seat, a filtered creative.
 NOT_PRICE = frozenset((*range(1, 100), *range(104, 500)))
-REMEMBERED_WINS = 1000.0  # For the share that is billed.
-PRIOR_BILLED_WINS = 20
-LEAST_BILLED_SHARE = 0.05
-REPLAN_SHARE = 0.005  # Planning again is worth its cost once the money left has moved by this share.
 
 
-class Memory(Struct):
-    """What a learner keeps beside its bidder. It is saved by field name."""
-
-    auctions: int = 0
-    billed_share: float = 1.0  # Of wins. The bidder counts them all, so its money is scaled to match.
-    wins_closed: int = 0
-    latest_time: float = 0.0
-    largest_multiplier: float = 1.0  # Impressions in one imp.
-    excluded: list[tuple[float, float]] = []
-    constant_features: dict[str, str] | None = None  # Those that every auction so far has shared.
-
-
-class Learner:
+class Learner(Pacing[Bidder]):
     def __init__(
         self,
         settings: CampaignSettings,
@@ -42,105 +26,124 @@ class Learner:
         auction: str = "second",
     ) -> None:
         if saved:
-            self.memory, state = msgspec.msgpack.decode(saved, type=tuple[Memory, bytes])
-            self.bidder = Bidder.from_bytes(state)
-            for bid in self.bidder.open_bids:
-                self.bidder.withdraw(bid)
+            super().__init__(*unpacked(saved, Bidder))
+            for bid in self.flight.open_bids:
+                self.flight.withdraw(bid)
         else:
-            # It starts with its first auction, since time before that says nothing about traffic.
-            self.memory = Memory(excluded=settings.excluded_ranges)
-            if history is not None:  # It has learned weights for every feature.
-                self.memory.constant_features = {}
-            self.bidder = Bidder(
-                budget=settings.amount or 1 / NANOS,
-                start=now,
-                end=min(settings.ends, LATEST_TIME),
-                period="day" if settings.daily_budget is not None else None,
-                timezone=settings.timezone,
-                min_roi=settings.min_roi,
-                objective=settings.objective,
-                max_bid=self._max_bid(settings),
-                strategy=settings.strategy,
+            bidder = Bidder(
+                **terms_of(settings, now),
+                max_bid=settings.highest_cpm and settings.highest_cpm / 1000,
                 history=history,
                 auction=auction,  # Of the history. Each bid states its own.
                 delays=settings.shares_by_delay,
                 exclude=settings.excluded_ranges,
             )
-        self.calibration = self.bidder.calibration
-        self.unsaved = False
-        self._unbilled = 0.0  # Spend that the bidder has heard of, and the ledger has not.
+            super().__init__(bidder, Memory(excluded=settings.excluded_ranges))
+            if history is not None or settings.learns_values:  # What is learned must mean the same all along.
+                self.memory.constant_features = {}
+        self.group: Pacing[SharedBudget] | None = None
+        self._has_joined = False
+        self.memory.learns_values |= settings.learns_values
+        self.lessons(LARGEST_AMOUNT)  # Collecting starts with the first call.
 
-    def to_bytes(self) -> bytes:
-        self.unsaved = False
-        return msgspec.msgpack.encode((self.memory, self.bidder.to_bytes()))
-
-    def exclude(self, settings: CampaignSettings) -> None:
-        """Apply the ranges that are new to it."""
+    def follow(self, settings: CampaignSettings, group: Pacing[SharedBudget] | None) -> None:
+        """Take up the settings. It must do so before its first bid."""
+        bidder, memory = self.flight, self.memory
+        self.keep_terms(settings)
+        max_bid = settings.highest_cpm and settings.highest_cpm / 1000 * memory.largest_multiplier
+        if bidder.terms.max_bid != (max_bid := max_bid or (bidder.terms.max_bid and LARGEST_AMOUNT)):
+            bidder.update(max_bid=max_bid)  # A cap cannot be removed, only raised out of reach.
         for start, end in settings.excluded_ranges:
-            if (start, end) not in self.memory.excluded:
-                self.bidder.exclude(start, end)
-                self.memory.excluded.append((start, end))
-                self.unsaved = True
+            if (start, end) not in memory.excluded:
+                memory.excluded.append((start, end))
+                try:
+                    bidder.exclude(start, end)
+                except InputError as error:
+                    logging.getLogger("bidwell").warning(
+                        "Campaign %r excludes no more: %s", settings.id, error
+                    )
+        if group is not self.group or not self._has_joined:
+            for each, sign in ((self.group, -1), (group, 1)):
+                if each:
+                    each.unbilled += sign * self.unbilled
+            bidder.join(group.flight if group else None)
+            self.group, self._has_joined = group, True
 
-    def follow(self, settings: CampaignSettings, lease: Lease) -> None:
-        """Aim at this worker's share of what the account has left."""
-        bidder = self.bidder
-        memory = self.memory
-        terms = bidder.terms
-        end = max(min(settings.ends, LATEST_TIME), (terms.start or 0) + 1e-3)
-        max_bid = self._max_bid(settings) or (terms.max_bid and LARGEST_AMOUNT)  # A cap cannot be removed.
-        if (terms.min_roi, terms.end, terms.max_bid) != (settings.min_roi, end, max_bid):
-            bidder.update(min_roi=settings.min_roi, end=end, max_bid=max_bid)
-        unspent = lease.share * from_nanos(max(lease.unspent_nanos, 0)) / memory.billed_share
-        left = max(unspent - self._unbilled, 0.0)
-        if abs(left - bidder.left) > REPLAN_SHARE * unspent:
-            bidder.pace_to(left)
-        self.calibration = bidder.calibration
-
-    def bid(self, value: float, now: float, floor: float, context: Context, auction: str, cap: float) -> Bid:
-        self.memory.auctions += 1
-        self.memory.latest_time = now
-        self.unsaved = True
-        segment = context.segment or None
-        return self.bidder.bid(
-            value,
-            features=self._varied(context.known),
-            time=now,
-            floor=floor,
-            segment=segment,
-            auction=auction,
-            cap=cap,
+    def bid(
+        self, value: float | None, now: float, floor: float, context: Context, auction: str, cap: float
+    ) -> Bid:
+        for pacing in (self, self.group) if self.group else (self,):
+            pacing.memory.auctions += 1
+            pacing.memory.latest_time = now
+            pacing.unsaved = True
+        features = self._varied(context.known)
+        segment = context.segment if "domain" in features or "app" in features else None
+        return self.flight.bid(
+            value, features=features, time=now, floor=floor, segment=segment, auction=auction, cap=cap
         )
+
+    def lower(self, bid: Bid, cost: float) -> None:
+        """So that it learns from the bid that is really sent."""
+        self.flight.release(bid)
+        bid.price = bid.cost = cost
 
     def won(self, bid: Bid, paid_nanos: int | None, share: float, min_to_win_nanos: int | None) -> float:
         """Learn from a win notice or a bill. Returns the spend that the bidder counted."""
         paid = None if paid_nanos is None else min(from_nanos(paid_nanos) / share, bid.price)
         price = None if min_to_win_nanos is None else from_nanos(min_to_win_nanos)
-        self.bidder.won(bid, paid, price if price is not None and price <= bid.price else None)
+        self.flight.won(bid, paid, price if price is not None and price <= bid.price else None)
         counted = bid.price if paid is None else paid
-        self._unbilled += counted
+        self.unbilled += counted
+        if self.group:
+            self.group.unbilled += counted
         self.unsaved = True
         return counted
 
     def closed(self, counted: float, charged: bool) -> None:
-        """A win has been charged to the budget, or never will be."""
-        memory = self.memory
-        memory.wins_closed += 1
-        weight = 1 / min(memory.wins_closed + PRIOR_BILLED_WINS, REMEMBERED_WINS)
-        memory.billed_share += weight * (charged - memory.billed_share)
-        memory.billed_share = max(memory.billed_share, LEAST_BILLED_SHARE)
-        self._unbilled -= counted
+        super().closed(counted, charged)
+        if self.group:
+            self.group.closed(counted, charged)
 
     def lost(self, bid: Bid, loss_code: int | None = None, min_to_win_nanos: int | None = None) -> None:
         if loss_code not in NOT_PRICE:
-            self.bidder.lost(bid, None if min_to_win_nanos is None else from_nanos(min_to_win_nanos))
+            self.flight.lost(bid, None if min_to_win_nanos is None else from_nanos(min_to_win_nanos))
             self.unsaved = True
 
-    def converted(self, value: float, won_at: float, now: float) -> None:
-        """A bid from before this bidder began is none of its own."""
-        if won_at >= (self.bidder.terms.start or 0):
-            self.bidder.converted(None, value / self.memory.billed_share, now, won_at=won_at)
+    def converted(self, value: float, won_at: float, features: dict[str, str], now: float) -> None:
+        if self._could_have_won(won_at):
+            value /= self.memory.billed_share
+            self.flight.converted(None, value, now, won_at=won_at, features=self._varied(features))
+            self._learn_values()
+
+    def clicked(self, won_at: float, features: dict[str, str]) -> None:
+        """Where the goal is something rarer, which can lean on clicks."""
+        if self._could_have_won(won_at):
+            self.flight.clicked(None, won_at=won_at, features=self._varied(features))
             self.unsaved = True
+
+    def lessons(self, most_bytes: float) -> bytes:
+        """What it has learned of values since the last call. From now on they take at most so much memory."""
+        if not self.memory.learns_values:
+            return b""
+        self.flight.values.limit(most_bytes)
+        return self.flight.values.lessons()
+
+    def study(self, lessons: list[bytes]) -> None:
+        """Learn what other workers have, of values."""
+        for lesson in lessons:
+            self.flight.values.learn(lesson)
+            self._learn_values()
+
+    def _learn_values(self) -> None:
+        """Given values are learned too, from the first outcome on."""
+        self.unsaved = True
+        if not self.memory.learns_values:
+            self.memory.learns_values = True
+            self.lessons(LARGEST_AMOUNT)
+
+    def _could_have_won(self, won_at: float) -> bool:
+        terms = self.flight.terms
+        return (terms.start or 0) <= won_at <= (terms.end or 0)
 
     def _varied(self, features: dict[str, str]) -> dict[str, str]:
         """A feature that has never varied says nothing of prices, and only adds to their uncertainty."""
@@ -152,18 +155,25 @@ class Learner:
             {name: text for name, text in features.items() if name not in constant} if constant else features
         )
 
-    def _max_bid(self, settings: CampaignSettings) -> float | None:
-        return settings.max_bid_cpm and settings.max_bid_cpm / 1000 * self.memory.largest_multiplier
 
-
-def rehearse(strategy: str) -> None:
+@cache
+def rehearse(strategy: str, shared_strategy: str | None) -> None:
     """Run every kernel of a strategy once, since compiling in an auction would miss it."""
+    features = {"size": "1x1"}
     bidder = Bidder(budget=1.0, start=0, end=3600, strategy=strategy)
-    for auction in ("first", "second"):
-        bidder.withdraw(bidder.bid(1.0, time=0, auction=auction))
-        bid = bidder.bid(1.0, features={"size": "1x1"}, time=0, floor=1e-6, auction=auction)
-        bidder.lost(bid)
-        if bid.price:
-            bidder.won(bid, bid.price)
-    bidder.converted(None, 1.0, 1, won_at=0)
-    bidder.update(budget=2.0)
+    if shared_strategy:
+        bidder.join(SharedBudget(budget=1.0, start=0, end=3600, strategy=shared_strategy))
+    for value in (1.0, None):
+        bidder.values.lessons()
+        for auction in ("first", "second"):
+            bidder.withdraw(bidder.bid(value, features=features, time=0, auction=auction))
+            bid = bidder.bid(value, features=features, time=0, floor=1e-6, auction=auction)
+            bidder.lost(bid)
+            if bid.price:
+                bidder.won(bid, bid.price)
+    bidder.values.lessons()
+    bidder.clicked(None, won_at=0, features=features)
+    bidder.converted(None, 1.0, 1, won_at=0, features=features)
+    bidder.bid(features=features, time=1800)
+    bidder.values.learn(bidder.values.lessons())
+    bidder.pace_to(2.0)

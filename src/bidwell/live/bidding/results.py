@@ -1,7 +1,7 @@
 """What came of each offer, told to its learner and to the auction log."""
 
+from bidwell.live.bidding.arms import Offer
 from bidwell.live.bidding.auction_log import AuctionLog
-from bidwell.live.bidding.campaign import Offer
 from bidwell.live.ledger.leases import Hold
 from bidwell.live.ledger.notices import Notice
 from bidwell.live.ledger.tickets import Kind

@@ -27,7 +27,7 @@ class Roster:
         for campaign in self.campaigns.values():
             if now >= campaign.changes_at:
                 campaign.keep_time(self._ledger, now)
-            if campaign.lease:
+            if campaign.is_running:
                 self.running |= self.index.of_campaign[campaign.id]
         self._changes_at = min((each.changes_at for each in self.campaigns.values()), default=math.inf)
 

@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 
 from bidwell.live.bidding.learner import rehearse
 from bidwell.live.settings import CampaignSettings, Settings
+from bidwell.live.store.budgets import publish
 from bidwell.live.store.revisions import Revision, Table, add_revisions, latest_revisions, overridden
 from bidwell.live.store.store import Store
 from bidwell.problem.errors import InputError
@@ -82,7 +83,7 @@ class Catalog:
                 if entry.error and name in self.entries and not self.entries[name].error:
                     raise InputError(entry.error)
             add_revisions(db, edited)
-            self._store.publish(_in_force(filed, entries).campaigns, db)
+            publish(db, _in_force(filed, entries).campaigns, filed.shared)
             db.commit()
             self.filed = filed
             self.entries = entries
@@ -152,7 +153,7 @@ class Catalog:
         if revision.overrides:
             campaign = _campaign(self.filed, self.filed.tables.get(revision.campaign, {}), revision.overrides)
             if revision.changes.keys() != {"paused"}:
-                self._store.publish([campaign], db)
+                publish(db, [campaign])
         add_revisions(db, [revision])
         db.commit()
         self._take_in(self.filed, [revision])
@@ -234,7 +235,7 @@ def _try_strategies(table: Table) -> None:
     for key in STRATEGIES:
         try:
             if text := _at(table, key):
-                rehearse(text)
+                rehearse(text, None)
         except Exception as error:
             raise InputError(f"{key} cannot run: {error}") from error
 

@@ -38,7 +38,7 @@ def pace_of(
     now: float,
 ) -> Pace:
     """`recent_spend` is that of this hour and the one before."""
-    start, end = began, campaign.ends
+    start, end = began, standing.ends
     if standing.day:
         midnight, next_midnight = day_bounds(now, campaign.timezone)
         start, end = max(start, midnight), min(end, next_midnight)

@@ -1,4 +1,4 @@
-"""A lease: one worker's slice of an account's budget and ROI slack, and the bids that hold parts of it."""
+"""A lease: one worker's slice of a purse's budget and ROI slack, and the bids that hold parts of it."""
 
 import math
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from bidwell.live.ledger.messages import Claim, Grant
+from bidwell.live.ledger.purses import Purse
 from bidwell.live.ledger.tickets import Ticket
 
 TRAFFIC_MEMORY_SECONDS = 30.0
@@ -17,9 +18,7 @@ NEED_MARGIN = 4  # A claim asks for this many times what was reserved since the 
 class Lease:
     """What is free is `money − held` and `slack − deficit`."""
 
-    campaign: str
-    period: str
-    hurdle: float
+    purse: Purse
     wanted: bool = True
     money_nanos: int = 0
     held_nanos: int = 0
@@ -31,8 +30,11 @@ class Lease:
     largest_bid_nanos: int = 0
     traffic: float = 0.0
     claimed_at: float = 0.0
-    unspent_nanos: int = 0  # Of the account, at the last grant.
-    share: float = 1.0  # Of the account's traffic.
+    # As in the last grant.
+    hurdle: float = 0.0
+    unspent_nanos: int = 0
+    pace_nanos: int = 0
+    shared_pace_nanos: int = 0
 
     def cap_nanos(self, value_nanos: int, highest_nanos: int) -> int:
         """The most that a bid of this value may cost: the guard's two caps within this lease, and its own."""
@@ -57,9 +59,7 @@ class Lease:
         self.reserved_nanos = 0
         self.claimed_at = now
         return Claim(
-            campaign=self.campaign,
-            period=self.period,
-            hurdle=self.hurdle,
+            purse=self.purse,
             money_nanos=self.money_nanos,
             held_nanos=self.held_nanos,
             silent_nanos=self.silent_nanos,
@@ -74,7 +74,9 @@ class Lease:
         self.slack_nanos += grant.slack_change_nanos
         self.refill_below_nanos = grant.free_nanos // 2
         self.unspent_nanos = grant.unspent_nanos
-        self.share = grant.share
+        self.hurdle = grant.hurdle
+        self.pace_nanos = grant.pace_nanos
+        self.shared_pace_nanos = grant.shared_pace_nanos
 
 
 class Hold(Struct, gc=False):

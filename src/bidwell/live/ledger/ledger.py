@@ -13,6 +13,7 @@ from bidwell.live.ledger.leases import Hold, Lease
 from bidwell.live.ledger.messages import LEASE_SECONDS, Feedback, Forgotten, Overdue, Reply, Report
 from bidwell.live.ledger.money import deficit
 from bidwell.live.ledger.notices import WON, Notice, for_whole_imp
+from bidwell.live.ledger.purses import Purse
 from bidwell.live.ledger.silence import Silence
 from bidwell.live.ledger.tickets import Kind, Ticket
 from bidwell.live.settings import Exchange
@@ -27,7 +28,7 @@ class Ledger:
         self.keep_events_seconds = float("inf")
         self.alerts = Alerts()
         self.silences = {each.name: Silence(each.name, each.bill_seconds, self.alerts) for each in exchanges}
-        self.leases: OrderedDict[tuple[str, str], Lease] = OrderedDict()
+        self.leases: OrderedDict[Purse, Lease] = OrderedDict()
         self.to_claim: set[Lease] = set()
         self.feedback_to_forward: list[Feedback] = []
         # Holds by serial number. Open ones queue by exchange and `win_seconds`, so each queue ends in order.
@@ -40,13 +41,22 @@ class Ledger:
         self._serial = 0
         self._read_through = 0
 
-    def lease(self, campaign: str, period: str, hurdle: float) -> Lease:
-        """The lease on an account, to be claimed in the next turn."""
-        lease = self.leases.setdefault((campaign, period), Lease(campaign, period, hurdle))
-        lease.hurdle = hurdle
+    def lease(self, purse: Purse) -> Lease:
+        """The lease on a purse, to be claimed in the next turn."""
+        lease = self.leases.setdefault(purse, Lease(purse))
         lease.wanted = True
         self.to_claim.add(lease)
         return lease
+
+    def succeed(self, old: Lease | None, purse: Purse | None) -> Lease | None:
+        """Give up one lease, if any, for another that expects the same traffic."""
+        if old:
+            self.give_up(old)
+        new = self.lease(purse) if purse else None
+        if old and new and new is not old:
+            new.traffic, new.claimed_at = old.traffic, old.claimed_at
+            new.largest_bid_nanos = old.largest_bid_nanos
+        return new
 
     def give_up(self, lease: Lease) -> None:
         lease.wanted = False
@@ -83,9 +93,9 @@ class Ledger:
         ticket = notice.ticket
         if notice.kind == Kind.LOSS:
             return self._hear_loss(ticket)
-        lease = self.leases.get((ticket.campaign, ticket.period))
+        lease = self.leases.get(ticket.purse)
         if lease is None:
-            lease = self.lease(ticket.campaign, ticket.period, 0.0)
+            lease = self.lease(ticket.purse)
             lease.wanted = False
         if hold := self._take_open(ticket):
             self.silences[ticket.features.exchange].own_wins += 1
@@ -161,7 +171,7 @@ class Ledger:
             read_through=self._read_through,
             exchanges=self.exchanges,
             keep_events_seconds=self.keep_events_seconds,
-            claims=[lease.claim(now) for lease in leases],
+            claims=[lease.claim(now) for lease in self.leases.values() if lease in leases],
             notices=notices,
             feedback=feedback,
             alerts=self.alerts.take(),
@@ -176,11 +186,11 @@ class Ledger:
         """Take in a reply's grants. Hear its inbox before the next report."""
         claimed = set()
         for claim, grant in zip(report.claims, reply.grants, strict=True):
-            lease = self.leases[claim.campaign, claim.period]
+            lease = self.leases[claim.purse]
             claimed.add(lease)
             lease.accept(grant)
             if claim.need_nanos is None and not (lease.wanted or claim.held_nanos or lease.held_nanos):
-                del self.leases[claim.campaign, claim.period]
+                del self.leases[claim.purse]
                 self.to_claim.discard(lease)
         if reply.lapsed:
             for lease in set(self.leases.values()) - claimed:

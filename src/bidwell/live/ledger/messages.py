@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from bidwell.live.alerts import Alert
 from bidwell.live.ledger.notices import Notice
+from bidwell.live.ledger.purses import Purse
 from bidwell.live.settings import Exchange
 
 LEASE_SECONDS = 5.0  # How long a worker may bid without reaching the store.
@@ -14,9 +15,7 @@ LEASE_SECONDS = 5.0  # How long a worker may bid without reaching the store.
 class Claim(Struct, gc=False):
     """A lease as its worker has it. Its money and slack include what bids hold of them."""
 
-    campaign: str
-    period: str
-    hurdle: float
+    purse: Purse
     money_nanos: int
     held_nanos: int
     silent_nanos: int  # The part of what is held that is for bids which timed out.
@@ -32,8 +31,11 @@ class Grant(Struct, gc=False):
     money_change_nanos: int
     slack_change_nanos: int
     free_nanos: int
-    unspent_nanos: int
-    share: float
+    hurdle: float  # The highest of its owners'.
+    unspent_nanos: int  # Under the tightest of its limits.
+    # What this worker should aim to spend, by its share of the traffic: for the purse, and for its group.
+    pace_nanos: int
+    shared_pace_nanos: int
 
 
 class Overdue(Struct, array_like=True, tag=True, gc=False):

@@ -4,6 +4,8 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+from bidwell.live.ledger.purses import Purse
+
 
 class Kind(IntEnum):
     """The kinds of notice. Stores and URLs hold these numbers."""
@@ -30,7 +32,7 @@ class Features(Struct, array_like=True, frozen=True, gc=False):
 class Ticket(Struct, array_like=True, kw_only=True, gc=False):
     """Tickets outlive the server that wrote them, so a new field goes last and has a default."""
 
-    worker: int  # Worker, campaign and period name the lease that holds the bid's money.
+    worker: int  # With `purse`, it names the lease that holds the bid's money.
     serial: int = 0  # Counts a worker's bids from 1. A test bid has 0.
     campaign: str
     period: str = ""
@@ -60,6 +62,13 @@ class Ticket(Struct, array_like=True, kw_only=True, gc=False):
     # Under a frequency cap: a keyed hash of the campaign and the user, and a calendar time.
     viewer: int = 0
     counts_until: int = 0
+
+    shared: str = ""
+    arm: str = ""
+
+    @property
+    def purse(self) -> Purse:
+        return Purse(self.campaign, self.period, self.shared, self.arm)
 
     @property
     def bid_id(self) -> str:

@@ -9,6 +9,7 @@ from bidwell.live.settings import CampaignSettings
 from bidwell.logs.log import Log
 
 PLACEMENT_SPREAD = 0.7  # Of their log prices.
+USERS = 1999  # Who take turns, so that frequency caps come to bind.
 FLOOR_SHARE = 0.7  # Of a placement's median price.
 
 
@@ -41,4 +42,9 @@ def request_for(campaign: CampaignSettings, log: Log, number: int, request_id: s
     else:
         request["site"] = {"domain": (*campaign.domains, "example.com")[0]}
     geo = {"country": (*campaign.countries, "USA")[0]}
+    geo |= {"region": campaign.regions[0]} if campaign.regions else {}
+    geo |= {"city": campaign.cities[0]} if campaign.cities else {}
+    audience = {"segment": [{"id": segment} for segment in campaign.audience_segments[:1]]}
+    request["user"] = {"id": f"user-{number % USERS}", "data": [audience]}
+    request["regs"] = {"gdpr": 0}  # These users are made up.
     return request | {"device": {"devicetype": (*campaign.device_types, 2)[0], "geo": geo}}

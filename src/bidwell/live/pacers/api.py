@@ -13,18 +13,21 @@ from bidwell.live.pacers.storage import StoredPacer, change_pacer
 from bidwell.live.store.schema import pacers
 from bidwell.live.store.store import Store
 
-CHANGEABLE = ("budget", "min_roi", "max_bid", "horizon", "end")
+CHANGEABLE = ("budget", "daily_budget", "schedule", "even", "min_roi", "max_bid", "horizon", "end")
 ROUNDING = 1e-9  # Of the budget: more than sums of floats can be out by.
-FIXED = ("auction", "objective", "period", "timezone")
+FIXED = ("auction", "objective", "period", "daily", "timezone")
 
 
 class PacerTerms(Struct, forbid_unknown_fields=True, omit_defaults=True):
-    budget: float
+    budget: float | None = None
+    daily_budget: float | None = None
     horizon: int | None = None
     start: float | str | None = None
     end: float | str | None = None
     period: Literal["day"] | int | None = None
     timezone: str = "UTC"
+    schedule: str | None = None
+    even: bool | None = None
     min_roi: float | None = None
     auction: str = "second"
     objective: str = "value"
@@ -41,7 +44,7 @@ class Step(Struct, forbid_unknown_fields=True):
 def set_terms(store: Store, name: str, body: bytes, now: float) -> bytes | None:
     """Make a pacer, or change the limits of one that exists. Its spend is never reset."""
     terms: dict[str, Any] = msgspec.to_builtins(msgspec.json.decode(body, type=PacerTerms))
-    if terms.get("period") == "day":
+    if terms.get("period") == "day" or "daily_budget" in terms:
         terms.setdefault("start", now)
     asked = Pacer(**terms)
 
@@ -111,10 +114,7 @@ def _step(pacer: Pacer, callers: Callers, call: Step, now: float) -> bytes | Con
 
 def _share_first_answer(pacer: Pacer, callers: Callers, caller: Caller) -> bytes | ConflictError:
     allowance = caller.allowances[-1]
-    if (
-        len(caller.allowances) >= MOST_UNNAMED
-        or callers.money_out() + allowance > pacer.terms.budget - pacer.spend
-    ):
+    if len(caller.allowances) >= MOST_UNNAMED or callers.money_out() + allowance > pacer.left:
         return ConflictError("step 1 has been answered too often: give each caller its own `caller` name")
     caller.allowances.append(allowance)
     return caller.answer.encode()
@@ -122,14 +122,12 @@ def _share_first_answer(pacer: Pacer, callers: Callers, caller: Caller) -> bytes
 
 def _pace(pacer: Pacer, callers: Callers, call: Step, now: float) -> dict[str, Any]:
     """Within what the other callers may still spend of the budget, and their parts of the ROI slack."""
-    budget = pacer.terms.budget
-    money_out = callers.money_out()
-    if money_out:
-        pacer.update(budget=max(budget * (1 - ROUNDING) - money_out, budget * ROUNDING**2))
     time = now if call.time is None and pacer.terms.horizon is None else call.time
     pace: dict[str, Any] = msgspec.to_builtins(pacer.step(call.results, time))
-    if money_out:
-        pacer.update(budget=budget)
+    if money_out := callers.money_out():
+        free = max(pacer.left - money_out - ROUNDING * (pacer.spend + pacer.left), 0.0)
+        pace["allowance"] = min(pace["allowance"], free)
+        pace["max_bid"] = min(pace["max_bid"], free)
     if (others := callers.count_out()) and pace["allowance"]:
         # At a multiplier m, spending the whole allowance lowers the slack by at most allowance × (k − 1/m).
         own_slack = max(pacer.credited - pacer.terms.min_roi * pacer.spend, 0.0) / (others + 1)

@@ -9,8 +9,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, and_, case, func, literal, or_, select, true, union_all
 
 from bidwell.live.ledger.money import from_nanos
+from bidwell.live.ledger.purses import EVER, is_campaign
 from bidwell.live.settings import Settings
-from bidwell.live.store.schema import EVENT_TEXTS, accounts, bills, campaigns, exchanges, outcomes
+from bidwell.live.store.schema import EVENT_TEXTS, accounts, bills, budgets, exchanges, outcomes
 from bidwell.live.store.store import Store
 from bidwell.problem.periods import find_zone
 
@@ -34,7 +35,9 @@ class Record:
         self._store = store
         self._selection = selection
         with store.reading() as db:
-            self._currencies = {row.id: row.basis[:3] for row in db.execute(campaigns.select())}
+            self._currencies = {
+                row.owner: row.basis[:3] for row in db.execute(budgets.select()) if is_campaign(row.owner)
+            }
         own_zones = {campaign.id: campaign.timezone for campaign in settings.campaigns}
         self._zones = {name: selection.timezone or own_zones.get(name, "UTC") for name in self._currencies}
 
@@ -90,11 +93,17 @@ class Record:
 
     def unrecorded_spend(self) -> dict[str, float]:
         """By campaign: what the ledger holds from before the oldest event that is kept."""
-        booked = select(accounts.c.campaign, accounts.c.spend.label("nanos"))
+        booked = select(accounts.c.owner.label("campaign"), accounts.c.spend.label("nanos")).where(
+            accounts.c.period == EVER
+        )
         both = union_all(booked, select(bills.c.campaign, -bills.c.cost)).subquery()
         with self._store.reading() as db:
             rows = db.execute(select(both.c.campaign, func.sum(both.c.nanos)).group_by(both.c.campaign))
-            return {campaign: from_nanos(int(nanos)) for campaign, nanos in rows if nanos}
+            return {
+                campaign: from_nanos(int(nanos))
+                for campaign, nanos in rows
+                if nanos and is_campaign(campaign)
+            }
 
     def _grouped(self, table: Table, by: Sequence[str], sums: dict[str, Any], as_billed: bool) -> list[Any]:
         names = {"campaign", *by}

@@ -1,25 +1,25 @@
-"""`[[campaign]]` and `[[campaign.creative]]`."""
+"""`[[campaign]]`, with its creatives and its trial."""
 
-import math
 import re
 from collections.abc import Callable
-from datetime import date, datetime
 from pkgutil import resolve_name
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from bidwell.live.settings.fields import Budget, Count, Cpm, Currency, Name, Section, check_unique
+from bidwell.live.settings.fields import Budget, Count, Cpm, Name, Section, check_unique
+from bidwell.live.settings.orders import Order
 from bidwell.problem.errors import InputError
-from bidwell.problem.periods import find_zone
-from bidwell.problem.terms import to_seconds
 
-ValueFunction = Callable[[dict[str, Any], dict[str, Any]], float | None]
-CostPerAction = Annotated[float, Meta(ge=1e-6, le=1e9)]
+CpmFunction = Callable[[dict[str, Any], dict[str, Any]], float | None]  # Of a request and one of its imps.
 Flag = Annotated[int, Meta(ge=0, le=1)]
 Word = Annotated[str, Meta(pattern=r"\w")]
 SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 MOST_EXCLUDED = 64
+# A learned value can be far out at first. Without `max_bid_cpm` it never bids more than this,
+LEARNED_MAX_BID_CPM = 25.0
+NEAR_THE_DOLLAR = ("USD", "EUR", "GBP", "CHF", "CAD", "AUD", "NZD", "SGD")  # which suits these currencies.
+UP_TO_THE_CAP = "linear:multiplier=1e12"  # The strategy of an arm whose bids come from a function.
 _DOMAIN = re.compile(r"(?i)(https?://)?\w[\w.-]*(:\d+)?/?")
 
 
@@ -37,6 +37,27 @@ class FrequencyCap(Section, frozen=True):
     impressions: Annotated[int, Meta(ge=1, le=100)]
     hours: Annotated[float, Meta(gt=0, le=90 * 24)]
     without_id: Literal["pass", "bid"] = "pass"
+
+
+class Trial(Section, frozen=True):
+    """The control arm bids the old way, on its share of the users. The challenger is the campaign itself."""
+
+    name: Annotated[str, Meta(pattern=r"^[\w.-]{1,32}\Z")] = "trial"
+    control: str | None = None
+    control_bid: str | None = None
+    control_share: Annotated[float, Meta(ge=0.01, le=0.99)] = 0.5
+
+    def __post_init__(self) -> None:
+        if (self.control is None) == (self.control_bid is None):
+            raise InputError("a trial needs either control, a strategy, or control_bid, a function's name")
+
+    @property
+    def control_strategy(self) -> str:
+        return self.control or UP_TO_THE_CAP
+
+    @property
+    def arms(self) -> tuple[str, str]:
+        return f"{self.name}/control", f"{self.name}/challenger"
 
 
 class Creative(Section, frozen=True):
@@ -80,22 +101,10 @@ class Creative(Section, frozen=True):
                 raise InputError(f"creative {self.id!r}: adm cannot use the macro ${{BIDWELL_{name}}}")
 
 
-class CampaignSettings(Section, frozen=True):
-    id: Name
+class CampaignSettings(Order, frozen=True, kw_only=True):
     creatives: Annotated[tuple[Creative, ...], Meta(min_length=1)] = field(name="creative")
-    budget: Budget | None = None
-    daily_budget: Budget | None = None
-    timezone: str = "UTC"
-    currency: Currency = "USD"
-    start: Any = None
-    end: Any = None
-    paused: bool = False
-    stated_goal: Literal["revenue", "conversions", "clicks"] | None = field(name="goal", default=None)
-    stated_min_roi: Annotated[float, Meta(ge=0, le=1e6)] = field(name="min_roi", default=0.0)
-    max_cpa: CostPerAction | None = None
-    max_cpc: CostPerAction | None = None
-    objective: Literal["value", "surplus"] = "value"
-    strategy: str = "frontier"
+    shared: Name | None = None
+    trial: Trial | None = None
     value_cpm: Cpm | None = None
     value: Any = None
     history: str | None = None
@@ -122,45 +131,32 @@ class CampaignSettings(Section, frozen=True):
     def __post_init__(self) -> None:
         try:
             self._check_money()
-            self._check_goal()
-            self._check_times()
+            self._check_limits()
+            self._check_values()
+            self._check_learning()
             self._check_targeting()
         except InputError as error:
             raise InputError(f"campaign {self.id!r} {error}") from None
         check_unique("creative", "id", (creative.id for creative in self.creatives))
 
     @property
-    def amount(self) -> float:
-        """The budget of one period: a day, or the whole flight."""
-        return self.budget or self.daily_budget or 0.0
+    def learns_values(self) -> bool:
+        return self.value_cpm is None and self.value is None
 
     @property
-    def goal(self) -> str:
-        """What values count: money, conversions or clicks."""
-        return self.stated_goal or (
-            "clicks" if self.max_cpc else "conversions" if self.max_cpa else "revenue"
-        )
+    def highest_cpm(self) -> float | None:
+        return self.max_bid_cpm or (LEARNED_MAX_BID_CPM if self.learns_values else None)
 
     @property
-    def cost_per_action(self) -> float | None:
-        return self.max_cpa or self.max_cpc
+    def worth_per_value(self) -> float | None:
+        """In money, if that is known."""
+        if self.goal == "revenue":
+            return 1.0
+        return self.cost_per_action or (self.conversion_value if self.goal == "conversions" else None)
 
     @property
-    def min_roi(self) -> float:
-        return 1 / self.cost_per_action if self.cost_per_action else self.stated_min_roi
-
-    @property
-    def hurdle(self) -> float:
-        """The value that each unit of spend must win."""
-        return self.min_roi + (self.objective == "surplus")
-
-    @property
-    def starts(self) -> float:
-        return -math.inf if self.start is None else self._seconds("start", self.start)
-
-    @property
-    def ends(self) -> float:
-        return math.inf if self.end is None else self._seconds("end", self.end)
+    def strategies(self) -> set[str]:
+        return {self.strategy, self.trial.control_strategy} if self.trial else {self.strategy}
 
     @property
     def excluded_ranges(self) -> list[tuple[float, float]]:
@@ -187,68 +183,45 @@ class CampaignSettings(Section, frozen=True):
             return revenue
         return number if kind == self.goal.removesuffix("s") else 0.0
 
-    def period(self, now: float) -> str:
-        """The name of the account that `now` spends from: a date, or "" for the whole flight."""
-        if self.daily_budget is None:
-            return ""
-        return datetime.fromtimestamp(now, find_zone(self.timezone)).date().isoformat()
+    def functions(self) -> tuple[CpmFunction | None, CpmFunction | None]:
+        """The user's own: for values, and for the bids of a trial's control."""
+        control_bid = self.trial.control_bid if self.trial else None
+        return self._function("value", self.value), self._function("control_bid", control_bid)
 
-    def state(self, now: float) -> str:
-        if now >= self.ends:
-            return "ended"
-        if self.paused:
-            return "paused"
-        return "waiting" if now < self.starts else "running"
-
-    def value_function(self) -> ValueFunction | None:
-        if self.value is None:
+    def _function(self, key: str, name: str | None) -> CpmFunction | None:
+        if name is None:
             return None
         try:
-            function: ValueFunction = resolve_name(self.value)
+            function: CpmFunction = resolve_name(name)
         except (Exception, SystemExit) as error:
-            raise InputError(f"campaign {self.id!r} cannot load value {self.value!r}: {error!r}") from error
+            raise InputError(f"campaign {self.id!r} cannot load {key} {name!r}: {error!r}") from error
         if not callable(function):
-            raise InputError(f"campaign {self.id!r}: value must name a function, as in my_module:my_function")
+            raise InputError(f"campaign {self.id!r}: {key} must name a function, as in my_module:my_function")
         return function
 
-    def _seconds(self, name: str, time: Any) -> float:
-        """A date or time without an offset is in the campaign's time zone."""
-        if isinstance(time, str | date):
-            try:
-                moment = datetime.fromisoformat(str(time))
-            except ValueError:
-                raise InputError(
-                    f"needs a time such as 2027-03-01T09:00 as {name}, not {time!r:.40}"
-                ) from None
-            time = moment.replace(tzinfo=moment.tzinfo or find_zone(self.timezone))
-        return to_seconds(name, time)
-
     def _check_money(self) -> None:
-        for one, other in (("budget", "daily_budget"), ("value_cpm", "value")):
-            if (getattr(self, one) is None) == (getattr(self, other) is None):
-                raise InputError(f"needs either {one} or {other}")
+        if not (self.has_budget or self.shared):
+            raise InputError("needs a budget, a daily_budget or a shared budget")
+        if self.shared and self.trial:
+            raise InputError("cannot have both shared and a trial, whose arms must each pace alone")
+
+    def _check_values(self) -> None:
+        if self.value_cpm is not None and self.value is not None:
+            raise InputError("needs either value_cpm or value, not both")
         if not isinstance(self.value, str | None):
             raise InputError("needs a function's name as value; give a number as value_cpm")
-
-    def _check_goal(self) -> None:
-        if (self.max_cpa and self.goal != "conversions") or (self.max_cpc and self.goal != "clicks"):
-            raise InputError(
-                'can have max_cpa only for the goal "conversions", and max_cpc only for "clicks"'
-            )
-        if self.goal == "revenue":
-            return
-        if self.stated_min_roi or self.objective != "value":
-            raise InputError(f"counts {self.goal}, so it cannot have min_roi or the surplus objective")
-        if not (self.max_bid_cpm or self.cost_per_action):
+        if self.learns_values and not (self.stated_goal or self.cost_per_action):
+            raise InputError("needs value_cpm or value, or else a goal to learn values for")
+        if not (self.max_bid_cpm or self.worth_per_value):
             limit = "max_cpc" if self.goal == "clicks" else "max_cpa"
             raise InputError(f"gives no worth in money, so it needs max_bid_cpm or {limit}")
+        if self.learns_values and not (self.max_bid_cpm or self.currency in NEAR_THE_DOLLAR):
+            raise InputError(f"learns its values, so it needs max_bid_cpm in {self.currency}")
 
-    def _check_times(self) -> None:
-        if self.budget is not None and self.end is None:
-            raise InputError("needs an end to spread its budget up to")
-        find_zone(self.timezone)
-        if self.ends <= self.starts:
-            raise InputError("must end later than it starts")
+    def _check_learning(self) -> None:
+        has_clicks = any("${BIDWELL_CLICK_URL}" in each.adm for each in self.creatives)
+        if self.learns_values and self.goal == "clicks" and not has_clicks:
+            raise InputError("learns from clicks, so a creative's adm must link to ${BIDWELL_CLICK_URL}")
         if any(end <= start for start, end in self.excluded_ranges):
             raise InputError("has a range in exclude that must end later than it starts")
         if sum((self.shares_by_delay or {}).values()) > 1.001:

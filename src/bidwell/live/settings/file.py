@@ -17,6 +17,7 @@ from bidwell.live.settings.block_lists import BlockList
 from bidwell.live.settings.campaigns import CampaignSettings
 from bidwell.live.settings.exchanges import Exchange, with_presets
 from bidwell.live.settings.fields import Name, Section, Token, check_unique
+from bidwell.live.settings.orders import SharedSettings
 from bidwell.problem.errors import InputError
 
 # A trial must not publish budgets to, or lease money from, the store of a server that is bidding.
@@ -26,6 +27,7 @@ Port = Annotated[int, Meta(ge=1, le=65_535)]
 
 class Settings(Section, frozen=True):
     campaigns: tuple[CampaignSettings, ...] = field(name="campaign", default=())
+    shared: tuple[SharedSettings, ...] = ()
     exchanges: Annotated[tuple[Exchange, ...], Meta(min_length=1)] = field(
         name="exchange", default_factory=lambda: (Exchange(),)
     )
@@ -50,6 +52,7 @@ class Settings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         check_unique("campaign", "id", (campaign.id for campaign in self.campaigns))
+        check_unique("shared budget", "id", (shared.id for shared in self.shared))
         check_unique("exchange", "name", (exchange.name for exchange in self.exchanges))
         check_unique("exchange", "path", (exchange.path for exchange in self.exchanges))
         others = {self.token, *(exchange.token for exchange in self.exchanges)}
@@ -79,12 +82,21 @@ class Settings(Section, frozen=True):
         known = ", ".join(exchange.name for exchange in self.exchanges)
         raise InputError(f"there is no exchange named {name!r}: the settings have {known}")
 
+    def shared_by(self, campaign: CampaignSettings) -> SharedSettings | None:
+        return next((shared for shared in self.shared if shared.id == campaign.shared), None)
+
     def check(self, campaign: CampaignSettings) -> None:
         """That a campaign suits the rest of the settings."""
         try:
             self._check_exchanges(campaign)
         except InputError as error:
             raise InputError(f"campaign {campaign.id!r} does not suit its exchanges: {error}") from None
+        if shared := self.shared_by(campaign):
+            shared.check_member(campaign)
+        elif campaign.shared:
+            raise InputError(
+                f"campaign {campaign.id!r} has shared = {campaign.shared!r}, but no [[shared]] has that id"
+            )
         for name in campaign.block_lists:
             if name not in self.block_lists:
                 raise InputError(

@@ -1,26 +1,43 @@
-"""Each campaign's totals for a period."""
+"""Each owner's totals: for each day, and for ever."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sqlalchemy import Connection, bindparam
 
-from bidwell.live.store.database import grouped
+from bidwell.live.ledger.money import LARGEST_TOTAL
+from bidwell.live.ledger.purses import AccountKey, Purse
+from bidwell.live.store.database import grouped, put
 from bidwell.live.store.schema import TOTALS, accounts
 
 Account = dict[str, Any]
 
 _READ = accounts.select().where(
-    accounts.c.period == bindparam("period"), accounts.c.campaign.in_(bindparam("campaigns", expanding=True))
+    accounts.c.period == bindparam("period"), accounts.c.owner.in_(bindparam("owners", expanding=True))
 )
 
 
-def read_accounts(db: Connection, keys: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Account]:
-    """Accounts by campaign and period. One with no bills yet is all zeros."""
-    found: dict[tuple[str, str], Account] = {
-        key: {"campaign": key[0], "period": key[1]} | dict.fromkeys(TOTALS, 0) for key in set(keys)
+def read_accounts(db: Connection, keys: Iterable[AccountKey]) -> dict[AccountKey, Account]:
+    """One with no bills yet is all zeros."""
+    found: dict[AccountKey, Account] = {
+        key: {"owner": key[0], "period": key[1]} | dict.fromkeys(TOTALS, 0) for key in set(keys)
     }
-    for period, campaigns in grouped((period, campaign) for campaign, period in found).items():
-        for row in db.execute(_READ, {"period": period, "campaigns": campaigns}):
-            found[row.campaign, period] = row._asdict()
+    for period, owners in grouped((period, owner) for owner, period in found).items():
+        for row in db.execute(_READ, {"period": period, "owners": owners}):
+            found[row.owner, period] = row._asdict()
     return found
+
+
+def add_to_accounts(db: Connection, changes: Mapping[Purse, Mapping[str, int]]) -> None:
+    """A total stops at the largest number that the store can hold."""
+    totals = read_accounts(db, (key for purse in changes for key in purse.accounts))
+    for purse, change in changes.items():
+        for key in purse.accounts:
+            for name, amount in change.items():
+                totals[key][name] = min(totals[key][name] + amount, LARGEST_TOTAL)
+            assert totals[key]["unbilled"] >= 0
+    put(db, accounts, list(totals.values()))
+
+
+def owed(account: Account) -> int:
+    return int(account["spend"] + account["unbilled"] + account["in_doubt"])

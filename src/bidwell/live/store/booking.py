@@ -1,38 +1,29 @@
 """Booking a batch of notices, each one once, and passing them on to the workers that bid."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from sqlalchemy import and_, bindparam, case
+from msgspec.structs import asdict
+from sqlalchemy import bindparam
 
-from bidwell.live.ledger.money import LARGEST_TOTAL
 from bidwell.live.ledger.notices import Notice
+from bidwell.live.ledger.purses import Purse
 from bidwell.live.ledger.tickets import Kind
-from bidwell.live.store import early, events
-from bidwell.live.store.accounts import Account, read_accounts
+from bidwell.live.store import early, events, trials
+from bidwell.live.store.accounts import add_to_accounts
 from bidwell.live.store.activity import counts_of
 from bidwell.live.store.database import put
 from bidwell.live.store.evidence import LONGEST_DELAY_IN_BILL_TIMES
 from bidwell.live.store.exposures import record_exposures
+from bidwell.live.store.leasing import show_releases
 from bidwell.live.store.marks import BILLED, EARLY, KEPT, LOST, UNFILLED, WON, Marks
-from bidwell.live.store.schema import accounts, leases, wins
+from bidwell.live.store.schema import wins
 from bidwell.live.store.turn import Turn
 
 OUTCOMES = (Kind.CONVERSION, Kind.CLICK)
 WINS_BEFORE_NO_BILLS_ALERT = 10
 
 DROP_WIN = wins.delete().where(wins.c.worker == bindparam("owner"), wins.c.serial == bindparam("bid"))
-_freed = bindparam("freed", type_=leases.c.held.type)
-ONE_LEASE = and_(
-    leases.c.campaign == bindparam("of_campaign"),
-    leases.c.period == bindparam("of_period"),
-    leases.c.worker == bindparam("of_worker"),
-)
-_SHOW_RELEASE = (
-    leases.update()
-    .where(ONE_LEASE)
-    .values(held=case((leases.c.held > _freed, leases.c.held - _freed), else_=0))
-)
 
 
 class Fresh(NamedTuple):
@@ -59,6 +50,7 @@ def book(turn: Turn) -> None:
     _track_wins(turn, fresh)
     _show_releases(turn, fresh)
     events.record(turn, [notice for notice, _ in fresh])
+    trials.record(turn.db, [notice for notice, _ in fresh if notice.ticket.arm])
     won = [
         notice.ticket for notice, seen in results if notice.kind != Kind.LOSS and not seen & (WON | BILLED)
     ]
@@ -145,33 +137,29 @@ def _weigh(turn: Turn, notice: Notice, seen: int) -> None:
 
 
 def _add_to_accounts(turn: Turn, fresh: list[Fresh]) -> None:
-    booked = [each for each in fresh if each.notice.kind not in (Kind.WIN, Kind.LOSS)]
-    totals = read_accounts(turn.db, ((notice.ticket.campaign, notice.ticket.period) for notice, _ in booked))
-    for notice, seen in booked:
-        account = totals[notice.ticket.campaign, notice.ticket.period]
+    changes: dict[Purse, Counter[str]] = defaultdict(Counter)
+    for notice, seen in fresh:
         if notice.kind == Kind.BILL:
-            _add_bill(account, notice, seen, turn.now)
+            _add_bill(changes[notice.ticket.purse], notice, seen, turn.now)
         elif notice.kind == Kind.CLICK:
-            account["clicks"] += 1
-        else:
-            account["conversions"] += 1
-            account["revenue"] = min(account["revenue"] + notice.revenue_nanos, LARGEST_TOTAL)
-    put(turn.db, accounts, list(totals.values()))
+            changes[notice.ticket.purse].update(clicks=1)
+        elif notice.kind == Kind.CONVERSION:
+            changes[notice.ticket.purse].update(conversions=1, revenue=notice.revenue_nanos)
+    add_to_accounts(turn.db, changes)
 
 
-def _add_bill(account: Account, bill: Notice, seen: int, now: float) -> None:
+def _add_bill(account: Counter[str], bill: Notice, seen: int, now: float) -> None:
     ticket = bill.ticket
     cost = bill.cost_nanos
     assert 0 <= cost <= cost + bill.doubt_nanos <= ticket.cost_nanos
     account["impressions"] += 1
     account["spend"] += cost
     account["in_doubt"] += bill.doubt_nanos
-    account["value"] = min(account["value"] + bill.value_nanos, LARGEST_TOTAL)
+    account["value"] += bill.value_nanos
     account["estimated"] += bill.paid_nanos is None
     if seen & KEPT:
         account["unbilled"] -= ticket.cost_nanos
         account["unbilled_deficit"] -= ticket.deficit_nanos
-        assert account["unbilled"] >= 0
     if now > ticket.bill_by or (not seen & WON and (seen & LOST or now > ticket.win_by)):
         account["late"] += cost
 
@@ -184,11 +172,9 @@ def _track_wins(turn: Turn, fresh: list[Fresh]) -> None:
         ticket = notice.ticket
         key = ticket.worker, ticket.serial
         if notice.kind == Kind.WIN and not seen & BILLED:
-            waiting[key] = {
+            waiting[key] = asdict(ticket.purse) | {
                 "worker": ticket.worker,
                 "serial": ticket.serial,
-                "campaign": ticket.campaign,
-                "period": ticket.period,
                 "cost": ticket.cost_nanos,
                 "deficit": ticket.deficit_nanos,
                 "bill_by": ticket.bill_by,
@@ -203,21 +189,11 @@ def _track_wins(turn: Turn, fresh: list[Fresh]) -> None:
 
 
 def _show_releases(turn: Turn, fresh: list[Fresh]) -> None:
-    """Keep the holds that `status` shows current, until their owners report them again."""
-    freed = Counter[tuple[str, str, int]]()
+    freed = Counter[tuple[Purse, int]]()
     for notice, seen in fresh:
         ends_a_win = notice.kind == Kind.BILL and seen & WON and not seen & KEPT
         ends_an_open_bid = notice.kind in (Kind.BILL, Kind.LOSS) and not seen & (WON | BILLED | LOST)
         if ends_a_win or ends_an_open_bid:
             ticket = notice.ticket
-            freed[ticket.campaign, ticket.period, ticket.worker] += ticket.cost_nanos
-    show_releases(turn, freed)
-
-
-def show_releases(turn: Turn, freed: Counter[tuple[str, str, int]]) -> None:
-    rows = [
-        {"of_campaign": campaign, "of_period": period, "of_worker": worker, "freed": nanos}
-        for (campaign, period, worker), nanos in freed.items()
-    ]
-    if rows:
-        turn.db.execute(_SHOW_RELEASE, rows)
+            freed[ticket.purse, ticket.worker] += ticket.cost_nanos
+    show_releases(turn.db, freed)

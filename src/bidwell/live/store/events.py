@@ -82,6 +82,7 @@ def _event(turn: Turn, ticket: Ticket) -> dict[str, Any]:
         "bid": ticket.bid_id,
         "creative": ticket.creative,
         "deal": ticket.deal.replace("\0", ""),
+        "arm": ticket.arm,
     }
 
 

@@ -1,79 +1,124 @@
-"""Sharing out each account's money and ROI slack. For every account, in every turn:
+"""Sharing out money and ROI slack. For every budget and every floor, in every turn:
 
     owed + Σ leases' money ≤ budget        k·owed + Σ leases' slack ≤ value won
 
-where what is owed counts spend, unbilled wins and prices in doubt. A bill is booked at once, but
-leaves its lease only when the owner has heard of it. Until then it counts twice, which errs on the
-safe side.
+where what is owed counts spend, unbilled wins and prices in doubt, and the sums are over all leases that
+count against that limit. So a bid needs only its one lease, however many limits apply. Its deficit is
+reckoned at the highest of their hurdles, which covers the others.
+
+A bill is booked at once, but leaves its lease only when the owner has heard of it. Until then it counts
+twice, which errs on the safe side.
 """
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Double, bindparam, cast, func, select
+from msgspec.structs import asdict
+from sqlalchemy import Connection, and_, bindparam, case, func, select
 
 from bidwell.live.ledger.messages import Claim, Grant, Mail, Report
-from bidwell.live.ledger.money import LARGEST_TOTAL, round_up
 from bidwell.live.ledger.notices import Notice
+from bidwell.live.ledger.purses import EVER, AccountKey, Purse, shared_owner
 from bidwell.live.ledger.tickets import Kind
-from bidwell.live.store.accounts import read_accounts
-from bidwell.live.store.booking import ONE_LEASE
-from bidwell.live.store.database import grouped, put
-from bidwell.live.store.schema import accounts, campaigns, inbox, leases, wins, workers
+from bidwell.live.store.budgets import Budgets
+from bidwell.live.store.database import put
+from bidwell.live.store.schema import PURSE, inbox, leases, wins, workers
 
-SLICE = 1 / 16  # Of a worker's part of the budget: what a crash ties up for a while.
+SLICE = 1 / 16  # Of a lease's part of the budget: what a crash ties up for a while.
+AMOUNTS = ("money", "held", "silent", "slack", "traffic")
+Row = Mapping[Any, Any]
 
 _names: Any = bindparam("names", expanding=True)
-_READ_BUDGETS = select(campaigns.c.id, campaigns.c.budget).where(campaigns.c.id.in_(_names))
 _READ_LEASES = leases.select().where(leases.c.campaign.in_(_names))
-_READ_FLIGHTS = (
+_READ_SHARED = (
     select(
-        accounts.c.campaign,
-        func.sum(cast(accounts.c.value - accounts.c.unbilled_deficit, Double)),
-        func.sum(cast(accounts.c.spend + accounts.c.in_doubt, Double)),
+        *leases.c["shared", "period", "worker"],
+        *(func.sum(leases.c[name]).label(name) for name in AMOUNTS),
+        func.sum(case((leases.c.traffic > 0, 1), else_=0)).label("bidders"),
     )
-    .where(accounts.c.campaign.in_(_names))
-    .group_by(accounts.c.campaign)
+    .where(leases.c.shared.in_(_names))
+    .group_by(*leases.c["shared", "period", "worker"])
 )
-_DROP_LEASE = leases.delete().where(ONE_LEASE)
+_one_lease = and_(*(leases.c[name] == bindparam(f"of_{name}") for name in (*PURSE, "worker")))
+_DROP_LEASE = leases.delete().where(_one_lease)
+_freed = bindparam("freed", type_=leases.c.held.type)
+_SHOW_RELEASE = (
+    leases.update()
+    .where(_one_lease)
+    .values(held=case((leases.c.held > _freed, leases.c.held - _freed), else_=0))
+)
+
+
+@dataclass(slots=True)
+class Drawn:
+    """What the leases that count against one account add up to."""
+
+    money: int = 0
+    held: int = 0
+    silent: int = 0
+    slack: int = 0
+    traffic: int = 0
+    own_traffic: int = 0  # That of the worker whose turn it is.
+    bidders: int = 0
+
+
+class Leases:
+    """All those that share an owner with some purses."""
+
+    def __init__(self, db: Connection, purses: Sequence[Purse], worker: int = 0) -> None:
+        self._worker = worker
+        self.drawn: dict[AccountKey, Drawn] = defaultdict(Drawn)
+        self.own: dict[Purse, Row] = {}
+        for row in db.execute(_READ_LEASES, {"names": list({each.campaign for each in purses})}).mappings():
+            self.count(row, Purse(row["campaign"], row["period"], arm=row["arm"]).accounts)
+            if row["worker"] == worker:
+                self.own[purse_of(row)] = row
+        if groups := list({purse.shared for purse in purses} - {""}):
+            for row in db.execute(_READ_SHARED, {"names": groups}).mappings():
+                self.count(row, [(shared_owner(row["shared"]), period) for period in {row["period"], EVER}])
+
+    def count(self, row: Row, accounts: Iterable[AccountKey], sign: int = 1) -> None:
+        """`row` is a lease, or a sum of some."""
+        money, held, silent, slack, traffic = (sign * int(row[name]) for name in AMOUNTS)
+        for key in accounts:
+            drawn = self.drawn[key]
+            drawn.money += money
+            drawn.held += held
+            drawn.silent += silent
+            drawn.slack += slack
+            drawn.traffic += traffic
+            drawn.own_traffic += traffic if row["worker"] == self._worker else 0
+            drawn.bidders += sign * int(row.get("bidders", traffic != 0))
+
+
+def purse_of(row: Row) -> Purse:
+    return Purse(*(row[name] for name in PURSE))
 
 
 def grant_claims(db: Connection, report: Report, unread: Sequence[Mail]) -> list[Grant]:
-    names = {"names": list({claim.campaign for claim in report.claims})}
-    budgets = {row.id: row.budget for row in db.execute(_READ_BUDGETS, names)}
-    flights = {name: (value, spend) for name, value, spend in db.execute(_READ_FLIGHTS, names)}
-    periods = read_accounts(db, ((claim.campaign, claim.period) for claim in report.claims))
-    stored = grouped((row.campaign, row._asdict()) for row in db.execute(_READ_LEASES, names))
-    billed = Counter[tuple[str, str]]()
+    purses = [claim.purse for claim in report.claims]
+    budgets = Budgets(db, purses, report.calendar_time)
+    budgets.launch(claim.purse for claim in report.claims if claim.need_nanos is not None)
+    stored = Leases(db, purses, report.worker)
+    billed = Counter[Purse]()
     for letter in unread:
         if isinstance(letter, Notice) and letter.kind == Kind.BILL:
-            billed[letter.ticket.campaign, letter.ticket.period] += letter.ticket.cost_nanos
+            billed[letter.ticket.purse] += letter.ticket.cost_nanos
 
-    grants = []
-    changed = []
-    dropped = []
+    grants, changed, dropped = [], [], []
     for claim in report.claims:
-        account = periods[claim.campaign, claim.period]
-        unspent = (
-            budgets.get(claim.campaign, 0) - account["spend"] - account["unbilled"] - account["in_doubt"]
-        )
-        value, spend = flights.get(claim.campaign, (0, 0))
-        own = claim.period, report.worker
-        others = [lease for lease in stored[claim.campaign] if (lease["period"], lease["worker"]) != own]
-        grant = _grant(claim, unspent, int(value) - round_up(claim.hurdle * spend), others)
-        grants.append(grant)
-        row = _lease_row(claim, grant, report.worker, billed[claim.campaign, claim.period])
-        if grant.money_change_nanos > 0 and grant.free_nanos > 0:
-            assert (
-                row["money"] + sum(each["money"] for each in others if each["period"] == claim.period)
-                <= unspent
-            )
+        purse, accounts = claim.purse, claim.purse.accounts
+        if before := stored.own.get(purse):
+            stored.count(before, accounts, sign=-1)
+        grants.append(_grant(claim, budgets, stored.drawn))
         if claim.need_nanos is None and not claim.held_nanos:
-            dropped.append(
-                {"of_campaign": claim.campaign, "of_period": claim.period, "of_worker": report.worker}
-            )
-        elif row not in stored[claim.campaign]:
+            dropped.append(_key_of(purse, report.worker))
+            continue
+        row = _lease_row(claim, grants[-1], report.worker, billed[purse])
+        stored.count(row, accounts)
+        if row != before:
             changed.append(row)
     put(db, leases, changed)
     if dropped:
@@ -81,35 +126,56 @@ def grant_claims(db: Connection, report: Report, unread: Sequence[Mail]) -> list
     return grants
 
 
-def _grant(claim: Claim, unspent_nanos: int, earned_nanos: int, others: list[dict[str, Any]]) -> Grant:
-    """Money belongs to one period, and slack to the whole flight."""
-    same_period = [lease for lease in others if lease["period"] == claim.period]
-    unleased = unspent_nanos - claim.held_nanos - sum(lease["money"] for lease in same_period)
-    unheld = unspent_nanos - claim.held_nanos - sum(lease["held"] + lease["silent"] for lease in same_period)
-    slack = min(earned_nanos, LARGEST_TOTAL) - claim.deficit_nanos - sum(lease["slack"] for lease in others)
-    bidders = 1 + sum(lease["traffic"] > 0 for lease in same_period)
-    share = (claim.traffic + 1) / (claim.traffic + 1 + sum(lease["traffic"] for lease in same_period))
-    wished_money = wished_slack = 0.0
-    if claim.need_nanos is not None:
-        wished_money = min(max(claim.need_nanos, unheld * SLICE / bidders), unheld * share)
-        wished_slack = slack * share if claim.hurdle else 0.0
-    # Either may be negative, after a tighter limit or a late bill. Then released holds are not reused.
-    free = min(unleased, int(max(wished_money, 0)))
-    spare = min(slack, int(max(wished_slack, 0)))
+def _grant(claim: Claim, budgets: Budgets, others: Mapping[AccountKey, Drawn]) -> Grant:
+    """The least that any of its limits gives. `others` leaves out this lease."""
+    purse = claim.purse
+    unspent = budgets.unspent(purse) or {(purse.campaign, EVER): 0}
+    free = min(_free_money(claim, nanos, others[key]) for key, nanos in unspent.items())
+    spare = min(
+        (_spare_slack(claim, nanos, others[key]) for key, nanos in budgets.slack(purse).items()), default=0
+    )
+
+    def pace(owner: str, limits: Iterable[int]) -> int:
+        drawn, own = others[owner, EVER], claim.traffic + 1
+        return int(max(min(limits, default=0), 0) * (drawn.own_traffic + own) / (drawn.traffic + own))
+
+    group = shared_owner(purse.shared)
+    own_limits = [nanos for (owner, _), nanos in unspent.items() if owner != group]
+    shared_limits = [nanos for (owner, _), nanos in unspent.items() if owner == group]
     return Grant(
         money_change_nanos=claim.held_nanos + free - claim.money_nanos,
         slack_change_nanos=claim.deficit_nanos + spare - claim.slack_nanos,
         free_nanos=free,
-        unspent_nanos=unspent_nanos,
-        share=share,
+        hurdle=max(budgets.of(owner).hurdle for owner in purse.owners),
+        unspent_nanos=min(unspent.values()),
+        pace_nanos=pace(purse.owners[0], own_limits or shared_limits),
+        shared_pace_nanos=pace(group, shared_limits),
     )
+
+
+# These two may be negative, after a tighter limit or a late bill. Then released holds are not reused.
+def _free_money(claim: Claim, unspent_nanos: int, others: Drawn) -> int:
+    unleased = unspent_nanos - claim.held_nanos - others.money
+    if claim.need_nanos is None:
+        return min(unleased, 0)
+    unheld = unspent_nanos - claim.held_nanos - others.held - others.silent
+    wished = min(max(claim.need_nanos, unheld * SLICE / (others.bidders + 1)), unheld * _share(claim, others))
+    return min(unleased, int(max(wished, 0)))
+
+
+def _spare_slack(claim: Claim, earned_nanos: int, others: Drawn) -> int:
+    unleased = earned_nanos - claim.deficit_nanos - others.slack
+    wished = 0 if claim.need_nanos is None else unleased * _share(claim, others)
+    return min(unleased, int(max(wished, 0)))
+
+
+def _share(claim: Claim, others: Drawn) -> float:
+    return (claim.traffic + 1) / (claim.traffic + 1 + others.traffic)
 
 
 def _lease_row(claim: Claim, grant: Grant, worker: int, billed_nanos: int) -> dict[str, Any]:
     """The worker bids on while this commits, so a cut is recorded only once it has claimed less."""
-    return {
-        "campaign": claim.campaign,
-        "period": claim.period,
+    return asdict(claim.purse) | {
         "worker": worker,
         "money": max(claim.money_nanos + max(grant.money_change_nanos, 0), claim.held_nanos),
         "held": max(claim.held_nanos - claim.silent_nanos - billed_nanos, 0),
@@ -119,17 +185,29 @@ def _lease_row(claim: Claim, grant: Grant, worker: int, billed_nanos: int) -> di
     }
 
 
+def _key_of(purse: Purse, worker: int) -> dict[str, Any]:
+    return {f"of_{name}": part for name, part in asdict(purse).items()} | {"of_worker": worker}
+
+
+def show_releases(db: Connection, freed: Counter[tuple[Purse, int]]) -> None:
+    """Keep the holds that `status` shows current, by purse and worker, until their owners report again."""
+    if freed:
+        db.execute(_SHOW_RELEASE, [_key_of(*lease) | {"freed": nanos} for lease, nanos in freed.items()])
+
+
 def reclaim(db: Connection, worker: int) -> None:
     """Cut the leases of a worker whose bids can no longer win to the wins that await a bill."""
+    purse = wins.c[tuple(PURSE)]
     owed = db.execute(
-        select(wins.c.campaign, wins.c.period, func.sum(wins.c.cost), func.sum(wins.c.deficit))
+        select(*purse, func.sum(wins.c.cost), func.sum(wins.c.deficit))
         .where(wins.c.worker == worker)
-        .group_by(wins.c.campaign, wins.c.period)
+        .group_by(*purse)
     )
     rows = [
-        {"campaign": campaign, "period": period, "worker": worker, "traffic": 0.0}
+        dict(zip(PURSE, parts, strict=True))
+        | {"worker": worker, "traffic": 0.0}
         | {"money": int(cost), "held": int(cost), "silent": 0, "slack": int(deficit)}
-        for campaign, period, cost, deficit in owed
+        for *parts, cost, deficit in owed
     ]
     db.execute(leases.delete().where(leases.c.worker == worker))
     put(db, leases, rows)

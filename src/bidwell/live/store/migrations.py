@@ -7,6 +7,7 @@ step, so old and new stores end alike.
 import json
 import secrets
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -59,11 +60,8 @@ def _to_version_2(db: Connection, alter: "Operations") -> None:
     added: list[tuple[str, str, Any, str]] = [
         ("ledger", "ledger_time", Double, "0"),
         ("ledger", "calendar_time", Double, "0"),
-        ("accounts", "clicks", BigInteger, "0"),
-        ("accounts", "unbilled", BigInteger, "0"),
-        ("accounts", "unbilled_deficit", BigInteger, "0"),
-        ("accounts", "in_doubt", BigInteger, "0"),
-        ("leases", "silent", BigInteger, "0"),
+        ("wins", "shared", Text, ""),
+        ("wins", "arm", Text, ""),
         ("wins", "exchange", Text, "default"),
         ("wins", "bill_seconds", Double, "0"),
         ("pacers", "callers", Text, ""),
@@ -80,14 +78,20 @@ def _to_version_2(db: Connection, alter: "Operations") -> None:
     alter.drop_column("bidwell_pacers", "steps")
     alter.drop_column("bidwell_pacers", "answer")
     alter.execute("DELETE FROM bidwell_inbox")  # It is all booked, and its readers have stopped.
+    _give_accounts_owners(db, alter)
 
     tables = MetaData()
     texts = (
-        "campaign", "period", "exchange", "request", "imp", "bid", "creative", "deal",
+        "campaign", "period", "exchange", "request", "imp", "bid", "creative", "deal", "arm",
         "placement", "size", "domain", "app", "device", "country",
     )  # fmt: skip
     event = {"booked_at": Double, "time": Double, "auction_time": Double} | dict.fromkeys(texts, Text)
     define(tables, "landing_pages", {"campaign": Text, "creative": Text}, url=Text)
+    define(
+        tables, "arm_hours", {"campaign": Text, "arm": Text, "hour": BigInteger},
+        spend=Double, value=Double, clicks=Double, conversions=Double, revenue=Double,
+    )  # fmt: skip
+    define(tables, "lessons", {"turn": BigInteger, "learner": Text}, taught_at=Double, data=LargeBinary)
     define(tables, "exchanges", {"name": Text}, evidence=Text)
     define(
         tables, "alerts", {"kind": Text, "subject": Text},
@@ -119,6 +123,47 @@ def _to_version_2(db: Connection, alter: "Operations") -> None:
     alter.create_index("bidwell_wins_due", "bidwell_wins", ["bill_by"])
     alter.create_index("bidwell_outcomes_turn", "bidwell_outcomes", ["turn"])
     alter.create_index("bidwell_outcomes_bid", "bidwell_outcomes", ["bid"])
+
+
+def _give_accounts_owners(db: Connection, alter: "Operations") -> None:
+    """Part of version 2: a purse has several owners, each with its limits and a running total."""
+    old = {
+        name: db.execute(text(f"SELECT * FROM bidwell_{name}")).mappings().all()
+        for name in ("campaigns", "leases", "accounts")
+    }
+    for name in old:
+        alter.drop_table(f"bidwell_{name}")
+    tables = MetaData()
+    totals = (
+        "spend", "value", "impressions", "estimated", "late", "conversions", "revenue", "clicks",
+        "unbilled", "unbilled_deficit", "in_doubt",
+    )  # fmt: skip
+    budgets = define(tables, "budgets", {"owner": Text}, basis=Text, limits=Text, launched_at=Double)
+    accounts = define(
+        tables, "accounts", {"owner": Text, "period": Text}, **dict.fromkeys(totals, BigInteger)
+    )
+    purse = dict.fromkeys(("campaign", "period", "shared", "arm"), Text)
+    leases = define(
+        tables, "leases", purse | {"worker": BigInteger},
+        money=BigInteger, held=BigInteger, slack=BigInteger, traffic=Double, silent=BigInteger,
+    )  # fmt: skip
+    tables.create_all(db)
+
+    for row in old["campaigns"]:
+        currency, _, zone = row["basis"].removesuffix(" for the flight").partition(" for each day in ")
+        amount = row["budget"] / 1e9
+        limits = json.dumps({"daily_budget": amount, "timezone": zone} if zone else {"budget": amount})
+        basis = f"{currency}, counting revenue"
+        db.execute(budgets.insert().values(owner=row["id"], basis=basis, limits=limits, launched_at=1.0))
+    for row in old["leases"]:
+        db.execute(leases.insert().values(**row, shared="", arm="", silent=0))
+    sums: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for row in old["accounts"]:
+        for period in {row["period"], ""}:
+            sums[row["campaign"], period].update({name: row.get(name, 0) for name in totals})
+    for (owner, period), each in sums.items():
+        amounts = {name: min(each[name], 2**63 - 1) for name in totals}
+        db.execute(accounts.insert().values(owner=owner, period=period, **amounts))
 
 
 # Step n takes a store from version n to n + 1. An empty database has version 0.

@@ -4,17 +4,18 @@ If the exchange is seen to bill, such a win was never shown, and its money is fr
 be owed all the same, and its account keeps the money.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from sqlalchemy import bindparam
 
 from bidwell.live.ledger.messages import Overdue
+from bidwell.live.ledger.purses import Purse
 from bidwell.live.settings import Exchange
-from bidwell.live.store.accounts import read_accounts
-from bidwell.live.store.booking import DROP_WIN, show_releases
-from bidwell.live.store.database import put
+from bidwell.live.store.accounts import add_to_accounts
+from bidwell.live.store.booking import DROP_WIN
+from bidwell.live.store.leasing import purse_of, show_releases
 from bidwell.live.store.marks import KEPT, Marks
-from bidwell.live.store.schema import accounts, wins
+from bidwell.live.store.schema import wins
 from bidwell.live.store.turn import Turn
 
 MOST_PER_TURN = 5000
@@ -47,23 +48,22 @@ def _settle(turn: Turn, exchange: str) -> None:
     if not due:
         return
     kept = []
-    released = Counter[tuple[str, str, int]]()
+    released = Counter[tuple[Purse, int]]()
     for win in due:
         may_be_owed = not evidence.recent_bills.vouch(least_billed_share)
         turn.send(win.worker, Overdue(win.serial, kept=may_be_owed))
-        released[win.campaign, win.period, win.worker] += win.cost
+        released[purse_of(win._mapping), win.worker] += win.cost
         if may_be_owed:
             kept.append(win)
     turn.db.execute(DROP_WIN, [{"owner": win.worker, "bid": win.serial} for win in due])
-    show_releases(turn, released)
+    show_releases(turn.db, released)
 
     marks = Marks(turn.db, ((win.worker, win.serial) for win in kept))
-    totals = read_accounts(turn.db, ((win.campaign, win.period) for win in kept))
+    changes: dict[Purse, Counter[str]] = defaultdict(Counter)
     for win in kept:
         marks.add(win.worker, win.serial, KEPT, win.bill_by)
-        totals[win.campaign, win.period]["unbilled"] += win.cost
-        totals[win.campaign, win.period]["unbilled_deficit"] += win.deficit
+        changes[purse_of(win._mapping)].update(unbilled=win.cost, unbilled_deficit=win.deficit)
     marks.save()
-    put(turn.db, accounts, list(totals.values()))
+    add_to_accounts(turn.db, changes)
     if kept:
         turn.alerts.add("unbilled", exchange, count=len(kept))

@@ -16,33 +16,37 @@ def define(tables: MetaData, name: str, key: dict[str, Any], /, **columns: Any) 
     )
 
 
-ACCOUNT_KEY = {"campaign": Text, "period": Text}
+PURSE = {"campaign": Text, "period": Text, "shared": Text, "arm": Text}
 TOTALS = (
     "spend", "value", "impressions", "estimated", "late", "conversions", "revenue", "clicks",
     "unbilled", "unbilled_deficit", "in_doubt",
 )  # fmt: skip
 # What the event record says of the bid, for a bill and an outcome alike.
 EVENT_TEXTS = (
-    "campaign", "period", "exchange", "request", "imp", "bid", "creative", "deal",
+    "campaign", "period", "exchange", "request", "imp", "bid", "creative", "deal", "arm",
     "placement", "size", "domain", "app", "device", "country",
 )  # fmt: skip
 _EVENT = {"booked_at": Double, "time": Double, "auction_time": Double} | dict.fromkeys(EVENT_TEXTS, Text)
 
-# Times are in ledger time, but for `calendar_time`, and an event's `time` and `auction_time`.
+# Times are in ledger time, but for `calendar_time`, `launched_at`, and an event's `time` and `auction_time`.
 ledger = define(
     TABLES, "ledger", {"version": BigInteger},
     secret=LargeBinary, token=Text, turn=BigInteger, horizon=Double, paused_until=Double,
     ledger_time=Double, calendar_time=Double,
 )  # fmt: skip
-campaigns = define(TABLES, "campaigns", {"id": Text}, budget=BigInteger, basis=Text)
+budgets = define(TABLES, "budgets", {"owner": Text}, basis=Text, limits=Text, launched_at=Double)
 landing_pages = define(TABLES, "landing_pages", {"campaign": Text, "creative": Text}, url=Text)
-accounts = define(TABLES, "accounts", ACCOUNT_KEY, **dict.fromkeys(TOTALS, BigInteger))
+accounts = define(TABLES, "accounts", {"owner": Text, "period": Text}, **dict.fromkeys(TOTALS, BigInteger))
+arm_hours = define(
+    TABLES, "arm_hours", {"campaign": Text, "arm": Text, "hour": BigInteger},
+    spend=Double, value=Double, clicks=Double, conversions=Double, revenue=Double,
+)  # fmt: skip
 workers = define(
     TABLES, "workers", {"id": BigInteger},
     heard_through=Double, bids_until=Double, holds_until=Double, dead=BigInteger,
 )  # fmt: skip
 leases = define(
-    TABLES, "leases", ACCOUNT_KEY | {"worker": BigInteger},
+    TABLES, "leases", PURSE | {"worker": BigInteger},
     money=BigInteger, held=BigInteger, slack=BigInteger, traffic=Double, silent=BigInteger,
 )  # fmt: skip
 marks = define(
@@ -50,12 +54,13 @@ marks = define(
 )
 wins = define(
     TABLES, "wins", {"worker": BigInteger, "serial": BigInteger},
-    **ACCOUNT_KEY, cost=BigInteger, deficit=BigInteger, bill_by=Double, exchange=Text, bill_seconds=Double,
+    **PURSE, cost=BigInteger, deficit=BigInteger, bill_by=Double, exchange=Text, bill_seconds=Double,
 )  # fmt: skip
 inbox = define(TABLES, "inbox", {"worker": BigInteger, "turn": BigInteger}, notices=LargeBinary)
 learners = define(
     TABLES, "learners", {"campaign": Text}, strategy=Text, auctions=BigInteger, state=LargeBinary
 )
+lessons = define(TABLES, "lessons", {"turn": BigInteger, "learner": Text}, taught_at=Double, data=LargeBinary)
 pacers = define(TABLES, "pacers", {"name": Text}, state=LargeBinary, callers=Text)
 exchanges = define(TABLES, "exchanges", {"name": Text}, evidence=Text)
 alerts = define(

@@ -1,32 +1,25 @@
 """`Store`: what the server and the commands ask of the database."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, and_, func, inspect, select
+from sqlalchemy import inspect, select
 
 from bidwell.live.alerts import Alert
 from bidwell.live.ledger.messages import Reply, Report
-from bidwell.live.ledger.money import to_nanos
-from bidwell.live.settings import CampaignSettings
+from bidwell.live.settings import CampaignSettings, SharedSettings
+from bidwell.live.store.budgets import publish
 from bidwell.live.store.database import Database, put
 from bidwell.live.store.migrations import migrate
 from bidwell.live.store.schema import (
-    TOTALS,
-    accounts,
     alerts,
-    campaigns,
     landing_pages,
     learners,
-    leases,
     ledger,
     workers,
 )
 from bidwell.live.store.taking_turns import take_turn
 from bidwell.problem.errors import InputError
-
-LEASE_TOTALS = {"held": leases.c.held, "silent": leases.c.silent, "leased": leases.c.money}
 
 
 class SavedLearner(NamedTuple):
@@ -52,27 +45,9 @@ class Store(Database):
         with self.reading() as db:
             return inspect(db).has_table(ledger.name)
 
-    def publish(self, settings: Sequence[CampaignSettings], within: Connection | None = None) -> None:
-        """Put budgets in force for every worker on every machine."""
-        with nullcontext(within) if within else self.writing() as db:
-            before = {row.id: row.basis for row in db.execute(campaigns.select())}
-            for each in settings:
-                if before.get(each.id, _basis(each)) != _basis(each):
-                    raise InputError(
-                        f"campaign {each.id!r} is in the ledger as {before[each.id]}, and cannot become "
-                        f"{_basis(each)}: another currency, goal or timezone needs a new id"
-                    )
-            rows = [
-                {"id": each.id, "budget": to_nanos(each.amount), "basis": _basis(each)} for each in settings
-            ]
-            put(db, campaigns, rows)
-            pages = [
-                {"campaign": each.id, "creative": creative.id, "url": creative.landing_url}
-                for each in settings
-                for creative in each.creatives
-                if creative.landing_url
-            ]
-            put(db, landing_pages, pages)
+    def publish(self, campaigns: Sequence[CampaignSettings], shared: Sequence[SharedSettings] = ()) -> None:
+        with self.writing() as db:
+            publish(db, campaigns, shared)
 
     def landing_url(self, campaign: str, creative: str) -> str | None:
         """The last that was published, since an ad may be clicked after it has left the settings."""
@@ -83,22 +58,6 @@ class Store(Database):
     def turn(self, report: Report) -> Reply:
         with self.writing() as db:
             return take_turn(db, report)
-
-    def balances(self, periods: Iterable[str]) -> dict[tuple[str, str], dict[str, int]]:
-        """Each campaign's budget, totals and leases in the given periods, by campaign and period."""
-        found = {}
-        with self.reading() as db:
-            for period in periods:
-                own = and_(leases.c.campaign == campaigns.c.id, leases.c.period == period)
-                account = and_(accounts.c.campaign == campaigns.c.id, accounts.c.period == period)
-                columns: list[Any] = [campaigns.c.id, campaigns.c.budget, *accounts.c[TOTALS]]
-                for name, column in LEASE_TOTALS.items():
-                    columns.append(select(func.sum(column)).where(own).scalar_subquery().label(name))
-                # One statement, so that spend and holds are those of one moment.
-                for row in db.execute(select(*columns).outerjoin_from(campaigns, accounts, account)):
-                    amounts = {name: int(n or 0) for name, n in row._asdict().items() if name != "id"}
-                    found[row.id, period] = amounts
-        return found
 
     def alerts(self) -> list[tuple[Alert, float]]:
         """Each with the calendar time at which it was last seen, the latest first."""
@@ -130,10 +89,3 @@ class Store(Database):
         bidding = select(workers.c.id).where(workers.c.bids_until > ledger.c.ledger_time).exists()
         with self.reading() as db:
             return db.execute(select(ledger.c.turn, ledger.c.calendar_time, bidding.label("bidding"))).one()
-
-
-def _basis(campaign: CampaignSettings) -> str:
-    """What gives a campaign's stored spend and value their meaning."""
-    period = "the flight" if campaign.daily_budget is None else f"each day in {campaign.timezone}"
-    goal = "" if campaign.goal == "revenue" else f", counting {campaign.goal}"
-    return f"{campaign.currency} for {period}{goal}"

@@ -23,6 +23,7 @@ from bidwell.live.store.events import forget_old_events
 from bidwell.live.store.evidence import Dossier
 from bidwell.live.store.exposures import forget_old_exposures
 from bidwell.live.store.leasing import grant_claims, reclaim
+from bidwell.live.store.lessons import forget_old_lessons
 from bidwell.live.store.marks import forget_old_marks
 from bidwell.live.store.overdue import settle_overdue
 from bidwell.live.store.schema import alerts, inbox, leases, ledger, workers
@@ -170,5 +171,6 @@ def _sweep(turn: Turn) -> None:
     forget_unwon(turn.db, turn.horizon)
     forget_old_exposures(turn.db, turn.report.calendar_time)
     forget_old_activity(turn.db, turn.report.calendar_time)
+    forget_old_lessons(turn.db, turn.now)
     forget_old_events(turn.db, turn.now - turn.report.keep_events_seconds)
     turn.db.execute(alerts.delete().where(alerts.c.seen_at < turn.now - SHOWN_SECONDS))

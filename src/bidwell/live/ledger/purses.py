@@ -1,0 +1,38 @@
+"""Whose money a bid spends."""
+
+from msgspec import Struct
+
+EVER = ""  # In place of a day.
+AccountKey = tuple[str, str]  # An owner, and a day or `EVER`.
+
+
+class Purse(Struct, frozen=True, gc=False):
+    """A campaign's money on one day. It counts against every owner that it names."""
+
+    campaign: str
+    period: str = EVER  # A date; only a ticket of version 1 has none.
+    shared: str = ""
+    arm: str = ""
+
+    @property
+    def owners(self) -> list[str]:
+        """The narrowest first."""
+        arms = [arm_owner(self.campaign, self.arm)] if self.arm else []
+        return [*arms, self.campaign, *([shared_owner(self.shared)] if self.shared else [])]
+
+    @property
+    def accounts(self) -> list[AccountKey]:
+        return [(owner, period) for owner in self.owners for period in {self.period, EVER}]
+
+
+# No id holds a tab, so owners of different kinds never share a name.
+def shared_owner(shared: str) -> str:
+    return f"\t{shared}"
+
+
+def arm_owner(campaign: str, arm: str) -> str:
+    return f"{campaign}\t{arm}"
+
+
+def is_campaign(owner: str) -> bool:
+    return "\t" not in owner
