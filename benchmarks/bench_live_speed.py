@@ -88,13 +88,13 @@ def wrk(folder, url, script, connections=32, seconds=SECONDS):
     }[unit]
 
 
-def baseline_rate(folder):
+def baseline_rate(folder, script):
     port = free_port()
     command = [sys.executable, "-m", "uvicorn", f"{__name__}:baseline", f"--port={port}", "--log-level=error"]
     with subprocess.Popen(command) as process:
         try:
             wait_for(lambda: answers(f"http://127.0.0.1:{port}"))
-            return wrk(folder, f"http://127.0.0.1:{port}/openrtb", posting(2))[0]
+            return wrk(folder, f"http://127.0.0.1:{port}/openrtb", script)[0]
         finally:
             process.terminate()
 
@@ -149,7 +149,7 @@ def figures():
         raise MissingDataError("wrk is not installed")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        empty = baseline_rate(folder)
+        empty = baseline_rate(folder, posting(2))
         yield Figure("empty FastAPI handler", empty, "/s")
         with serving(folder, 1) as server:
             rate = bid_rate(folder, server, at=2)

@@ -64,6 +64,8 @@ def test_two_workers_and_another_machine_on_postgresql_and_then_without_it(tmp_p
         )
         assert spent
         assert server.http.post("/openrtb", json={"id": "1"}).status_code == 400
+        assert server.http.post("/rtb", json=request("tagged")).status_code == 404
+        assert other.http.get("/bill/2forged").status_code == 403
         expect(card(page, TAGGED).locator(".funnel")).to_have_text(
             re.compile(r"^\d+requests3matched3bids1wins1conversions$")
         )
@@ -73,7 +75,8 @@ def test_two_workers_and_another_machine_on_postgresql_and_then_without_it(tmp_p
         )
         expect(card(page, "strict")).to_contain_text("Its ROI floor of 20 keeps its bids too low")
         expect(card(page, "small").locator(".state")).to_have_text("spent")
-        expect(page.locator("#alerts")).to_contain_text("missing required field `imp`")
+        for cause in ("missing required field `imp`", "no exchange has it", "/bill: this URL was not signed"):
+            expect(page.locator("#alerts")).to_contain_text(cause)
         assert server.metric('campaign_funnel_total{campaign="strict",stage="bids"}') == 1
         assert server.metric('campaign_no_bids_total{campaign="strict",reason="targeting"}') >= 4
 

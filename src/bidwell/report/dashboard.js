@@ -86,9 +86,9 @@ function columns(minutes, stage) {
 }
 
 async function showHistory(id, card) {
-  const history = await call(`overview?campaign=${encodeURIComponent(id)}`);
-  if (!history) return;
-  const { minutes, days, reasons, changes } = history;
+  const past = await call(`overview?campaign=${encodeURIComponent(id)}`);
+  if (!past) return;
+  const { minutes, days, reasons, changes } = past;
   const brief = value => value === null ? "none" : JSON.stringify(value).replace(/(?<=^.{40}).+/s, "…");
   const described = keys => "id" in keys ? "made the campaign" : Object.entries(keys).map(([key, { from, to }]) => `${key}: ${brief(from)} → ${brief(to)}`).join("; ");
   const stages = [...STAGES.slice(0, -1), "clicks", "conversions"];
@@ -97,7 +97,7 @@ async function showHistory(id, card) {
     titled("The last hour, by the minute", ...STAGES.filter(stage => stage !== "matched").map(stage => columns(minutes, stage))),
     div("",
       titled("Why it did not bid, in the last hour", reasons.length ? table(["Reason", "Requests"], reasons.map(([reason, imps]) => [capital(reason), count(imps)])) : paragraph("quiet", "It has passed on nothing.")),
-      titled("Changes", ...changes.map(({ time, author, changes }) => paragraph("quiet", `${new Date(1000 * time).toLocaleString()}, ${author}: ${described(changes)}`))),
+      titled("Changes", ...changes.map(({ time, author, changes }) => paragraph("quiet", `${new Date(1000 * time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}, ${author}: ${described(changes)}`))),
     ),
     div("wide", titled("By day", table(["Day", "Spend", ...stages.map(capital)], days.map(day => [day.day, amount(day.spend), ...stages.map(stage => count(day[stage]))])))),
   );
@@ -148,7 +148,7 @@ function draw() {
   $("#summary").textContent = `${count(campaigns.length)} campaign${campaigns.length === 1 ? "" : "s"} · ${count(overview.recent_requests)} bid requests in ${overview.recent_minutes} minutes · as of ${clock(overview.time)}`;
   $("#troubled").textContent = `Only the ${count(campaigns.filter(isTroubled).length)} in need of attention`;
   Object.assign($("#more"), { hidden: found.length <= shown, textContent: `Show more of the ${count(found.length)}` });
-  const refusals = Object.entries(refused).slice(0, 5).map(([cause, number]) => `${count(number)} refused in the last hour, from ${cause}`);
+  const refusals = Object.entries(refused).slice(0, 5).map(([cause, number]) => `In the last hour, ${count(number)} ${number === 1 ? "request was" : "requests were"} refused at ${cause}`);
   fill($("#alerts"), ...[...alerts.map(alert => alert.message), ...refusals].map(text => paragraph("alert", text)));
   $("#read-only").hidden = overview.can_pause;
   fill($("#read-only"), api_port
@@ -176,6 +176,8 @@ async function poll() {
   try {
     if (!document.hidden) {
       overview = await call("overview");
+      // The API's token must not stay in the address bar. The bidding port needs its own there.
+      if (overview.can_pause && location.search) history.replaceState(null, "", location.pathname);
       draw();
       await Promise.all([...cards].map(([id, card]) => card.isConnected && $("details", card).open && showHistory(id, card)));
       showTrouble(null);

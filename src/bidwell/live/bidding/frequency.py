@@ -42,7 +42,7 @@ class Caps:
         assert cap
         if not visitor.id:
             return "" if cap.without_id == "bid" else "no_user"
-        seen = _count(self._table, visitor.id ^ _salt(campaign.id), int(now))
+        seen = _count(self._table, viewer_of(campaign.id, visitor), int(now))
         return "frequency" if seen >= cap.impressions else ""
 
     def open(self, ticket: Ticket, campaign: CampaignSettings, visitor: Visitor) -> bool:
@@ -51,7 +51,7 @@ class Caps:
         if not visitor.id:
             return True
         now = ticket.auction_time
-        ticket.viewer = visitor.id ^ _salt(campaign.id)
+        ticket.viewer = viewer_of(campaign.id, visitor)
         ticket.counts_until = math.ceil(now + campaign.frequency_cap.hours * 3600)
         return _add(self._table, ticket.viewer, ticket.counts_until, int(now))
 
@@ -81,6 +81,10 @@ class Caps:
                     _add_others(self._table, wins, self._worker, int(now))
                     self._read_through_turn = turn
             self.in_use = True
+
+
+def viewer_of(campaign: str, visitor: Visitor) -> int:
+    return visitor.id ^ _salt(campaign)
 
 
 @lru_cache(10_000)

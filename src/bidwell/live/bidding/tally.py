@@ -1,5 +1,6 @@
 """What became of each imp for each campaign, counted at a cost that does not grow with the campaigns."""
 
+import re
 from collections import Counter, defaultdict
 from itertools import islice
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from bidwell.live.bidding.matching import Index
+from bidwell.live.store.activity import SERVER
 
 # The reason for which a campaign drops out at each stage of matching, after it was seen to be running.
 STAGES = ("targeting", "blocked", "format", "terms")
 NO_BID = "no bid: "
 REFUSED = "refused: "
 SETS_AT_ONCE = 1000
+_POSITION = re.compile(r"\d+(?=[)\]])")
 
 
 class Tally:
@@ -22,6 +25,10 @@ class Tally:
         # Imps, by a campaign that was asked, and its reason for no bid; "" for a bid.
         self.asked: dict[tuple[str, str], int] = defaultdict(int)
         self.events = Counter[tuple[str, str]]()  # By campaign and name.
+
+    def refuse(self, path: str, cause: str) -> None:
+        """Count a call that was refused. Its cause loses any positions, so that like ones add up."""
+        self.events[SERVER, f"{REFUSED}{path}: {_POSITION.sub('…', cause[:200])}"] += 1
 
     def take(self) -> "Tally":
         taken = Tally()

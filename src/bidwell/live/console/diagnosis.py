@@ -38,7 +38,7 @@ REASONS = {
     "silent": "its money is held for an exchange that reports no wins",
     "shadow": "it would have bid, but the server is in shadow mode",
 }
-TOO_LOW = ("lost", "floor", "roi", "pacing")  # A higher bid would have helped.
+TOO_LOW = ("lost", "floor", "roi", "pacing", "outbid")  # A higher bid would have helped.
 
 
 class Diagnosis(NamedTuple):
@@ -60,6 +60,8 @@ def diagnose(campaign: CampaignSettings, standing: Standing, pace: Pace, recent:
         return Diagnosis("held", sentence, True)
     if not recent["requests"]:
         return Diagnosis("idle", f"No bid request has reached it in the last {RECENT_MINUTES} minutes.", True)
+    if standing.spend > pace.expected + (1 - ON_PACE) * standing.budget and recent["wins"]:
+        return Diagnosis("ahead", f"It is spending {budget} sooner than expected.")
     if pace.projected >= ON_PACE * standing.budget:
         return Diagnosis("on pace", f"Only {budget} holds it back.")
     return Diagnosis(

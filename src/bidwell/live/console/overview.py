@@ -25,6 +25,7 @@ from bidwell.problem.periods import find_zone
 
 FUNNEL = ("requests", "matched", "bids", "wins", "bills", "clicks", "conversions")
 FRESH_SECONDS = 1.0  # However many people look, the store is read at most this often.
+STEADY_WINS = 200  # With this many in two hours, five minutes without one are no accident.
 SHOWN_MINUTES, SHOWN_DAYS, SHOWN_CHANGES = 60, 14, 10
 
 
@@ -83,7 +84,8 @@ class Overviews:
         rows = []
         for campaign, standing in zip(settings.campaigns, standings, strict=True):
             began = seen.get(campaign.id, now) if campaign.start is None else campaign.starts
-            recent_spend = from_nanos(two_hours[campaign.id]["spend_nanos"])
+            has_stopped = not recent[campaign.id]["wins"] and two_hours[campaign.id]["wins"] >= STEADY_WINS
+            recent_spend = 0.0 if has_stopped else from_nanos(two_hours[campaign.id]["spend_nanos"])
             pace = pace_of(campaign, standing, began, shape, recent_spend, now)
             diagnosis = diagnose(campaign, standing, pace, recent[campaign.id])
             rows.append(Row(standing, *diagnosis, warnings_on(standing), *pace, _funnel(recent[campaign.id])))

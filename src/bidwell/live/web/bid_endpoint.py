@@ -1,7 +1,6 @@
 """One exchange's path for bid requests."""
 
 import gzip
-import re
 from urllib.parse import urlsplit
 
 from bidwell.live.bidding.bidding import Bidding, Call
@@ -9,7 +8,6 @@ from bidwell.live.bidding.google import feedback_in
 from bidwell.live.bidding.markup import Markup, Placed
 from bidwell.live.bidding.openrtb import read_request
 from bidwell.live.bidding.privacy import Privacy
-from bidwell.live.bidding.tally import REFUSED
 from bidwell.live.clock import uptime
 from bidwell.live.settings import Exchange, is_loopback
 from bidwell.live.store.activity import SERVER
@@ -71,26 +69,25 @@ class BidEndpoint:
             response = Response(204, b"", self._headers(request) + PREFLIGHT)
         elif request.method != b"POST":
             response = only(b"POST")
-            self._refused("it was not a POST")
+            self._worker.tally.refuse(self._exchange.path, "it was not a POST")
         elif (self._always_needs_token or self._is_stranger(request)) and not request.has_token(
             *self._tokens
         ):
             response = NEEDS_TOKEN
-            self._refused("it lacked the token, or came from a page that is not in origins")
+            self._worker.tally.refuse(
+                self._exchange.path, "it lacked the token, or came from a page that is not in origins"
+            )
         else:
             try:
                 return self._match(request)
             except ValueError as error:
                 self._metrics.count("requests", "invalid")
-                self._refused(re.sub(r"\d+(?=[)\]])", "…", str(error)[:200]))  # Without positions.
+                self._worker.tally.refuse(self._exchange.path, str(error))
                 # The specification asks for an empty 400, so the cause goes in a header.
                 cause = b"x-bidwell-error: %b\r\n" % str(error)[:200].encode("unicode_escape")
                 response = Response(getattr(error, "status", 400), b"", self._headers(request) + cause)
         request.respond(response)
         return None
-
-    def _refused(self, cause: str) -> None:
-        self._worker.tally.events[SERVER, f"{REFUSED}{self._exchange.name}: {cause}"] += 1
 
     def _match(self, request: Request) -> Call:
         body = request.inflated(LARGEST_BODY)

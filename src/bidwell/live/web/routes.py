@@ -62,10 +62,24 @@ class Routes:
         for request in requests:
             if request.path not in self._bid_endpoints and (response := self._route(request)):
                 request.respond(response)
+                if response.status >= 400:
+                    self._count_refusal(request, response)
 
     def largest_body(self, request: Request) -> int:
         is_results = request.path.startswith(b"/pacers/") and request.has_token(self._worker.token)
+        if request.path in self._bid_endpoints:  # This is asked only about a body past the usual limit.
+            self._worker.tally.refuse(
+                request.path.decode(), f"the body is larger than {LARGEST_BODY:,} bytes"
+            )
         return LARGEST_RESULTS if is_results else LARGEST_BODY
+
+    def _count_refusal(self, request: Request, response: Response) -> None:
+        """Of what an exchange or a shop may have sent."""
+        folder = request.path[1:].decode("latin-1").partition("/")[0]
+        if folder in (*PATHS, "postback"):
+            self._worker.tally.refuse(f"/{folder}", response.body.decode().strip())
+        elif response is NOT_FOUND and request.method == b"POST":
+            self._worker.tally.refuse("another path", "no exchange has it")
 
     def _route(self, request: Request) -> Response | None:
         """None if the response comes later."""
