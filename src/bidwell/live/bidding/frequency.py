@@ -72,7 +72,8 @@ class Caps:
     def catch_up(self, store: Store, now: float) -> None:
         """Count the wins of other workers, past and present. Any thread may call this."""
         with self._reading:
-            if not self.in_use:  # Compile the kernels before a bid needs them.
+            if not self.in_use:  # No bid should wait for the table's memory, or for the kernels to compile.
+                self._table.fill(0)
                 _add(self._table, 1, 1, 0)
                 _count(self._table, 1, 0)
                 _remove(self._table, 1, 1, 0)

@@ -38,9 +38,9 @@ PLAIN_DEVICE = ("devicetype", "make", "model", "os", "osv", "w", "h", "language"
 PLAIN_GEO = ("country", "region", "utcoffset")
 COORDINATES = ("lat", "lon")
 ID_MASK = 2**63 - 1
+_NUMBERS = list[int]
 _NO_USER = User()
 _NO_DEVICE = Device()
-_NO_SIGNALS = Signals()
 
 
 class Visitor(Struct, frozen=True, gc=False):
@@ -113,7 +113,7 @@ class Privacy:
         gdpr_stated = gdpr_applies = False
         if regs := request.regs:
             # OpenRTB 2.5 has the signals in `ext`. Where both places have some, all count.
-            for signals in (regs, regs.ext if isinstance(regs.ext, RegulationsExtension) else _NO_SIGNALS):
+            for signals in (regs, regs.ext) if isinstance(regs.ext, RegulationsExtension) else (regs,):
                 if signals.coppa not in OFF or signals.gpc not in OFF:
                     return Consent.NONE
                 gdpr_stated |= signals.gdpr not in UNSTATED
@@ -131,10 +131,12 @@ class Privacy:
 
 def _sections(signals: Signals) -> list[tuple[int, str]]:
     """The consent strings that apply, by their numbers in GPP. One that is missing is empty."""
-    sections = gpp_sections(_checked(signals.gpp)) if signals.gpp else {}
-    applying = msgspec.convert(signals.gpp_sid or list(sections), list[int], strict=False)
-    found = [(section, sections.get(section, "")) for section in applying if section > 0]
-    return [*found, (GPP_US_PRIVACY, _checked(signals.us_privacy))] if signals.us_privacy else found
+    found = [(GPP_US_PRIVACY, _checked(signals.us_privacy))] if signals.us_privacy else []
+    if signals.gpp or signals.gpp_sid:
+        sections = gpp_sections(_checked(signals.gpp)) if signals.gpp else {}
+        applying = msgspec.convert(signals.gpp_sid or list(sections), _NUMBERS, strict=False)
+        found += [(section, sections.get(section, "")) for section in applying if section > 0]
+    return found
 
 
 def _checked(text: Any) -> str:

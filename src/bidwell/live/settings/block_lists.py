@@ -3,6 +3,7 @@
 import hashlib
 import io
 import re
+import unicodedata
 from array import array
 from bisect import bisect_left
 from contextlib import suppress
@@ -54,7 +55,7 @@ def _hashes_in(path: Path, *_version: int) -> "array[int]":
     if match is None or "\0" in str(match):
         raise InputError(f"the block list {path} is not text: save it as CSV, or with one name on each line")
     hashes = array("Q")
-    for line in io.StringIO(str(match).lower(), newline=None):
+    for line in io.StringIO(unicodedata.normalize("NFC", str(match)).lower(), newline=None):
         hashes.extend(map(_hash, _NAME.findall(_COMMENT.split(line)[0] if "#" in line else line)))
     if not hashes:
         raise InputError(f"the block list {path} names no site or app")
