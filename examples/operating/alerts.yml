@@ -5,7 +5,7 @@ groups:
       - alert: BidwellUnderDelivery
         expr: |
           max by (campaign) (
-            bidwell_campaign_spend / bidwell_campaign_expected_spend < 0.8
+            bidwell_campaign_paced_spend / bidwell_campaign_expected_spend < 0.8
             and bidwell_campaign_projected_spend < 0.9 * bidwell_campaign_budget
             and bidwell_campaign_running == 1
           )

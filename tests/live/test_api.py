@@ -79,6 +79,7 @@ def test_every_call_needs_the_apis_own_token(server):
     OpenAPI.model_validate(document)
     keys = document["components"]["schemas"]["CampaignSettings"]["properties"].keys()
     assert keys == KEYS - {"value", "history"}
+    assert "control_bid" not in document["components"]["schemas"]["Trial"]["properties"]
     calls = [(method, path) for path, methods in document["paths"].items() for method in methods]
     assert len(calls) == 9
     for method, path in [*calls, ("get", "/openapi.json")]:
@@ -103,6 +104,7 @@ def test_a_bad_body_names_its_field_and_changes_nothing(server):
         ("value", "os:getcwd"), ("history", "/etc/passwd"), ("strategy", "os.getcwd"),
         ("strategy", "pid:kq=1"), ("creative", [BANNER | {"w": None}]),
         ("frequency_cap", {"impressions": 0, "hours": 1}),
+        ("trial", {"control_bid": "os:getcwd"}), ("trial", {"control": "os.getcwd"}), ("shared", "none"),
     ]  # fmt: skip
     for key, value in bad:
         answer = server.api("PATCH", "/campaigns/filed", {"max_bid_cpm": 9, key: value}, 1)

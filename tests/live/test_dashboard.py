@@ -36,11 +36,14 @@ def test_two_workers_and_another_machine_on_postgresql_and_then_without_it(tmp_p
         steady(TAGGED, 2.0, domains=["tagged.example"], conversion_value=1.0),
         steady("strict", 2.0, min_roi=20.0),
         steady("small", 2.0, budget=0.002),
+        steady("tried", 2.0, trial={"control": "linear"}),
+        steady("member", 2.0, budget=None, shared="pool"),
         steady("later", 2.0, start=time.time() + 3600),
     ]
+    shared = [{"id": "pool", "budget": 30.0, "end": time.time() + 3600}]
     with (
-        Server(tmp_path, campaigns, store=postgres.url, workers=2, **with_api()) as server,
-        Server(tmp_path, campaigns, store=postgres.url) as other,
+        Server(tmp_path, campaigns, store=postgres.url, shared=shared, workers=2, **with_api()) as server,
+        Server(tmp_path, campaigns, store=postgres.url, shared=shared) as other,
     ):
         sign_in(page, server, "wrong")
         expect(page.get_by_role("alert")).to_have_text("That token is not right.")
@@ -48,6 +51,8 @@ def test_two_workers_and_another_machine_on_postgresql_and_then_without_it(tmp_p
         sign_in(page, server, "the-token-of-bob")
         expect(card(page, "later")).to_contain_text("has not begun")
         expect(card(page, "strict")).to_contain_text("No bid request has reached it")
+        expect(card(page, "member")).to_contain_text("of all in pool0 of 30 USD")
+        expect(card(page, "tried")).to_contain_text("Too early to tell")
         card(page, TAGGED).get_by_text("History and reasons").click()
         page.evaluate("window.neverReloaded = true")
 

@@ -26,7 +26,7 @@ def pace(campaign, spend, projected, running=1):
     gauges = {
         "budget": 100,
         "expected_spend": 50,
-        "spend": spend,
+        "paced_spend": spend,
         "projected_spend": projected,
         "running": running,
     }

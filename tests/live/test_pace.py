@@ -1,5 +1,6 @@
 """Pace, the tally of imps, and the sentence on what holds a campaign back, on hand-worked cases."""
 
+import math
 from collections import Counter
 from types import SimpleNamespace
 
@@ -21,13 +22,9 @@ def settings(name="a", **keys):
 
 
 def standing(**figures):
-    usual = {"state": "running", "day": "today", "budget": 240.0, "spend": 0.0, "roi": None, "shared": None}
-    return SimpleNamespace(
-        **usual
-        | dict.fromkeys(("held", "in_doubt", "silent", "total_spend"), 0.0)
-        | {"total_budget": None, "ends": MIDNIGHT + 240 * HOUR}
-        | figures
-    )
+    usual = {"state": "running", "day": "today", "budget": 240.0, "began": 0, "ends": math.inf}
+    zeros = dict.fromkeys(("spend", "held", "in_doubt", "silent", "total_spend"), 0.0)
+    return SimpleNamespace(**usual | zeros | dict.fromkeys(("roi", "shared", "total_budget")) | figures)
 
 
 def test_pace_follows_the_clock_until_a_day_of_traffic_is_known():
@@ -36,18 +33,23 @@ def test_pace_follows_the_clock_until_a_day_of_traffic_is_known():
     # A third as much traffic before noon as after.
     week = {hour: 100 if hour % 86_400 < 12 * HOUR else 300 for hour in range(six - 72 * HOUR, six, HOUR)}
     assert shape_of({hour: n for hour, n in week.items() if hour > six - 20 * HOUR}, six) == EVEN
-    assert pace_of(daily, standing(spend=30), 0, EVEN, 5, six) == pytest.approx((60, 30 + 18 * 5))
-    assert pace_of(daily, standing(spend=30), 0, shape_of(week, six), 5, six) == pytest.approx((30, 240))
-    assert pace_of(daily, standing(spend=30, state="paused"), 0, EVEN, 5, six).projected == 30
+    assert pace_of(daily, standing(), 30, 5, EVEN, six) == pytest.approx((30, 60, 30 + 18 * 5))
+    assert pace_of(daily, standing(), 30, 5, shape_of(week, six), six) == pytest.approx((30, 30, 240))
+    assert pace_of(daily, standing(state="paused"), 30, 5, EVEN, six).projected == 30
+
+
+def test_pace_counts_only_the_hours_of_a_schedule():
+    office = settings(budget=None, end=None, daily_budget=240.0, schedule="9-17")
+    assert pace_of(office, standing(), 20, 20, EVEN, MIDNIGHT + 11 * HOUR) == pytest.approx((20, 60, 140))
+    closed = standing(state="outside hours")
+    assert pace_of(office, closed, 200, 0, EVEN, MIDNIGHT + 20 * HOUR) == pytest.approx((200, 240, 200))
 
 
 def test_a_flights_pace_counts_from_its_start():
-    flight = settings(start=MIDNIGHT, end=MIDNIGHT + 240 * HOUR)
-    whole = standing(day=None, spend=20)
-    assert pace_of(flight, whole, MIDNIGHT, EVEN, 0.75, MIDNIGHT + 40.5 * HOUR) == pytest.approx(
-        (40.5, 119.75)
-    )
-    assert pace_of(flight, standing(day=None), MIDNIGHT, EVEN, 0, MIDNIGHT - HOUR) == (0, 0)
+    flight = standing(day=None, began=MIDNIGHT, ends=MIDNIGHT + 240 * HOUR)
+    later = MIDNIGHT + 60.5 * HOUR
+    assert pace_of(settings(), flight, 20, 0.75, EVEN, later) == pytest.approx((20, 60.5, 109.75))
+    assert pace_of(settings(), flight, 0, 0, EVEN, MIDNIGHT - HOUR) == (0, 0, 0)
 
 
 def test_a_campaign_gets_as_far_as_any_of_its_creatives():
@@ -74,10 +76,13 @@ def test_a_campaign_gets_as_far_as_any_of_its_creatives():
 def test_the_sentence_names_what_holds_a_campaign_back():
     def said(projected=0, min_roi=0, no_bids=(), figures=(), **counts):
         counts |= {f"no bid: {reason}": number for reason, number in dict(no_bids).items()}
-        pace = Pace(0, projected)
+        pace = Pace(dict(figures).get("spend", 0), 0, projected)
         return diagnose(settings(min_roi=min_roi), standing(**dict(figures)), pace, Counter(counts)).sentence
 
     assert "has spent today's budget" in said(figures={"spend": 239.9})
+    assert "its whole budget" in said(figures={"total_budget": 9, "total_spend": 9})
+    group = SimpleNamespace(id="all", day=None, budget=9, spend=9)
+    assert "group has spent the shared budget 'all'" in said(figures={"shared": group})
     assert "is held for bids" in said(figures={"spend": 9, "held": 231})
     assert "No bid request" in said()
     assert "Only today's budget" in said(240, requests=9, wins=1)

@@ -18,7 +18,6 @@ const paragraph = (className, ...children) => element("p", { className }, ...chi
 const titled = (title, ...children) => div("", element("h4", {}, title), ...children);
 const count = number => number.toLocaleString("en-US");
 const amount = number => number.toLocaleString("en-US", Math.abs(number) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
-const signed = share => `${share < 0 ? "−" : "+"}${Math.abs(100 * share).toFixed(1)}%`;
 const clock = seconds => new Date(1000 * seconds).toLocaleTimeString();
 const capital = text => text[0].toUpperCase() + text.slice(1);
 
@@ -46,23 +45,33 @@ async function call(path, method = "GET") {
   return response.json();
 }
 
-function spending({ standing, expected, projected }) {
-  const part = (className, value) => element("div", { className, style: `width: ${Math.min(100 * value / standing.budget || 0, 100).toFixed(1)}%` });
+function spending({ standing, pace, pooled }) {
+  const { budget, currency, day, shared, total_budget } = standing;
+  const part = (className, value) => element("div", { className, style: `width: ${Math.min(100 * value / budget || 0, 100).toFixed(1)}%` });
+  const when = day => day ? "today" : "in the flight";
+  const held = standing.held + standing.in_doubt + standing.silent;
+  const notes = [
+    `Expected by now ${amount(pace.expected)} · projected end ${amount(pace.projected)}${held ? ` · held ${amount(held)}` : ""}`,
+    pooled && `Its own part is ${amount(standing.spend)}`,
+    day && total_budget !== null && `In the flight, ${amount(standing.total_spend)} of ${amount(total_budget)}`,
+    shared && !pooled && `Shared with ${shared.id}: ${amount(shared.spend)} of ${amount(shared.budget)} ${when(shared.day)}`,
+  ];
   return titled(
-    standing.day ? "Spend today" : "Spend in the flight",
-    paragraph("", element("b", {}, amount(standing.spend)), ` of ${amount(standing.budget)} ${standing.currency}`),
-    div("bar", part("projected", projected), part("spent", standing.spend), part("expected", expected)),
-    paragraph("quiet", `Expected by now ${amount(expected)} · projected end ${amount(projected)} · held ${amount(standing.held + standing.in_doubt + standing.silent)}`),
+    `Spend ${when(day)}${pooled ? `, of all in ${shared.id}` : ""}`,
+    paragraph("", element("b", {}, amount(pace.spend)), ` of ${amount(budget)} ${currency}`),
+    div("bar", part("projected", pace.projected), part("spent", pace.spend), part("expected", pace.expected)),
+    ...notes.filter(Boolean).map(note => paragraph("quiet", note)),
   );
 }
 
-function returns({ standing: { goal, roi, min_roi } }) {
+function returns({ standing: { goal, roi, min_roi, shared } }) {
   const isMoney = goal === "revenue";
   const shownAs = ratio => amount(isMoney ? ratio : 1 / ratio);
   return titled(
     isMoney ? "ROI" : `Cost per ${goal.slice(0, -1)}`,
     paragraph("", element("b", {}, roi ? shownAs(roi) : "–")),
     paragraph("quiet", min_roi ? `${isMoney ? "Floor" : "Limit"} ${shownAs(min_roi)}` : "No floor"),
+    Boolean(shared?.min_roi) && paragraph("quiet", `Its group: ${shared.roi ? shownAs(shared.roi) : "–"} against ${shownAs(shared.min_roi)}`),
   );
 }
 
@@ -71,11 +80,8 @@ function funnel({ recent }) {
   return titled(`Last ${overview.recent_minutes} minutes`, div("funnel", ...STAGES.map(stage)));
 }
 
-function trial({ standing: { trial } }) {
-  if (!trial) return false;
-  const difference = (name, found) => found ? `${name} ${signed(found.estimate)} (${signed(found.low)} to ${signed(found.high)})` : `${name} –`;
-  const figures = `The challenger against the control: ${difference("reward", trial.reward)} · ${difference("ROI", trial.roi)}`;
-  return div("wide", titled("Trial", paragraph("", trial.summary), Boolean(trial.reward) && paragraph("quiet", figures)));
+function trial({ trial_summary }) {
+  return trial_summary && div("wide", titled("Trial", paragraph("", trial_summary)));
 }
 
 function columns(minutes, stage) {

@@ -247,9 +247,7 @@ def _schemas() -> dict[str, Any]:
     )
     for path in ONLY_IN_THE_FILE:
         *section, key = path.split(".")
-        schemas.get(section[0].title() if section else "CampaignSettings", {"properties": {}})[
-            "properties"
-        ].pop(key, None)
+        del schemas[section[0].title() if section else "CampaignSettings"]["properties"][key]
     keys = schemas["CampaignSettings"]["properties"]
     nullable = {key: {"anyOf": [schema, {"type": "null"}]} for key, schema in keys.items()}
     return schemas | {

@@ -6,16 +6,17 @@ from typing import NamedTuple
 from bidwell.live.bidding.tally import NO_BID, STAGES
 from bidwell.live.console.pace import Pace
 from bidwell.live.settings import CampaignSettings
-from bidwell.live.status import Standing
+from bidwell.live.status import SharedStanding, Standing
 
 RECENT_MINUTES = 5
 SPENT = 0.995  # Of the budget. The last of it is too little for a bid.
 ON_PACE = 0.9  # Of the budget, projected.
 NEAR_THE_FLOOR = 1.15
 NOT_RUNNING = {
-    "ended": "Its flight has ended.",
-    "paused": "It is paused.",
-    "waiting": "Its flight has not begun.",
+    "ended": "has ended",
+    "paused": "is paused",
+    "waiting": "has not begun",
+    "outside hours": "is outside its scheduled hours",
 }
 # Each follows "In 80% of the requests".
 REASONS = {
@@ -34,6 +35,7 @@ REASONS = {
     "value_error": "its value function failed: see the server's log",
     "budget": "its money was spent, or held for open bids",
     "roi": "its ROI floor forbids a bid",
+    "no_outcome": "it waits for a first click or conversion before it stakes more",
     "pacing": "its strategy chose to pass",
     "silent": "its money is held for an exchange that reports no wins",
     "shadow": "it would have bid, but the server is in shadow mode",
@@ -48,25 +50,39 @@ class Diagnosis(NamedTuple):
 
 
 def diagnose(campaign: CampaignSettings, standing: Standing, pace: Pace, recent: Counter[str]) -> Diagnosis:
-    budget = "today's budget" if standing.day else "its budget"
+    shared = standing.shared
+    budget = _budget(standing.day, None if campaign.has_budget else shared)
     if standing.state != "running":
-        return Diagnosis(
-            standing.state, NOT_RUNNING.get(standing.state, "It is outside its scheduled hours.")
-        )
-    if standing.spend >= SPENT * standing.budget:
+        subject = f"It, or its shared budget {shared.id!r}," if shared else "It"
+        return Diagnosis(standing.state, f"{subject} {NOT_RUNNING[standing.state]}.")
+    if standing.total_budget is not None and standing.total_spend >= SPENT * standing.total_budget:
+        return Diagnosis("spent", "It has spent its whole budget.")
+    if shared and shared.spend >= SPENT * shared.budget:
+        return Diagnosis("spent", f"Its group has spent {_budget(shared.day, shared)}.")
+    if pace.spend >= SPENT * standing.budget:
         return Diagnosis("spent", f"It has spent {budget}.")
-    if standing.spend + standing.held + standing.in_doubt + standing.silent >= SPENT * standing.budget:
+    if pace.spend + standing.held + standing.in_doubt + standing.silent >= SPENT * standing.budget:
         sentence = f"The rest of {budget} is held for bids and wins that the exchange has not yet settled."
         return Diagnosis("held", sentence, True)
     if not recent["requests"]:
         return Diagnosis("idle", f"No bid request has reached it in the last {RECENT_MINUTES} minutes.", True)
-    if standing.spend > pace.expected + (1 - ON_PACE) * standing.budget and recent["wins"]:
+    if shared and recent["matched"] and not recent["wins"]:  # However well its group is doing.
+        return Diagnosis("not winning", _bottleneck(campaign, standing, recent), True)
+    if pace.spend > pace.expected + (1 - ON_PACE) * standing.budget and recent["wins"]:
         return Diagnosis("ahead", f"It is spending {budget} sooner than expected.")
     if pace.projected >= ON_PACE * standing.budget:
         return Diagnosis("on pace", f"Only {budget} holds it back.")
     return Diagnosis(
         "behind" if recent["wins"] else "not winning", _bottleneck(campaign, standing, recent), True
     )
+
+
+def _budget(day: str | None, shared: SharedStanding | None) -> str:
+    if shared:
+        return (
+            f"today's part of the shared budget {shared.id!r}" if day else f"the shared budget {shared.id!r}"
+        )
+    return "today's budget" if day else "its budget"
 
 
 def reasons_in(counts: Counter[str]) -> Counter[str]:
@@ -80,12 +96,13 @@ def _bottleneck(campaign: CampaignSettings, standing: Standing, recent: Counter[
     reasons.update(lost=recent["bids"] - recent["wins"], won=recent["wins"])
     ((reason, count),) = reasons.most_common(1)
     if count and reason != "won":
+        won = f"it won {recent['wins']:,} of {recent['matched']:,} matching requests"
         if reason in TOO_LOW and _floor_binds(campaign, standing):
-            won = f"it won {recent['wins']:,} of {recent['matched']:,} matching requests"
             return f"{_floor(campaign)} keeps its bids too low: {won}."
+        if reason in TOO_LOW and standing.shared:
+            return f"The shared budget {standing.shared.id!r} sets how high it bids: {won}."
         if reason == "lost":
             limit = "max_bid_cpm" if campaign.max_bid_cpm else "the impression's value"
-            won = f"it won {recent['wins']:,} of {recent['bids']:,} bids"
             return f"Others bid more: {won}, and may bid up to {limit}."
         share = count / max(recent["matched"], count)
         return f"In {share:.0%} of the matching requests, {REASONS.get(reason, reason)}."

@@ -11,6 +11,11 @@ OF_STANDING = (
     "budget", "spend", "held", "unbilled", "in_doubt", "silent", "overspend", "late", "reward", "impressions",
     "clicks", "conversions", "revenue", "min_roi",
 )  # fmt: skip
+PACE = {
+    "paced": ("spend", "The spend against its budget: its group's, if it has only a shared one"),
+    "expected": ("expected", "What that should be by now"),
+    "projected": ("projected", "Where that will end at its recent rate"),
+}
 
 
 def stored_metrics(overviews: Overviews) -> Iterator[Metric]:
@@ -27,11 +32,9 @@ def stored_metrics(overviews: Overviews) -> Iterator[Metric]:
     ]
     gauges += [
         ("running", "Whether it may bid now", [row.standing.state == "running" for row in rows.values()]),
-        ("expected_spend", "What it should have spent by now", [row.expected for row in rows.values()]),
-        (
-            "projected_spend",
-            "What it will spend at its recent rate",
-            [row.projected for row in rows.values()],
+        *(
+            (f"{name}_spend", text, [row.pace[key] for row in rows.values()])
+            for name, (key, text) in PACE.items()
         ),
     ]
     for name, text, values in gauges:

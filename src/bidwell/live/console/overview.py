@@ -5,6 +5,7 @@ import hashlib
 import re
 import threading
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -15,11 +16,12 @@ from sqlalchemy import Connection
 from bidwell.live.bidding.tally import REFUSED
 from bidwell.live.clock import uptime
 from bidwell.live.console.diagnosis import REASONS, RECENT_MINUTES, diagnose, reasons_in
-from bidwell.live.console.pace import DAY, HOUR, pace_of, shape_of
+from bidwell.live.console.pace import DAY, HOUR, Shape, pace_of, shape_of
 from bidwell.live.ledger.money import from_nanos
+from bidwell.live.settings import Settings
 from bidwell.live.status import ShownAlert, Standing, read_alerts, read_status, warnings_on
 from bidwell.live.store.activity import KEPT_SECONDS, SERVER, read_activity
-from bidwell.live.store.revisions import first_seen, revisions_before
+from bidwell.live.store.revisions import revisions_before
 from bidwell.live.worker import Worker
 from bidwell.problem.periods import find_zone
 
@@ -27,6 +29,7 @@ FUNNEL = ("requests", "matched", "bids", "wins", "bills", "clicks", "conversions
 FRESH_SECONDS = 1.0  # However many people look, the store is read at most this often.
 STEADY_WINS = 200  # With this many in two hours, five minutes without one are no accident.
 SHOWN_MINUTES, SHOWN_DAYS, SHOWN_CHANGES = 60, 14, 10
+Counts = dict[str, Counter[str]]  # By campaign.
 
 
 class Row(Struct):
@@ -35,9 +38,10 @@ class Row(Struct):
     sentence: str
     needs_attention: bool
     warnings: list[str]
-    expected: float
-    projected: float
+    pace: dict[str, float]
+    pooled: bool  # Its only budget is a shared one, so its pace is the group's.
     recent: dict[str, int]
+    trial_summary: str | None
 
 
 class Overview(Struct):
@@ -79,16 +83,8 @@ class Overviews:
             two_hours = _totals(db, "hour", (now // HOUR - 1) * HOUR)
             last_hour = _totals(db, "minute", now - HOUR, SERVER)[SERVER]
             hours = read_activity(db, "hour", now - KEPT_SECONDS["hour"], SERVER)
-            seen = first_seen(db)
         shape = shape_of({slot.start: counts["requests"] for slot, counts in hours.items()}, now)
-        rows = []
-        for campaign, standing in zip(settings.campaigns, standings, strict=True):
-            began = seen.get(campaign.id, now) if campaign.start is None else campaign.starts
-            has_stopped = not recent[campaign.id]["wins"] and two_hours[campaign.id]["wins"] >= STEADY_WINS
-            recent_spend = 0.0 if has_stopped else from_nanos(two_hours[campaign.id]["spend_nanos"])
-            pace = pace_of(campaign, standing, began, shape, recent_spend, now)
-            diagnosis = diagnose(campaign, standing, pace, recent[campaign.id])
-            rows.append(Row(standing, *diagnosis, warnings_on(standing), *pace, _funnel(recent[campaign.id])))
+        rows = list(_rows(settings, standings, recent, two_hours, shape, now))
         return Overview(
             time=now,
             campaigns=rows,
@@ -104,7 +100,7 @@ class Overviews:
             can_pause=self._can_pause,
         )
 
-    def totals(self) -> dict[str, Counter[str]]:
+    def totals(self) -> Counts:
         """Each campaign's counts since it began."""
         with self._worker.store.reading() as db:
             return _totals(db, "ever", 0)
@@ -153,8 +149,35 @@ def page_headers(page: str) -> dict[str, str]:
     }
 
 
-def _totals(db: Connection, span: str, since: float, campaign: str | None = None) -> dict[str, Counter[str]]:
-    totals: dict[str, Counter[str]] = defaultdict(Counter)
+def _rows(
+    settings: Settings, standings: list[Standing], recent: Counts, two_hours: Counts, shape: Shape, now: float
+) -> Iterator[Row]:
+    spent = {}
+    spent_by_group: dict[str | None, float] = defaultdict(float)
+    for campaign in settings.campaigns:
+        counts = two_hours[campaign.id]
+        has_stopped = not recent[campaign.id]["wins"] and counts["wins"] >= STEADY_WINS
+        spent[campaign.id] = 0.0 if has_stopped else from_nanos(counts["spend_nanos"])
+        spent_by_group[campaign.shared] += spent[campaign.id]
+    for campaign, standing in zip(settings.campaigns, standings, strict=True):
+        group = None if campaign.has_budget else settings.shared_by(campaign)
+        if group and standing.shared:
+            pace = pace_of(group, standing, standing.shared.spend, spent_by_group[group.id], shape, now)
+        else:
+            pace = pace_of(campaign, standing, standing.spend, spent[campaign.id], shape, now)
+        yield Row(
+            standing,
+            *diagnose(campaign, standing, pace, recent[campaign.id]),
+            warnings=warnings_on(standing),
+            pace=pace._asdict(),
+            recent=_funnel(recent[campaign.id]),
+            pooled=group is not None,
+            trial_summary=standing.trial.summary if standing.trial else None,
+        )
+
+
+def _totals(db: Connection, span: str, since: float, campaign: str | None = None) -> Counts:
+    totals: Counts = defaultdict(Counter)
     for slot, counts in read_activity(db, span, since, campaign).items():
         totals[slot.campaign].update(counts)
     return totals

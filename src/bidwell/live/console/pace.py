@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
-from bidwell.live.settings import CampaignSettings
+from bidwell.live.settings import Order
 from bidwell.live.status import Standing
 from bidwell.problem.periods import day_bounds
+from bidwell.problem.schedule import Schedule
 
 HOUR, DAY = 3600, 86_400
 Shape = tuple[float, ...]  # Traffic in each hour of the UTC day, with a mean of 1.
@@ -15,6 +16,7 @@ EVEN: Shape = (1.0,) * 24
 
 
 class Pace(NamedTuple):
+    spend: float
     expected: float
     projected: float  # At the end of the day or flight, if spend keeps its recent share of the traffic.
 
@@ -30,33 +32,37 @@ def shape_of(requests_by_hour: Mapping[int, int], now: float) -> Shape:
 
 
 def pace_of(
-    campaign: CampaignSettings,
-    standing: Standing,
-    began: float,
-    shape: Shape,
-    recent_spend: float,
-    now: float,
+    order: Order, standing: Standing, spend: float, recent_spend: float, shape: Shape, now: float
 ) -> Pace:
-    """`recent_spend` is that of this hour and the one before."""
-    start, end = began, standing.ends
+    """`order` has the budget. `recent_spend` is that of this hour and the one before."""
+    start, end = standing.began, standing.ends
     if standing.day:
-        midnight, next_midnight = day_bounds(now, campaign.timezone)
+        midnight, next_midnight = day_bounds(now, order.timezone)
         start, end = max(start, midnight), min(end, next_midnight)
-    past = _traffic(shape, start, min(now, end))
-    ahead = _traffic(shape, max(now, start), end)
-    expected = standing.budget * past / (past + ahead) if past else 0.0
+    this_hour = now // HOUR * HOUR
+    traffic = partial(_traffic, EVEN if order.even else shape, order.schedule, order.timezone)
+    # In two parts, since the longer one is the same for an hour, and is cached.
+    past = traffic(start, min(this_hour, end)) + traffic(max(start, this_hour), min(now, end))
+    whole = max(traffic(start, end), past)
+    expected = standing.budget * past / whole if past else 0.0
+    recent = traffic(max(standing.began, this_hour - HOUR), now)
     if standing.state in ("paused", "ended"):
-        return Pace(expected, standing.spend)
-    recent = _traffic(shape, max(began, (now // HOUR - 1) * HOUR), now)
-    projected = standing.spend + (recent_spend / recent * ahead if recent else 0.0)
-    return Pace(expected, min(projected, max(standing.budget, standing.spend)))
+        rate = 0.0
+    elif standing.state == "running":
+        rate = recent_spend / recent if recent else 0.0
+    else:
+        rate = spend / past if past else 0.0
+    return Pace(spend, expected, min(spend + rate * (whole - past), max(standing.budget, spend)))
 
 
-@lru_cache(1000)
-def _traffic(shape: Shape, start: float, end: float) -> float:
-    """In seconds of average traffic."""
-    days, rest = divmod(max(end - start, 0.0), DAY)
-    traffic = days * DAY
-    for hour in range(int(start // HOUR), int((start + rest) // HOUR) + 1):
-        traffic += shape[hour % 24] * (min(start + rest, (hour + 1) * HOUR) - max(start, hour * HOUR))
-    return traffic
+@lru_cache(50_000)
+def _traffic(shape: Shape, schedule: str | None, timezone: str, start: float, end: float) -> float:
+    """In seconds of average traffic. Over more than two days, its shape hardly matters."""
+    hours = Schedule(schedule, timezone)
+    if end - start > 2 * DAY:
+        return hours.open_seconds(start, end)
+    return sum(
+        shape[hour % 24] * (min(closes, (hour + 1) * HOUR) - max(opens, hour * HOUR))
+        for opens, closes in hours.spans(start, end)
+        for hour in range(int(opens // HOUR), int(closes // HOUR) + 1)
+    )

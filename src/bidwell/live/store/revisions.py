@@ -64,11 +64,6 @@ def revisions_before(db: Connection, number: int | None, campaign: str | None, m
     return [_read(row) for row in db.execute(query.limit(most))]
 
 
-def first_seen(db: Connection) -> dict[str, float]:
-    rows = db.execute(select(revisions.c.campaign, revisions.c.time).where(revisions.c.revision == 1))
-    return {row.campaign: row.time for row in rows}
-
-
 def _read(row: Row[Any]) -> Revision:
     columns = row._asdict()
     return Revision(**columns | {name: msgspec.json.decode(columns[name]) for name in AS_JSON})
