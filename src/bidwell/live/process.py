@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import uvloop
 
-from bidwell.live.bidding.learner import rehearse
+from bidwell.live.bidding.rehearsal import rehearse_all
 from bidwell.live.chores import MACHINE, Chores
 from bidwell.live.counting import Counting
 from bidwell.live.metrics import Metrics
@@ -146,13 +146,6 @@ def work_for_supervisor(pipe: Connection, shared: Shared, number: int) -> None:
         uvloop.run(main())
     except InputError as error:
         sys.exit(f"Error: {error}")
-
-
-def rehearse_all(settings: Settings) -> None:
-    for campaign in settings.campaigns:
-        shared = settings.shared_by(campaign)
-        for strategy in campaign.strategies:
-            rehearse(strategy, shared.strategy if shared else None)
 
 
 def set_up_process() -> None:

@@ -13,11 +13,12 @@ from pathlib import Path
 
 import uvloop
 
+from bidwell.live.bidding.rehearsal import rehearse_all
 from bidwell.live.chores import MACHINE
 from bidwell.live.clock import uptime
 from bidwell.live.console.catalog import Catalog
 from bidwell.live.metrics import Metrics, shared_counters
-from bidwell.live.process import Order, Shared, rehearse_all, set_up_process, work, work_for_supervisor
+from bidwell.live.process import Order, Shared, set_up_process, work, work_for_supervisor
 from bidwell.live.settings import Settings
 from bidwell.live.settings.file import url_of
 from bidwell.live.store.database import StoreError

@@ -135,7 +135,7 @@ function drawCard(row) {
   const { id } = row.standing;
   const card = cards.get(id) ?? newCard(id);
   Object.assign($(".state", card), { textContent: row.state, className: `state ${row.needs_attention ? "bad" : row.state === "on pace" ? "good" : ""}` });
-  Object.assign($("button", card), { textContent: row.state === "paused" ? "Resume" : "Pause", hidden: !overview.can_pause || row.state === "ended" });
+  Object.assign($("button", card), { textContent: row.paused ? "Resume" : "Pause", hidden: !overview.can_pause || row.state === "ended" });
   $(".sentence", card).textContent = row.sentence;
   const warnings = [card.failure, ...row.warnings.map(warning => `It ${warning}`)];
   fill($(".warnings", card), ...warnings.map(text => text && paragraph("alert", text)));

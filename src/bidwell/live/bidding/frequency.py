@@ -72,16 +72,21 @@ class Caps:
     def catch_up(self, store: Store, now: float) -> None:
         """Count the wins of other workers, past and present. Any thread may call this."""
         with self._reading:
-            if not self.in_use:  # No bid should wait for the table's memory, or for the kernels to compile.
+            if not self.in_use:  # No bid should wait for the system to find the table's memory.
                 self._table.fill(0)
-                _add(self._table, 1, 1, 0)
-                _count(self._table, 1, 0)
-                _remove(self._table, 1, 1, 0)
             with store.reading() as db:
                 for turn, wins in exposures_after(db, self._read_through_turn):
                     _add_others(self._table, wins, self._worker, int(now))
                     self._read_through_turn = turn
             self.in_use = True
+
+
+def rehearse_caps() -> None:
+    table = np.zeros(BUCKET, np.uint32)
+    _add(table, 1, 1, 0)
+    _count(table, 1, 0)
+    _remove(table, 1, 1, 0)
+    _add_others(table, np.frombuffer(b"", np.int64).reshape(-1, 3), 0, 0)
 
 
 def viewer_of(campaign: str, visitor: Visitor) -> int:

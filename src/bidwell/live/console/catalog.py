@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from bidwell.live.bidding.learner import rehearse
+from bidwell.live.bidding.rehearsal import rehearse_campaign
 from bidwell.live.settings import CampaignSettings, Settings
 from bidwell.live.store.budgets import publish
 from bidwell.live.store.revisions import Revision, Table, add_revisions, latest_revisions, overridden
@@ -95,8 +95,7 @@ class Catalog:
         return self.entries[name]
 
     def create(self, table: Table, author: str, now: float) -> Entry:
-        name = _campaign(self.filed, {}, table).id
-        _try_strategies(table)
+        name = _rehearsed(self.filed, {}, table).id
         with self._writing() as db:
             if name in self.entries:
                 raise RefusedError(409, f"a campaign has the id {name!r} already")
@@ -114,7 +113,8 @@ class Catalog:
             raise InputError("id cannot change: make a new campaign")
         for key in keys.keys() - KEYS:
             raise InputError(f"a campaign has no key {key!r}")
-        _try_strategies(keys)
+        overrides = self.refresh()._at_revision(name, revision).latest.overrides | keys
+        _rehearsed(self.filed, self.filed.tables.get(name, {}), overrides)
         with self._writing() as db:
             entry = self._at_revision(name, revision)
             last = entry.latest
@@ -230,14 +230,15 @@ def _refuse_code(table: Table) -> None:
             raise InputError(f"{key} must be one of {', '.join(NAMED)}: only the settings file can name code")
 
 
-def _try_strategies(table: Table) -> None:
-    _refuse_code(table)
-    for key in STRATEGIES:
-        try:
-            if text := _at(table, key):
-                rehearse(text, None)
-        except Exception as error:
-            raise InputError(f"{key} cannot run: {error}") from error
+def _rehearsed(filed: Settings, base: Table, overrides: Table) -> CampaignSettings:
+    """Before the change is stored, so that it is known to run and no worker has to wait for the compiler."""
+    campaign = _campaign(filed, base, overrides)
+    try:
+        rehearse_campaign(campaign, filed)
+    except Exception as error:
+        keys = "strategy or trial.control" if campaign.trial else "strategy"
+        raise InputError(f"its {keys} cannot run: {error}") from error
+    return campaign
 
 
 def _at(table: Any, path: str) -> Any:

@@ -39,6 +39,7 @@ class Row(Struct):
     needs_attention: bool
     warnings: list[str]
     pace: dict[str, float]
+    paused: bool  # By itself, not by its shared budget.
     pooled: bool  # Its only budget is a shared one, so its pace is the group's.
     recent: dict[str, int]
     trial_summary: str | None
@@ -171,6 +172,7 @@ def _rows(
             warnings=warnings_on(standing),
             pace=pace._asdict(),
             recent=_funnel(recent[campaign.id]),
+            paused=campaign.paused,
             pooled=group is not None,
             trial_summary=standing.trial.summary if standing.trial else None,
         )
