@@ -117,6 +117,7 @@ def test_a_thousand_campaigns_on_a_phone_read_only_with_the_operators_token(tmp_
         page.get_by_label("in need of attention").click()
         page.get_by_label("Find a campaign").fill("999 X")
         page.get_by_text("History and reasons").click()
-        expect(page.locator(".history")).to_contain_text("settings file: made the campaign")
+        expect(page.locator(".history")).to_contain_text("By day")
+        assert "made the campaign" not in page.locator(".history").inner_text()
         assert page.get_by_role("button").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == 390

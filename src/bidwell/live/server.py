@@ -46,6 +46,8 @@ def serve(read: Callable[[], Settings], dashboard: str) -> None:
     """Run until SIGTERM or Ctrl-C. `read` gives the settings, at the start and on every SIGHUP."""
     set_up_process()
     filed = read()
+    if filed.api_port == filed.port:
+        raise InputError(f"the API has the port {filed.port} too: give it another api_port, or --api-port")
     with ExitStack() as stack:
         listening = stack.enter_context(_bind(filed.host, filed.port))
         for_api = filed.api_port and stack.enter_context(_bind(filed.api_host, filed.api_port))

@@ -103,7 +103,7 @@ async function showHistory(id, card) {
     titled("The last hour, by the minute", ...STAGES.filter(stage => stage !== "matched").map(stage => columns(minutes, stage))),
     div("",
       titled("Why it did not bid, in the last hour", reasons.length ? table(["Reason", "Requests"], reasons.map(([reason, imps]) => [capital(reason), count(imps)])) : paragraph("quiet", "It has passed on nothing.")),
-      titled("Changes", ...changes.map(({ time, author, changes }) => paragraph("quiet", `${new Date(1000 * time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}, ${author}: ${described(changes)}`))),
+      changes.length > 0 && titled("Changes", ...changes.map(({ time, author, changes }) => paragraph("quiet", `${new Date(1000 * time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}, ${author}: ${described(changes)}`))),
     ),
     div("wide", titled("By day", table(["Day", "Spend", ...stages.map(capital)], days.map(day => [day.day, amount(day.spend), ...stages.map(stage => count(day[stage]))])))),
   );

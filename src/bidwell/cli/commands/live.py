@@ -25,6 +25,9 @@ Port = Annotated[int | None, Option(help="The server's port.", show_default="the
 def serve(
     config: Config,
     port: Port = None,
+    api_port: Annotated[
+        int | None, Option(help="The API's port.", show_default="the file's, or none")
+    ] = None,
     workers: Annotated[
         int | None, Option(help="Processes that bid.", show_default="the file's, or 1")
     ] = None,
@@ -37,9 +40,8 @@ def serve(
     from bidwell.live.settings import read_settings
     from bidwell.report.status import render_dashboard
 
-    serve(
-        lambda: read_settings(config, port=port, workers=workers, shadow=shadow or None), render_dashboard()
-    )
+    options = {"port": port, "api_port": api_port, "workers": workers, "shadow": shadow or None}
+    serve(lambda: read_settings(config, **options), render_dashboard())
 
 
 def status(

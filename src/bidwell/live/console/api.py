@@ -83,7 +83,7 @@ def serving(listening: socket.socket, worker: Worker, catalog: Catalog, page: st
 
 def _app(worker: Worker, catalog: Catalog, page: str) -> FastAPI:
     now = worker.clock.calendar_time
-    overviews = Overviews(worker, can_pause=True)
+    overviews = Overviews(worker, for_api=True)
 
     async def caller(
         given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],

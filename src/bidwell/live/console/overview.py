@@ -57,8 +57,8 @@ class Overview(Struct):
 
 
 class Overviews:
-    def __init__(self, worker: Worker, can_pause: bool = False) -> None:
-        self._can_pause = can_pause
+    def __init__(self, worker: Worker, for_api: bool = False) -> None:
+        self._for_api = for_api
         self._worker = worker
         self._lock = threading.Lock()
         self._latest = b""
@@ -98,7 +98,7 @@ class Overviews:
                 if name.startswith(REFUSED)
             },
             api_port=settings.api_port,
-            can_pause=self._can_pause,
+            can_pause=self._for_api,
         )
 
     def totals(self) -> Counts:
@@ -121,7 +121,7 @@ class Overviews:
                 datetime.fromtimestamp(slot.start, zone).date(): counts
                 for slot, counts in read_activity(db, "day", now - SHOWN_DAYS * DAY, name).items()
             }
-            changes = revisions_before(db, None, name, SHOWN_CHANGES)
+            changes = revisions_before(db, None, name, SHOWN_CHANGES) if self._for_api else []
         reasons = reasons_in(sum(by_minute.values(), Counter[str]()))
         return {
             "minutes": [{"time": minute} | _funnel(by_minute.get(minute, Counter())) for minute in minutes],

@@ -58,8 +58,6 @@ class Settings(Section, frozen=True):
         others = {self.token, *(exchange.token for exchange in self.exchanges)}
         if len(set(self.api_tokens.values()) - others) < len(self.api_tokens):
             raise InputError("each of api_tokens must differ from every other token")
-        if self.api_port == self.port:
-            raise InputError("api_port must differ from port")
         for pair in self.rates:
             if not re.fullmatch("[A-Z]{3}/[A-Z]{3}", pair):
                 raise InputError(f'a rate is written "EUR/USD" = 1.10, for 1.10 USD per EUR, not {pair!r}')
