@@ -30,7 +30,7 @@ from bidwell.problem.auction import FIRST_PRICE, SECOND_PRICE, Request
 
 CORRECTION_PRIOR = 0.01  # Given values are trusted to a tenth for each feature, until outcomes say otherwise.
 UNITS_IN_BUDGET = 1e4
-STUDIED_TOGETHER = 2000
+STUDIED_TOGETHER = 250  # Rows of a history. More would take memory that a quiet campaign never needs.
 
 
 def new_valuer(blind: bool = False) -> Records[Valuer]:
