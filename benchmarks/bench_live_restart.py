@@ -1,9 +1,12 @@
-"""A server with 1,000 campaigns: how soon all are saved, and its memory before and after a restart."""
+"""A server with 1,000 campaigns: how soon all are saved, and its memory, with given and learned values."""
 
 import tempfile
 import time
 from contextlib import closing
+from pathlib import Path
 
+import numpy as np
+import polars as pl
 import psutil
 from sqlalchemy import func, select
 
@@ -14,6 +17,7 @@ from bidwell.live.store.schema import learners
 from bidwell.live.store.store import Store
 
 CAMPAIGNS, IMPS = 1000, 10
+SITES, PLACEMENTS, PAST_AUCTIONS = 1000, 200, 4000
 
 
 def sell_to_all(server):
@@ -29,10 +33,27 @@ def count_saved(store):
         return db.execute(select(func.count()).select_from(learners)).scalar_one()
 
 
-def restart(folder):
+def write_history(path):
+    """First-price auctions and their orders, to fill both models."""
+    rng = np.random.default_rng(0)
+    placement = rng.integers(PLACEMENTS, size=PAST_AUCTIONS)
+    columns = {
+        "domain": [f"{site}.example" for site in rng.integers(SITES, size=PAST_AUCTIONS)],
+        "placement": placement,
+        "price": rng.lognormal(np.log(0.001) + placement / PLACEMENTS, 0.5),
+        "outcome": (rng.random(PAST_AUCTIONS) < 0.1 * placement / PLACEMENTS)
+        * rng.gamma(2, 0.1, PAST_AUCTIONS),
+    }
+    pl.DataFrame(columns).write_csv(path)
+
+
+def restart(folder, auction="second", **settings):
     """The seconds until every campaign is saved, and the megabytes in use before and after."""
-    campaigns = [campaign(str(number), domains=[f"{number}.example"]) for number in range(CAMPAIGNS)]
-    with Server(folder, campaigns) as server, closing(Store(read_settings(server.config).store)) as store:
+    campaigns = [
+        campaign(str(number), domains=[f"{number}.example"], **settings) for number in range(CAMPAIGNS)
+    ]
+    server = Server(folder, campaigns, exchange={"auction": auction})
+    with server, closing(Store(read_settings(server.config).store)) as store:
         sell_to_all(server)
         began = time.monotonic()
         while count_saved(store) < CAMPAIGNS:
@@ -52,3 +73,10 @@ def figures():
     yield Figure("1,000 campaigns, all saved in", seconds, "s", at_most=60)
     yield Figure("memory", before, "MB")
     yield Figure("after a restart, as a share of that", after / before, at_most=1.1)
+    with tempfile.TemporaryDirectory() as folder:
+        write_history(Path(folder, "past.csv"))
+        _, before, after = restart(folder, "first", value_cpm=None, goal="revenue", history="past.csv")
+    yield Figure(
+        "memory with prices and values learned for 1,200 sites and placements", before, "MB", at_most=1074
+    )
+    yield Figure("after a restart", after, "MB", at_most=1074)

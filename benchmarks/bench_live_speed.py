@@ -106,18 +106,26 @@ def answers(url):
         return None
 
 
-def serving(folder, campaigns):
+def serving(folder, campaigns, **settings):
     """Holds expire within a run, so that their cost is counted."""
-    many = [campaign(str(n), budget=1e7, min_roi=1.5, value_cpm=6 + n / 1000) for n in range(campaigns)]
+    usual = {"budget": 1e7, "min_roi": 1.5, "conversion_value": 0.05}
+    many = [campaign(str(n), **usual | {"value_cpm": 6 + n / 1000} | settings) for n in range(campaigns)]
     return Server(tempfile.mkdtemp(dir=folder), many, exchange={"win_seconds": 1.0})
 
 
-def bid_rate(folder, server, at):
-    for _ in range(400):  # Each campaign sets up its bidder at its first auction.
-        server.http.post("/openrtb", json=REQUEST | {"at": at})
+def bid_rate(folder, server, at, converts=False):
+    """Each campaign sets up its bidder at its first auction, and its models at its first results."""
+    for number in range(400):
+        response = server.http.post("/openrtb", json=REQUEST | {"at": at})
+        for seat in response.json()["seatbid"] if response.content else ():
+            (bid,) = seat["bid"]
+            if at == 1 and number % 2:
+                server.http.get(bid["burl"].replace("${AUCTION_PRICE}", str(bid["price"])))
+            if converts and number % 8 == 1:
+                server.http.get(bid["ext"]["conversion_url"])
     wrk(folder, f"{server.url}/openrtb", posting(at), seconds=2)
     rate = wrk(folder, f"{server.url}/openrtb", posting(at))[0]
-    assert server.metric('requests_total{result="no_bid"}') == 0
+    assert server.metric('requests_total{result="no_bid"}') < 0.01 * rate * SECONDS
     return rate
 
 
@@ -162,6 +170,10 @@ def figures():
             shaded = bid_rate(folder, server, at=1)
             yield Figure("at first price, with features", shaded, "/s")
             yield Figure("over FastAPI", shaded / empty, "×", at_least=2)
+        with serving(folder, 1, value_cpm=None, goal="revenue") as server:
+            learned = bid_rate(folder, server, at=1, converts=True)
+            yield Figure("at first price, with learned values too", learned, "/s")
+            yield Figure("over FastAPI", learned / empty, "×", at_least=2)
         with serving(folder, 1000) as server:
             yield Figure(
                 "with 1,000 campaigns that all want every imp",

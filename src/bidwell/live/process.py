@@ -30,7 +30,7 @@ from bidwell.problem.errors import InputError
 DRAIN_SECONDS = 5.0
 RETRY_SECONDS = 0.2
 MOST_FILES = 1 << 20
-M_MMAP_THRESHOLD = -3  # glibc's number for that setting.
+M_MMAP_THRESHOLD, PR_SET_THP_DISABLE = -3, 41  # The numbers that glibc and Linux give those settings.
 FILES_IN_RESERVE = 64  # For the store and the auction log, whatever clients do.
 
 log = logging.getLogger("bidwell")
@@ -156,11 +156,13 @@ def set_up_process() -> None:
     wanted = MOST_FILES if hard_limit == resource.RLIM_INFINITY else min(hard_limit, MOST_FILES)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard_limit))
-    # A learner's tables are mostly zeros, which take no memory in pages fresh from the system. Left to
-    # itself, glibc comes to hand out used pages for large blocks too, and has to clear them.
+    # A learner's tables are mostly zeros, which take no memory in small pages fresh from the system. Left to
+    # themselves, glibc hands out used pages, which it has to clear, and Linux hands out pages of 2 MB.
     if sys.platform == "linux":
         with suppress(AttributeError):
-            ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 128 * 1024)
+            libc = ctypes.CDLL(None)
+            libc.prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)
+            libc.mallopt(M_MMAP_THRESHOLD, 128 * 1024)
     # A bid must not wait long for the store's thread, nor for a collection that walks every open bid.
     sys.setswitchinterval(0.0005)
     gc.set_threshold(2000, 5, 100_000)
