@@ -21,7 +21,7 @@ from tests.helpers import only, play
 from tests.live.calls import AD, bids, click_url, imp, many_bids, notify, steady
 
 AUCTIONS = 1500
-NOWHERE = Context(Features("default"), {}, "")
+NOWHERE = Context(Features(""), "")
 
 
 def settings_of(**settings):
@@ -91,7 +91,7 @@ def test_max_cpa_delays_and_exclude_act_as_in_a_bidder():
             learner.lost(ours)
             bidder.lost(theirs)
         if number % 200 == 0:
-            learner.converted(1.0, time, {}, time)
+            learner.converted(1.0, time, NOWHERE.features, time)
             bidder.converted(None, 1.0, time, won_at=time)
     assert learner.flight.outcomes == bidder.outcomes
     assert bidder.calibration != 1

@@ -11,7 +11,6 @@ from bidwell.live.alerts import Alert
 from bidwell.live.bidding.arms import Arm
 from bidwell.live.bidding.auction_log import AuctionLog
 from bidwell.live.bidding.campaign import Campaign
-from bidwell.live.bidding.features import known_of
 from bidwell.live.bidding.frequency import Caps
 from bidwell.live.bidding.results import Results
 from bidwell.live.bidding.roster import Roster
@@ -221,7 +220,7 @@ class Worker:
         arm = self._arm_of(ticket.purse)
         if not (arm and arm.learner):
             return
-        features = known_of(ticket.features)
+        features = ticket.features
         if value := arm.settings.outcome_value(notice.kind.name.lower(), 1, from_nanos(notice.revenue_nanos)):
             arm.learner.converted(value, ticket.auction_time, features, self.clock.calendar_time())
         elif notice.kind == Kind.CLICK:

@@ -320,26 +320,25 @@ class Bidding:
             worker=ledger.worker,
             campaign=purse.campaign,
             period=purse.period,
-            shared=purse.shared,
-            arm=purse.arm,
             features=offer.context.features,
             placed_at=call.ledger_time,
             win_seconds=waits.win_seconds,
             bill_seconds=waits.bill_seconds,
             auction_time=call.calendar_time,
             price_nanos=offer.price_nanos,
-            least_price_nanos=offer.price_nanos if rules.auction == "first" else rules.floor_nanos,
-            currency=rules.currency,
-            multiplier=rules.multiplier,
-            rate=rules.rate,
             cost_nanos=offer.cost_nanos,
             value_nanos=offer.value_nanos,
-            deficit_nanos=deficit(offer.cost_nanos, offer.value_nanos, lease.hurdle) if lease.hurdle else 0,
-            request=str(call.request.id)[:LONGEST_ID],
-            imp=imp_id[:LONGEST_ID],
-            creative=rules.creative.id,
-            deal=rules.deal[:LONGEST_ID] if rules.deal else "",
         )
+        # Set apart, since a call with over 15 keywords is several times as slow.
+        ticket.shared, ticket.arm = purse.shared, purse.arm
+        ticket.least_price_nanos = offer.price_nanos if rules.auction == "first" else rules.floor_nanos
+        ticket.currency, ticket.multiplier, ticket.rate = rules.currency, rules.multiplier, rules.rate
+        ticket.request, ticket.imp = str(call.request.id)[:LONGEST_ID], imp_id[:LONGEST_ID]
+        ticket.creative = rules.creative.id
+        if rules.deal:
+            ticket.deal = rules.deal[:LONGEST_ID]
+        if lease.hurdle:
+            ticket.deficit_nanos = deficit(offer.cost_nanos, offer.value_nanos, lease.hurdle)
         settings = self._roster.campaigns[purse.campaign].settings
         if settings.frequency_cap and not self._caps.open(ticket, settings, self._visitor(call)):
             ledger.alerts.add("frequency_memory", self._exchange.name)

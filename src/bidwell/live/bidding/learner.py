@@ -5,9 +5,10 @@ from functools import cache
 
 from bidwell.flights.bidder import Bid, Bidder
 from bidwell.flights.groups import SharedBudget
-from bidwell.live.bidding.features import Context
+from bidwell.live.bidding.features import Context, split_constant
 from bidwell.live.bidding.pacing import Memory, Pacing, terms_of, unpacked
 from bidwell.live.ledger.money import from_nanos
+from bidwell.live.ledger.tickets import Features
 from bidwell.live.settings import CampaignSettings
 from bidwell.logs.log import Log
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError
@@ -40,7 +41,7 @@ class Learner(Pacing[Bidder]):
             )
             super().__init__(bidder, Memory(excluded=settings.excluded_ranges))
             if history is not None or settings.learns_values:  # What is learned must mean the same all along.
-                self.memory.constant_features = {}
+                self.memory.constant_features = Features("")
         self.group: Pacing[SharedBudget] | None = None
         self._has_joined = False
         self.memory.learns_values |= settings.learns_values
@@ -72,11 +73,10 @@ class Learner(Pacing[Bidder]):
     def bid(
         self, value: float | None, now: float, floor: float, context: Context, auction: str, cap: float
     ) -> Bid:
-        for pacing in (self, self.group) if self.group else (self,):
-            pacing.memory.auctions += 1
-            pacing.memory.latest_time = now
-            pacing.unsaved = True
-        features = self._varied(context.known)
+        self.count_auction(now)
+        if self.group:
+            self.group.count_auction(now)
+        features = self._varied(context.features)
         segment = context.segment if "domain" in features or "app" in features else None
         return self.flight.bid(
             value, features=features, time=now, floor=floor, segment=segment, auction=auction, cap=cap
@@ -109,13 +109,13 @@ class Learner(Pacing[Bidder]):
             self.flight.lost(bid, None if min_to_win_nanos is None else from_nanos(min_to_win_nanos))
             self.unsaved = True
 
-    def converted(self, value: float, won_at: float, features: dict[str, str], now: float) -> None:
+    def converted(self, value: float, won_at: float, features: Features, now: float) -> None:
         if self._could_have_won(won_at):
             value /= self.memory.billed_share
             self.flight.converted(None, value, now, won_at=won_at, features=self._varied(features))
             self._learn_values()
 
-    def clicked(self, won_at: float, features: dict[str, str]) -> None:
+    def clicked(self, won_at: float, features: Features) -> None:
         """Where the goal is something rarer, which can lean on clicks."""
         if self._could_have_won(won_at):
             self.flight.clicked(None, won_at=won_at, features=self._varied(features))
@@ -145,15 +145,11 @@ class Learner(Pacing[Bidder]):
         terms = self.flight.terms
         return (terms.start or 0) <= won_at <= (terms.end or 0)
 
-    def _varied(self, features: dict[str, str]) -> dict[str, str]:
+    def _varied(self, features: Features) -> dict[str, str]:
         """A feature that has never varied says nothing of prices, and only adds to their uncertainty."""
         constant = self.memory.constant_features
-        if constant is None or not constant.items() <= features.items():
-            shared = features.items() if constant is None else features.items() & constant.items()
-            constant = self.memory.constant_features = dict(shared)
-        return (
-            {name: text for name, text in features.items() if name not in constant} if constant else features
-        )
+        self.memory.constant_features, varied = split_constant(features, constant)
+        return varied
 
 
 @cache

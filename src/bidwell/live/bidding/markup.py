@@ -1,12 +1,14 @@
 """Tickets and creatives, written out as one exchange's OpenRTB response.
 
-Most of a bid is the same each time. So it is written once for each creative, as JSON with named
+Most of a bid is the same each time. So it is written once for each creative, as JSON with
 slots, and each bid only fills those in.
 """
 
 import re
 import secrets
-from typing import Any
+from collections.abc import Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple
 from xml.sax.saxutils import escape
 
 import msgspec
@@ -15,7 +17,7 @@ from msgspec import Raw, Struct
 from bidwell.live.bidding.rules import Rules
 from bidwell.live.ledger.money import NANOS_PER_CPM
 from bidwell.live.ledger.notices import LOSS_MACRO, QUANTITY_MACRO, query_of
-from bidwell.live.ledger.tickets import Ticket
+from bidwell.live.ledger.tickets import Kind, Ticket
 from bidwell.live.ledger.tokens import Tokens
 from bidwell.live.settings import Creative, Exchange
 
@@ -24,6 +26,10 @@ _OUR_MACRO = re.compile(r"\$\{BIDWELL_(\w+)_URL\}")
 _CDATA = re.compile(r"(<!\[CDATA\[.*?\]\]>)", re.DOTALL)
 _MARK = secrets.token_hex(8)  # Around a slot's name. No setting can hold it.
 _encode = msgspec.json.Encoder().encode
+BID_SLOTS = (
+    "ticket", *(kind.name.lower() for kind in Kind), "id", "imp", "price", "expiry", "deal", "feedback",
+    "billing_id",
+)  # fmt: skip
 
 
 class Placed(Struct, gc=False):
@@ -37,23 +43,26 @@ class Placed(Struct, gc=False):
     with_dsa: bool = False
 
 
+class Template(NamedTuple):
+    text: bytes
+    # From the values of all its slots, in a fixed order, to those that `text` takes.
+    in_order: "itemgetter[Any]"
+
+
 class Markup:
     def __init__(self, exchange: Exchange, public_url: str, tokens: Tokens) -> None:
         self._exchange = exchange
         self._public_url = public_url
         self._tokens = tokens
         self._is_google = exchange.is_google
-        self._templates: dict[tuple[object, ...], bytes] = {}
+        self._templates: dict[tuple[object, ...], Template] = {}
         seat = _without_blanks({"bid": [_json_slot("bids")], "seat": exchange.seat_id})
         response = {"id": _json_slot("request"), "cur": _json_slot("currency"), "seatbid": [seat]}
-        self._envelope = _template(response | exchange.response_fields)
+        self._envelope = _template(response | exchange.response_fields, ("request", "currency", "bids")).text
 
     def response(self, request_id: str, placed: list[Placed]) -> bytes:
-        return self._envelope % {
-            b"request": _encode(request_id),
-            b"currency": _encode(placed[0].rules.currency),
-            b"bids": b",".join(map(self._bid, placed)),
-        }
+        bids = self._bid(placed[0]) if len(placed) == 1 else b",".join(map(self._bid, placed))
+        return self._envelope % (_encode(request_id), _encode(placed[0].rules.currency), bids)
 
     def _bid(self, placed: Placed) -> bytes:
         ticket = placed.ticket
@@ -68,18 +77,20 @@ class Markup:
             placed.with_dsa,
         )
         if (template := self._templates.get(shape)) is None:
-            template = self._templates[shape] = _template(self._bid_with_slots(placed))
-        slots = self._tokens.write(ticket)
-        slots[b"id"] = _encode(bid_id := ticket.bid_id)
-        slots[b"imp"] = _encode(placed.imp)
-        slots[b"price"] = _encode(ticket.price_nanos / NANOS_PER_CPM)
-        slots[b"expiry"] = _encode(placed.expiry_seconds)
-        if deal is not None:
-            slots[b"deal"] = _encode(deal)
-        if self._is_google:
-            slots[b"feedback"] = _encode(self._tokens.feedback_token(bid_id))
-            slots[b"billing_id"] = _encode(placed.billing_id)
-        return template % slots
+            template = self._templates[shape] = _template(self._bid_with_slots(placed), BID_SLOTS)
+        bid_id = ticket.bid_id
+        values = self._tokens.write(ticket) + (  # noqa: RUF005  # Unpacking would be slower.
+            _encode(bid_id),
+            _encode(placed.imp),
+            _encode(ticket.price_nanos / NANOS_PER_CPM),
+            b"%d" % placed.expiry_seconds,
+            deal is not None and _encode(deal),
+            self._is_google and _encode(self._tokens.feedback_token(bid_id)),
+            self._is_google and _encode(placed.billing_id),
+        )
+        text, in_order = template
+        filled: bytes = text % in_order(values)
+        return filled
 
     def _bid_with_slots(self, placed: Placed) -> dict[str, Any]:
         exchange = self._exchange
@@ -162,8 +173,9 @@ def _json_slot(name: str) -> Raw:
     return Raw(_slot(name).encode())
 
 
-def _template(document: dict[str, Any]) -> bytes:
-    return re.sub(rf"{_MARK}(\w+?){_MARK}".encode(), rb"%(\1)b", _encode(document).replace(b"%", b"%%"))
+def _template(document: dict[str, Any], slots: Sequence[str]) -> Template:
+    parts = _encode(document).replace(b"%", b"%%").split(_MARK.encode())
+    return Template(b"%b".join(parts[::2]), itemgetter(*(slots.index(name.decode()) for name in parts[1::2])))
 
 
 def _without_blanks(fields: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from bidwell.flights.campaign import Campaign
 from bidwell.flights.groups import SharedBudget
 from bidwell.live.ledger.money import NANOS, from_nanos
+from bidwell.live.ledger.tickets import Features
 from bidwell.live.settings import Order
 from bidwell.problem.terms import LATEST_TIME
 
@@ -29,7 +30,7 @@ class Memory(Struct):
     # Only a bidder's:
     largest_multiplier: float = 1.0  # Impressions in one imp.
     excluded: list[tuple[float, float]] = []
-    constant_features: dict[str, str] | None = None  # Those that every auction so far has shared.
+    constant_features: Features | None = None  # Those that every auction so far has shared.
     learns_values: bool = False
     lessons_read_through: int = 0  # A turn.
 
@@ -60,6 +61,11 @@ class Pacing(Generic[AnyFlight]):
             changes["schedule"] = order.schedule or ""
         if changes:
             self.flight.update(**changes)
+
+    def count_auction(self, now: float) -> None:
+        self.memory.auctions += 1
+        self.memory.latest_time = now
+        self.unsaved = True
 
     def pace_to(self, left_nanos: int, now: float) -> None:
         left = max(from_nanos(left_nanos) / self.memory.billed_share - self.unbilled, 0.0)

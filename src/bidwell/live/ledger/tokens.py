@@ -36,20 +36,13 @@ class Tokens:
         self._decode = msgspec.msgpack.Decoder(Ticket).decode
         self._first_version = FirstTokens(secret)
 
-    def write(self, ticket: Ticket) -> dict[bytes, bytes]:
-        """A kind of notice's token is the part named `ticket`, and then the part named for that kind."""
+    def write(self, ticket: Ticket) -> tuple[bytes, ...]:
+        """A body, and then a tag for each `Kind`. A notice's token is the body and the tag of its kind."""
         nonce = next(self._nonces).to_bytes(NONCE_BYTES)
         sealed = nonce + self._cipher.encrypt(nonce, self._encode(ticket), _VERSION_BYTE)
         body = _VERSION_BYTE + b2a_base64(sealed).translate(_WEB_SAFE, b"=\n")
         tags = self._tags_of(body)
-        return {
-            b"ticket": body,
-            b"win": tags[:24],
-            b"bill": tags[24:48],
-            b"loss": tags[48:72],
-            b"conversion": tags[72:96],
-            b"click": tags[96:120],
-        }
+        return body, tags[:24], tags[24:48], tags[48:72], tags[72:96], tags[96:120]
 
     def read(self, kind: Kind, token: str) -> Ticket | None:
         """The ticket in a token; None if it is forged or altered."""
