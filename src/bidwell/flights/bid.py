@@ -40,6 +40,11 @@ class Bid:
     score: float = dataclasses.field(default=0.0, repr=False)
 
 
+@hot_step
+def _request(credited: float, value: float, floor: float, segment: int, first_price: bool) -> Request:
+    return Request(credited, value, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
+
+
 @brief_kernel
 def open_bid(
     flights: Records[FlightState],
@@ -59,7 +64,7 @@ def open_bid(
     if tick_is_due(flight, time, account.books.auctions):
         tick(flight, time)
     credited = value * account.forecast.calibration
-    request = Request(credited, value, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
+    request = _request(credited, value, floor, segment, first_price)
     cost, reason = place_and_hold(account, states[0], request, cap)
     return cost, reason, credited
 
@@ -109,7 +114,7 @@ def close_bid(
         forecast.blind_stake = 0.0
     if held:
         release(account, credited, cost)
-    request = Request(credited, value, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
+    request = _request(credited, value, floor, segment, first_price)
     settle_slot(account, states[0], request, Result(cost, won, paid, price), share, slot_draw(account))
 
 
@@ -126,7 +131,7 @@ def revise_bid(
     result: Result,
 ) -> None:
     account = flights[0].account
-    request = Request(credited, value, floor, segment, FIRST_PRICE if first_price else SECOND_PRICE)
+    request = _request(credited, value, floor, segment, first_price)
     revise(states[0], account, request, Result(result.bid, had_won, result.bid * had_won, math.nan), result)
 
 

@@ -20,12 +20,11 @@ from bidwell.flights.saving import Document
 from bidwell.jit.kernels import Floats, kernel, step
 from bidwell.jit.records import Records
 from bidwell.oracles.log_grid import dither, from_octaves, octaves
-from bidwell.oracles.prices.shading import shade
 from bidwell.problem.auction import MECHANISMS, Mechanism, Request, Result, pays_its_bid, segment_number
 from bidwell.problem.errors import InputError
 from bidwell.problem.terms import Time, to_seconds
 from bidwell.strategies.frontier import Frontier
-from bidwell.strategies.frontier.bidding import hear, most_to_shade
+from bidwell.strategies.frontier.bidding import hear, most_to_shade, shaded_bid
 from bidwell.strategies.frontier.ceiling import limit_of
 from bidwell.strategies.frontier.planning import SAMPLES_PER_PLAN, adopt, open_plan, plan
 from bidwell.strategies.frontier.ratios import OCTAVES
@@ -197,16 +196,7 @@ def _shade_all(
 ) -> Floats:
     """The bids on requests `like` this one, at each value."""
     state, bids = states[0], np.zeros(len(values))
-    bid_share = state.plan.bid_share[int(pays_its_bid(like.mechanism))]
     for i, value in enumerate(values):
         request = Request(value, value, like.floor, like.segment, like.mechanism)
-        bids[i] = shade(
-            state.prices,
-            request,
-            account.features,
-            state.plan.theta * value,
-            most_to_shade(state, account),
-            bid_share,
-            turn * len(values) + i,
-        )
+        bids[i] = shaded_bid(state, account, request, state.plan.theta, turn * len(values) + i)
     return bids

@@ -22,13 +22,14 @@ LAST_CELL = CELLS - 3 * PER_OCTAVE
 
 # Priors, in logits and cells. This slope is that of a market whose middle half spans a factor of 2.
 USUAL_SLOPE, SLOPE_VARIANCE = 2.0 / PER_OCTAVE, (1.5 / PER_OCTAVE) ** 2
-STEP_VARIANCE = 0.03 / PER_OCTAVE
+LEAST_SLOPE = USUAL_SLOPE / 4
+STEP_VARIANCE = 0.15 / PER_OCTAVE
 SLOPE_SPAN = 24  # The drift at a cell follows the curve's slope over this many on either side.
 IMPLIED_WEIGHT = 0.1  # One price implies a result for every bid, but those are far from independent.
 LARGEST_STEP, LARGEST_LOGIT = 1.5, 30.0
 NEWTON_STEPS = 2
 NO_CHANCE = 1e-3  # The curve is not widened for a loss that was this sure.
-PLATEAU = 0.95  # The top of the market wins this often, as a share of what any higher bid does.
+PLATEAU = 0.97  # The top of the market wins this often, as a share of what any higher bid does.
 
 
 class WinCurveState(Record):
@@ -48,6 +49,7 @@ class WinCurveState(Record):
     implied_wins: Annotated[NDArray[np.float32], CELLS]
     logit: Annotated[NDArray[np.float32], CELLS]
     odds_against: Annotated[NDArray[np.float32], CELLS]
+    hopeful_odds: Annotated[NDArray[np.float32], CELLS]
 
 
 @hot_step
@@ -55,6 +57,15 @@ def chance_at(curve: WinCurveState, cell: int) -> float:
     return float(
         1 / (1 + curve.odds_against[Index(min(max(cell, curve.fitted_from - WINDOW), curve.fitted_to - 1))])
     )
+
+
+@hot_step
+def steepness_at(curve: WinCurveState, cell: int, doubt: float) -> float:
+    """The slope in logits for each octave, around a cell that may be out by `doubt` octaves."""
+    span = PER_OCTAVE // 4 + int(PER_OCTAVE * doubt)
+    cell = min(max(cell, curve.fitted_from), curve.fitted_to - 1)
+    left, right = max(cell - span, curve.fitted_from), min(cell + span, curve.fitted_to - 1)
+    return float(PER_OCTAVE * max((curve.logit[right] - curve.logit[left]) / (right - left), LEAST_SLOPE))
 
 
 @hot_step
@@ -161,7 +172,7 @@ def _tabulate(curve: WinCurveState) -> None:
         chance = chance_at(curve, k)
         rise += curve.trials[k] * (chance_at(curve, k + 1) - chance_at(curve, k - 1))
         doubt += curve.trials[k] * chance * (1 - chance)
-    curve.steepness = PER_OCTAVE * max(rise / doubt / 2, USUAL_SLOPE / 4)
+    curve.steepness = PER_OCTAVE * max(rise / doubt / 2, LEAST_SLOPE)
     _find_plateau(curve)
 
 
@@ -176,7 +187,7 @@ def _find_plateau(curve: WinCurveState) -> None:
         at_least = chance * (1 - 2 * math.sqrt((1 - chance) / (wins + 1)) - 1 / (wins + 2))
         if at_least > surely:
             surely, curve.top_chance = at_least, wins / (trials + 1)
-    curve.plateau = curve.fitted_from if surely > 0 else curve.highest
+    curve.plateau = curve.lowest if surely > 0 else curve.highest
     while curve.plateau < curve.highest and chance_at(curve, curve.plateau) < PLATEAU * surely:
         curve.plateau += 1
 
@@ -197,7 +208,7 @@ def _tilt(logit: Floats, slope: float, gradient: Floats, weight: Floats) -> floa
     for k in range(len(logit)):
         logit[k] += turn * (k - pivot)
         gradient[k] -= weight[k] * turn * (k - pivot)
-    return max(slope + turn, USUAL_SLOPE / 4)
+    return max(slope + turn, LEAST_SLOPE)
 
 
 @hot_step

@@ -26,7 +26,7 @@ def learn_at_knots(
     model: PriceModelState, floor: int, placed: int, winner: int, below: float, above: float
 ) -> None:
     """Each knot learns what a bid there would have met, with one weight below the bid and another above."""
-    if model.context.terms == model.context.first_knotted:
+    if model.context.terms == model.context.slopes:
         return
     first = round(2 * model.context.log_price) - KNOTS // 2
     for knot in range(max(first, floor // KNOT_CELLS), first + KNOTS):
@@ -49,10 +49,11 @@ def _error_at(model: PriceModelState, cell: int, winner: int) -> tuple[float, fl
 @hot_step
 def _learn_knot(model: PriceModelState, knot: int, score: float, precision: float) -> None:
     context, k = model.context, Index(knot & (KNOTS - 1))
-    for i in range(Index(context.first_knotted), Index(context.terms)):
+    for i in range(Index(context.slopes), Index(context.terms)):
         knots = model.knots[context.rows[i]]
-        knots.mean[k] += knots.variance[k] * score
-        knots.variance[k] *= max(1 - knots.variance[k] * precision, 0.5)
+        gain = knots.variance[k] * context.rarity[i]
+        knots.mean[k] += gain * score
+        knots.variance[k] *= max(1 - gain * precision, 0.5)
 
 
 @step

@@ -10,7 +10,7 @@ import math
 
 from bidwell.jit.kernels import Index, hot_step, step
 from bidwell.jit.subroutines import subroutine
-from bidwell.oracles.log_grid import dither
+from bidwell.oracles.log_grid import dither, octaves
 from bidwell.oracles.prices.curve import (
     CELLS,
     IMPLIED_WEIGHT,
@@ -22,13 +22,14 @@ from bidwell.oracles.prices.curve import (
     fit_curve,
     include,
     open_curve,
+    steepness_at,
 )
 from bidwell.oracles.prices.knots import learn_at_bid, learn_at_knots, refresh_knots
 from bidwell.oracles.prices.model import (
     KNOT_VARIANCE,
     KNOTS,
+    SLOPE_SIZE,
     VALUE_SLOPE,
-    VALUE_SLOPE_SIZE,
     WEIGHT_VARIANCE,
     Context,
     PriceModelState,
@@ -37,6 +38,7 @@ from bidwell.oracles.prices.model import (
     curve_cell,
     predict,
 )
+from bidwell.oracles.prices.optimism import tabulate_hope
 from bidwell.oracles.prices.shading import share_of_tests
 from bidwell.oracles.prices.spikes import refresh_spikes
 from bidwell.oracles.weights import (
@@ -52,7 +54,7 @@ LEVEL_VARIANCE = 0.1  # Octaves squared, after a surprise, on a curve of steepne
 # Errors are summed over about this much information, and surprise it at this many standard deviations.
 SURPRISE_SPAN, SURPRISE_DEVIATIONS = 30.0, 4.0
 MOST_INFORMATION = 400.0  # In a weight, which so keeps following its own feature's prices.
-FIRST_STRAY_SHARE = 0.3
+FIRST_STRAY_SHARE = 0.1
 # Past this many wins, and so many more for each weight, it learns from a falling share of the results.
 ENOUGH_WINS, WINS_PER_WEIGHT, MOST_SKIPPED = 6000, 10, 0.95
 LEAST_STEEPNESS = 1.5  # A flatter curve would stretch the weights, which would keep it flat.
@@ -101,6 +103,7 @@ def _open(model: PriceModelState, log_price: float) -> None:
     refresh_spikes(model.spikes, 1.0)
     open_curve(model.curve)
     fit_curve(model.curve, 1.0)
+    tabulate_hope(model.curve)
 
 
 @hot_step
@@ -115,7 +118,7 @@ def _learn(model: PriceModelState, bid: float, won: bool, price: float, is_repea
         error, information = error - earlier_error, max(information - earlier_information, 0.0)
     # A result counts for less while its request's weights are in doubt.
     steepness = max(curve.steepness, LEAST_STEEPNESS)
-    confidence = 1 / (1 + PROBIT * steepness**2 * context.variance)
+    confidence = _confidence(context, steepness)
 
     below, above = _side_weights(model.reveals, bid > 0, won, price >= 0, is_repeat)
     at_bid, at_price = curve_cell(context, placed), curve_cell(context, winner)
@@ -128,10 +131,20 @@ def _learn(model: PriceModelState, bid: float, won: bool, price: float, is_repea
         if context.floor < price < math.inf:
             include(curve, at_price)
         learn_at_knots(model, floor, placed, winner, below, above)
-    _learn_weights(model, error, information, steepness * math.sqrt(confidence))
+    if math.isnan(price):  # Where the curve is flat, as among free auctions, a win says little of the price.
+        steepness = steepness_at(curve, at_bid, math.sqrt(context.variance))
+    _learn_weights(model, error, information, steepness * math.sqrt(_confidence(context, steepness)))
     model.results += 1
     model.wins += won
     model.log_value_sum += context.log_value
+    if context.floor > 0:
+        model.floors += 1
+        model.usual_log_floor += (octaves(context.floor) - model.usual_log_floor) / model.floors
+
+
+@hot_step
+def _confidence(context: Context, steepness: float) -> float:
+    return 1 / (1 + PROBIT * steepness**2 * context.variance)
 
 
 @hot_step
@@ -157,6 +170,12 @@ def _score(model: PriceModelState, loser: int, winner: int) -> tuple[float, floa
 
 
 @hot_step
+def revealing_share(reveals: Reveals) -> float:
+    """Of the losses."""
+    return reveals.revealing_losses / max(reveals.losses, 1.0)
+
+
+@hot_step
 def _side_weights(
     reveals: Reveals, placed: bool, won: bool, revealed: bool, is_repeat: bool
 ) -> tuple[float, float]:
@@ -169,7 +188,7 @@ def _side_weights(
     if won:
         reveals.wins += is_new
         reveals.revealing_wins += revealed
-        return 1.0 * revealed, is_new * reveals.revealing_losses / max(reveals.losses, 1.0)
+        return 1.0 * revealed, is_new * revealing_share(reveals)
     reveals.losses += placed & is_new
     reveals.revealing_losses += placed & revealed
     return is_new * reveals.revealing_wins / max(reveals.wins, 1.0), 1.0 * revealed
@@ -179,18 +198,20 @@ def _side_weights(
 def _learn_weights(model: PriceModelState, error: float, information: float, steepness: float) -> None:
     context = model.context
     score = steepness * error
-    precision = min(steepness**2 * information, 0.5 / context.variance)
+    precision = min(steepness**2 * information, 0.5 / max(context.variance, 1e-30))
     common = 0.0
-    least_variance = 1 / (MOST_INFORMATION * model.curve.steepness**2)
+    least_variance = 1 / (MOST_INFORMATION * max(model.curve.steepness, LEAST_STEEPNESS) ** 2)
     for i in range(Index(context.terms)):
         weight = model.weights.rows[context.rows[i]]
-        gain = weight.variance * context.size[i]
+        gain = weight.variance * context.size[i] * context.rarity[i]
         weight.mean += gain * score
-        weight.results += 1
-        common += gain * score * weight.results * (i > 0)
+        weight.results += i >= context.slopes  # A slope's term averages 0, so it is nothing in common.
+        common += gain * score * weight.results
         if weight.variance > least_variance:
             weight.variance -= gain * gain * precision
-    # What all requests have in common is left to the curve, whose counts would blur if the weights drifted.
+    slope = model.weights.rows[context.rows[0]]
+    slope.mean = min(max(slope.mean, 0.0), 1 / SLOPE_SIZE)  # Prices rise with values, but no faster.
+    # The curve's counts would blur if the weights drifted together.
     model.weighed_results += 1
     model.level += model.level_variance * score - common / model.weighed_results
     model.level_variance -= model.level_variance**2 * precision
@@ -212,6 +233,7 @@ def _refit(model: PriceModelState) -> None:
     model.age = min(model.age + results, LONGEST_MEMORY)
     keep = math.exp(-results / model.age / 2) if results else 1.0
     fit_curve(model.curve, keep)
+    tabulate_hope(model.curve)
     refresh_spikes(model.spikes, keep)
     model.reveals.wins *= keep
     model.reveals.revealing_wins *= keep
@@ -221,7 +243,7 @@ def _refit(model: PriceModelState) -> None:
     # Values are measured from their mean, which moves without changing any prediction.
     moved = model.log_value_sum / max(model.age, 1.0)
     slope = model.weights.rows[find_row(model.weights, VALUE_SLOPE)[0]].mean
-    model.level += VALUE_SLOPE_SIZE * slope * moved
+    model.level += SLOPE_SIZE * slope * moved
     model.usual_log_value += moved
     model.log_value_sum = 0.0
 
@@ -232,8 +254,9 @@ def _refit(model: PriceModelState) -> None:
         refresh_knots(model, keep)
         model.weighed_at = model.results
         model.weighed_results *= keep
-    hidden = 1 - model.reveals.revealing_losses / max(model.reveals.losses, 1.0)
-    model.stray_share = FIRST_STRAY_SHARE * hidden / (model.wins + 1) ** (1 / 3) + 1e-12
+    model.stray_share = (
+        FIRST_STRAY_SHARE * (1 - revealing_share(model.reveals)) / (model.wins + 1) ** (1 / 3) + 1e-12
+    )
     model.test_share = share_of_tests(model.curve.top_chance)
     enough = ENOUGH_WINS + WINS_PER_WEIGHT * model.weights.used
     model.skipped_share = min(max(1 - (enough / (min(model.wins, model.age) + 1)) ** 2, 0.0), MOST_SKIPPED)

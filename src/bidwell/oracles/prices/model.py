@@ -4,8 +4,8 @@
 
 The weights add up to the request's typical log price, and the shared curve gives the spread around it.
 Each feature's knots then bend the curve at fixed prices, as a placement's own floors and rivals do, and
-the spikes mark the round prices at which all rivals gather. The value, the floor and the segment are
-features too. Bids lie on a grid of `PER_OCTAVE` cells to the octave.
+the spikes mark the round prices at which all rivals gather. The segment is a feature too, and prices
+may rise as a power of the value and of the floor. Bids lie on a grid of `PER_OCTAVE` cells to the octave.
 """
 
 import math
@@ -25,17 +25,14 @@ from bidwell.problem.features import MOST_TOKENS, VALUE_BITS, VALUE_MASK, Featur
 
 KNOTS = 16  # They repeat every eight octaves, so that they need no unit of money.
 KNOT_CELLS = PER_OCTAVE // 2
-OPTIMISM = 0.6  # Standard deviations by which a knot or a spike is taken to be better than its estimate.
 # The first priors: of a weight in octaves squared, and of a knot in logits squared.
-WEIGHT_VARIANCE, KNOT_VARIANCE = 0.15, 0.1
-VALUE_SLOPE_SIZE = (
-    0.4  # Bids rise with values too, so a free slope on value would soak up the curve's errors.
-)
+WEIGHT_VARIANCE, KNOT_VARIANCE = 0.12, 0.05
+SLOPE_SIZE = 0.4  # Bids rise with values and floors too, so a free slope would soak up the curve's errors.
 
-VALUE_SLOPE, VALUE_BAND, FLOOR_SLOPE, FLOOR_BAND = (field << VALUE_BITS for field in range(1, 5))
+VALUE_SLOPE, FLOOR_SLOPE, FLOOR_BAND = (field << VALUE_BITS for field in range(1, 4))
 SEGMENT = field_of("segment")
 MEMO_SIZE = 2048
-MOST_TERMS = MOST_TOKENS + 5
+MOST_TERMS = MOST_TOKENS + 4
 
 
 class Knots(Record):
@@ -49,10 +46,11 @@ class Context(Record):
     floor: float
     log_value: float  # In octaves, from the usual value.
     terms: int
-    first_knotted: int  # The terms from here on have knots.
+    slopes: int  # The first terms. The rest are feature values, and have knots.
     tokens: Annotated[NDArray[np.uint32], MOST_TERMS]
     size: Annotated[NDArray[np.float32], MOST_TERMS]  # What each weight is multiplied by.
     rows: Annotated[NDArray[np.uint16], MOST_TERMS]
+    rarity: Annotated[NDArray[np.float32], MOST_TERMS]  # The share of requests without each term.
     # Sums over the terms.
     log_price: float
     variance: float
@@ -101,12 +99,13 @@ class PriceModelState(Record):
     weighed_results: float
     usual_log_value: float
     log_value_sum: float  # Since the last fit.
+    floors: int  # The results that had one.
+    usual_log_floor: float
     level: float  # The log price of a request without features,
     level_variance: float
     surprise: float  # and a running sum of the errors that would move it.
     reveals: Reveals
     skipped_share: float  # Of the results, once it has far more than it needs.
-    money_to_spare: bool  # Its bidder says so, and strays then range widely.
     stray_share: float
     test_share: float
     memo: Memo
@@ -136,13 +135,13 @@ def describe(model: PriceModelState, request: Request, features: Features) -> No
     """Take a request in hand. Its value must be above 0."""
     context = model.context
     context.floor = request.floor
-    context.log_value = octaves(request.predicted) - model.usual_log_value
+    context.log_value = math.log2(request.predicted) - model.usual_log_value
     context.terms = 0
-    _add_term(context, VALUE_SLOPE, VALUE_SLOPE_SIZE * context.log_value)
-    _add_term(context, VALUE_BAND | log_bin(request.predicted, 0) & VALUE_MASK, 1.0)
+    _add_term(context, VALUE_SLOPE, SLOPE_SIZE * context.log_value)
     if request.floor > 0:
-        _add_term(context, FLOOR_SLOPE, min(max(octaves(request.floor) - model.level, -3.0), 3.0))
-    context.first_knotted = context.terms
+        log_floor = octaves(request.floor) - model.usual_log_floor if model.floors else 0.0
+        _add_term(context, FLOOR_SLOPE, SLOPE_SIZE * min(max(log_floor, -3.0), 3.0))
+    context.slopes = context.terms
     if request.floor > 0:
         _add_term(context, FLOOR_BAND | log_bin(request.floor, 3) & VALUE_MASK, 1.0)
     if request.segment:
@@ -160,24 +159,31 @@ def _add_term(context: Context, token: int, size: float) -> None:
 
 @hot_step
 def predict(model: PriceModelState) -> None:
-    """Add up the weights and knots of the request in hand."""
+    """Add up the weights and knots of the request in hand.
+
+    What all requests have in common is left to the curve. So a term is in doubt, and learns, only as far
+    as it is rare, and a feature that never varies does no harm.
+    """
     context = model.context
     log_price, variance = model.level, model.level_variance
+    per_result = 1 / max(model.weighed_results, 1.0)
     for i in range(Index(context.terms)):
         row, is_new = find_row(model.weights, context.tokens[i])
         if is_new:
             _open_knots(model.knots[row], prior_of(model.knot_priors, context.tokens[i]))
         context.rows[i] = row
-        log_price += context.size[i] * model.weights.rows[row].mean
-        variance += context.size[i] ** 2 * model.weights.rows[row].variance
+        weight = model.weights.rows[row]
+        context.rarity[i] = max(1 - weight.results * per_result, 0.0)
+        log_price += context.size[i] * weight.mean
+        variance += context.size[i] ** 2 * weight.variance * context.rarity[i]
     context.log_price = log_price
     context.variance = variance
     _open_knots(context.knots, 0.0)
-    for i in range(Index(context.first_knotted), Index(context.terms)):
-        knots = model.knots[context.rows[i]]
+    for i in range(Index(context.slopes), Index(context.terms)):
+        knots, rarity = model.knots[context.rows[i]], context.rarity[i]
         for k in range(Index(model.lanes)):
             context.knots.mean[k] += knots.mean[k]
-            context.knots.variance[k] += knots.variance[k]
+            context.knots.variance[k] += knots.variance[k] * rarity
 
 
 @hot_step

@@ -17,13 +17,13 @@ from bidwell.oracles.prices.model import (
     KNOT_CELLS,
     KNOTS,
     MEMO_SIZE,
-    OPTIMISM,
     PriceModelState,
     cell_of,
     curve_cell,
     describe,
     predict,
 )
+from bidwell.oracles.prices.optimism import OPTIMISM
 from bidwell.problem.auction import Request, pays_its_bid
 from bidwell.problem.features import Features
 
@@ -32,10 +32,7 @@ RATIOS = EXACT_RATIOS.astype(np.float32)
 MIXER = 6364136223846793005  # Odd, with well-spread bits (Knuth's).
 BETWEEN_KNOTS = (np.arange(KNOT_CELLS) / KNOT_CELLS).astype(np.float32)
 HEADROOM_CELLS = 18  # A bid stays within about 1.5 times the top of its market, unless it is a test.
-STRAY_LOGITS = 0.3  # While prices are hidden, a few bids stray this far, to learn the curve's slope.
-WIDE_STRAYS = (
-    0.25  # With money to spare, this share of them go anywhere from the top to far under the best bid.
-)
+DEEPEST_SHADE = 5  # Octaves under its worth. A lower bid would save next to nothing, and teach nothing.
 
 
 @hot_step
@@ -64,7 +61,9 @@ def shade(
     most = min(worth, most)
     if request.floor > most or not most > 0:
         return 0.0
-    is_test = dither(turn * 11 + 5) < model.test_share
+    # An auction that is worth many usual ones is tested as often as they would be.
+    importance = max(request.predicted / from_octaves(model.usual_log_value + 1), 1.0)
+    is_test = dither(turn * 11 + 5) < model.test_share * importance
     stray = dither(turn * 7 + (turn * turn >> 3)) / model.stray_share
     # A model that has more results than it needs changes slowly, so its bids can be reused.
     is_steady = model.skipped_share > 0 and stray >= 1
@@ -94,15 +93,13 @@ def _memo_key(model: PriceModelState, request: Request, features: Features, wort
 def _best_bid(
     model: PriceModelState, worth: float, most: float, bid_share: float, is_test: bool, stray: float
 ) -> float:
-    """For the request in hand. A `stray` above 0, and under 1, moves it off the best."""
+    """For the request in hand. A `stray` above 0, and under 1, moves it above the best."""
     predict(model)
     top = top_cell(model, most, is_test)
-    best = best_cell(model, worth, top, bid_share)
-    if 0 < stray < WIDE_STRAYS and model.money_to_spare:  # The best bid known may only be the best nearby.
-        best = round(top - stray / WIDE_STRAYS * (top - best + 2 * PER_OCTAVE))
-    elif stray:
-        width = PER_OCTAVE * min(max(STRAY_LOGITS / model.curve.steepness, 1 / 16), 0.5)
-        best += round((2 * (stray / WIDE_STRAYS % 1) - 1) * width)
+    lowest = min(int(PER_OCTAVE * (octaves(worth) - DEEPEST_SHADE)), top)
+    best = max(best_cell(model, worth, top, bid_share), lowest)
+    if stray:  # The best bid known may only be the best nearby.
+        best = round(top - stray * (top - best))
     return max(from_octaves(best // PER_OCTAVE) * float(EXACT_RATIOS[best % PER_OCTAVE]), model.context.floor)
 
 
@@ -154,7 +151,8 @@ def open_window(
         max(curve_cell(context, window.first_cell), curve.fitted_from - WINDOW),
         curve.fitted_to + PER_OCTAVE - WINDOW,
     )
-    odds, one = curve.odds_against[start : start + WINDOW], np.float32(1)
+    odds = (curve.hopeful_odds if optimism else curve.odds_against)[start : start + WINDOW]
+    one = np.float32(1)
     for k in range(Index(model.lanes)):
         hopeful = context.knots.mean[k] + np.float32(optimism) * np.sqrt(context.knots.variance[k])
         window.knot_odds[k] = _rough_exp(-hopeful)

@@ -8,7 +8,7 @@ from bidwell.engine.account import AccountState, period_auctions
 from bidwell.jit.kernels import Index, hot_step
 from bidwell.jit.subroutines import subroutine
 from bidwell.oracles.log_grid import dither
-from bidwell.oracles.prices.learning import learn_price, wants_result
+from bidwell.oracles.prices.learning import learn_price, revealing_share, wants_result
 from bidwell.oracles.prices.model import describe, predict
 from bidwell.oracles.prices.shading import open_window, shade, top_cell
 from bidwell.problem.auction import Request, Result, pays_its_bid
@@ -29,12 +29,8 @@ def bid(state: FrontierState, account: AccountState, request: Request) -> float:
     if has_staked_enough(account):
         return 0.0
     if is_shaded(state, request) and state.prices.known and request.predicted > 0:
-        worth = multiplier_at(state, turn) * request.predicted
-        bid_share = state.plan.bid_share[rule_of(request)]
         sample_shaded(state, account, request, turn)
-        return shade(
-            state.prices, request, account.features, worth, most_to_shade(state, account), bid_share, turn
-        )
+        return shaded_bid(state, account, request, multiplier_at(state, turn), turn)
     return truthful_bid(state, turn, request)
 
 
@@ -77,6 +73,16 @@ def multiplier_at(state: FrontierState, turn: int) -> float:
 @hot_step
 def truthful_bid(state: FrontierState, turn: int, request: Request) -> float:
     return min(multiplier_at(state, turn) * request.predicted, limit_of(state.ceiling, dither(turn * 11 + 5)))
+
+
+@hot_step
+def shaded_bid(
+    state: FrontierState, account: AccountState, request: Request, theta: float, turn: int
+) -> float:
+    """The ceiling comes last, so that a bid which wants to pass it tests it."""
+    worth, bid_share = theta * request.predicted, state.plan.bid_share[rule_of(request)]
+    best = shade(state.prices, request, account.features, worth, account.terms.max_bid, bid_share, turn)
+    return min(best, state.ceiling.test_bid)
 
 
 @hot_step
@@ -138,7 +144,8 @@ def _learn_shaded(
     model = state.prices
     if won:
         watch_payment(state.payments[rule], value, model.context.floor, bid, paid)
-        if price == paid > model.context.floor and rule == 0:  # It may have followed the bid, not the price.
+        # Unless the exchange tells prices to losers too, this is only the bill, which follows the bid.
+        if price == paid and rule == 0 and revealing_share(model.reveals) <= 0.5:
             price = math.nan
     if won or model.known:
         watch_result(state.ceiling, bid, won, paid if won else price, account.terms.budget)

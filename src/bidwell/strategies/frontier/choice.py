@@ -19,7 +19,6 @@ ETA = 100.0  # Large, so that equation 8 all but rules out a θ predicted to bre
 # share of the reward, or, where slack is hard to earn, a share of the most that it could have earned.
 CUSHION, CUSHION_OF_MOST = 0.08, 0.12
 NEAR_FUTURE = 0.15  # Of the auctions so far.
-SPARE_SHARE = 0.1  # Of the budget. If the highest θ would leave this much, there is money to spare.
 CANDIDATES = 9
 FINEST_STEP = 1 / 512  # Octaves.
 
@@ -46,10 +45,11 @@ def _best_theta(state: FrontierState, account: AccountState, like_earlier_days: 
     """log2 θ, on a grid that covers the whole frontier and then zooms in. Among equals the highest wins."""
     terms, calibration = account.terms, account.forecast.calibration
     rho = max(terms.budget - account.books.spend, 1e-12 * terms.budget) / auctions_left(account)
-    best_value, best_spend = recent_frontier(state, octaves(calibration / max(terms.hurdle, 1e-30)))
+    break_even = octaves(calibration / max(terms.hurdle, 1e-30))
+    best_value, best_spend = recent_frontier(state, break_even)
     overall, soon = _slack_to_spend(account, calibration * best_value - terms.hurdle * best_spend)
     bottom, top = ratio_range(state.ratios)
-    top = within_range(account, top)
+    top = within_range(account, max(top, state.plan.log_theta))  # Only a limit lowers θ.
     bottom = min(bottom, top)
     # Equation 8 depends on the unit of money, so reward and spend are scaled to about 1.
     unit = max(calibration * future_frontier(state, top, like_earlier_days)[0], 1e-300)
@@ -70,12 +70,13 @@ def _best_theta(state: FrontierState, account: AccountState, like_earlier_days: 
             under_floor[i] = max(
                 under_floor[i], (terms.hurdle * spend - calibration * value_won - soon) / unit
             )
+            if candidates[i] <= break_even:  # Each win then pays for itself, whatever slack is missing.
+                under_floor[i] = min(under_floor[i], 0.0)
         best = look_ahead(state.queues, reward, (over_budget, under_floor))
         if spacing < FINEST_STEP:
             break
         low = max(candidates[best] - spacing, bottom)
         high = min(candidates[best] + spacing, top)
-    state.prices.money_to_spare = over_budget[0] < -SPARE_SHARE and under_floor[0] <= 0
     update_queue(state.queues[0], min(over_budget[best], 1.0))
     update_queue(state.queues[1], min(under_floor[best], 1.0))
     account.diagnostics.paced_by = (
