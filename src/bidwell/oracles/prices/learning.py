@@ -56,7 +56,7 @@ SURPRISE_SPAN, SURPRISE_DEVIATIONS = 30.0, 4.0
 MOST_INFORMATION = 400.0  # In a weight, which so keeps following its own feature's prices.
 FIRST_STRAY_SHARE = 0.1
 # Past this many wins, and so many more for each weight, it learns from a falling share of the results.
-ENOUGH_WINS, WINS_PER_WEIGHT, MOST_SKIPPED = 6000, 10, 0.95
+ENOUGH_WINS, WINS_PER_WEIGHT, MOST_SKIPPED = 6000, 10, 0.98
 LEAST_STEEPNESS = 1.5  # A flatter curve would stretch the weights, which would keep it flat.
 PROBIT = math.pi / 8  # A logistic, blurred by a variance V, is flatter by √(1 + PROBIT·V).
 
@@ -255,7 +255,7 @@ def _refit(model: PriceModelState) -> None:
         model.weighed_at = model.results
         model.weighed_results *= keep
     model.stray_share = (
-        FIRST_STRAY_SHARE * (1 - revealing_share(model.reveals)) / (model.wins + 1) ** (1 / 3) + 1e-12
+        FIRST_STRAY_SHARE * (1 - revealing_share(model.reveals)) / (model.wins + 1) ** (1 / 3)
     )
     model.test_share = share_of_tests(model.curve.top_chance)
     enough = ENOUGH_WINS + WINS_PER_WEIGHT * model.weights.used

@@ -62,17 +62,18 @@ def shade(
     if request.floor > most or not most > 0:
         return 0.0
     # An auction that is worth many usual ones is tested as often as they would be.
-    importance = max(request.predicted / from_octaves(model.usual_log_value + 1), 1.0)
+    importance = max(request.predicted * from_octaves(-model.usual_log_value - 1), 1.0)
     is_test = dither(turn * 11 + 5) < model.test_share * importance
-    stray = dither(turn * 7 + (turn * turn >> 3)) / model.stray_share
+    draw = dither(turn * 7 + (turn * turn >> 3))
+    stray = 1 - draw / model.stray_share if draw < model.stray_share else 0.0
     # A model that has more results than it needs changes slowly, so its bids can be reused.
-    is_steady = model.skipped_share > 0 and stray >= 1
+    is_steady = model.skipped_share > 0 and not stray
     key = _memo_key(model, request, features, worth, most) + is_test if is_steady else 0
     place = Index(key * MIXER >> 40 & MEMO_SIZE - 1)
     if is_steady and model.memo.key[place] == key:
         return min(float(model.memo.bid[place]), most)
     describe(model, request, features)
-    bid = _best_bid(model, worth, most, bid_share, is_test, stray if stray < 1 else 0.0)
+    bid = _best_bid(model, worth, most, bid_share, is_test, stray)
     if is_steady:
         model.memo.key[place] = key
         model.memo.bid[place] = bid
@@ -93,13 +94,12 @@ def _memo_key(model: PriceModelState, request: Request, features: Features, wort
 def _best_bid(
     model: PriceModelState, worth: float, most: float, bid_share: float, is_test: bool, stray: float
 ) -> float:
-    """For the request in hand. A `stray` above 0, and under 1, moves it above the best."""
+    """For the request in hand. It is moved from the best to the highest by the share `stray`."""
     predict(model)
     top = top_cell(model, most, is_test)
     lowest = min(int(PER_OCTAVE * (octaves(worth) - DEEPEST_SHADE)), top)
     best = max(best_cell(model, worth, top, bid_share), lowest)
-    if stray:  # The best bid known may only be the best nearby.
-        best = round(top - stray * (top - best))
+    best += round(stray * (top - best))  # The best bid known may only be the best nearby.
     return max(from_octaves(best // PER_OCTAVE) * float(EXACT_RATIOS[best % PER_OCTAVE]), model.context.floor)
 
 
