@@ -54,7 +54,7 @@ LEVEL_VARIANCE = 0.1  # Octaves squared, after a surprise, on a curve of steepne
 # Errors are summed over about this much information, and surprise it at this many standard deviations.
 SURPRISE_SPAN, SURPRISE_DEVIATIONS = 30.0, 4.0
 MOST_INFORMATION = 400.0  # In a weight, which so keeps following its own feature's prices.
-FIRST_STRAY_SHARE = 0.1
+FIRST_STRAY_SHARE = 0.05
 # Past this many wins, and so many more for each weight, it learns from a falling share of the results.
 ENOUGH_WINS, WINS_PER_WEIGHT, MOST_SKIPPED = 6000, 10, 0.98
 LEAST_STEEPNESS = 1.5  # A flatter curve would stretch the weights, which would keep it flat.

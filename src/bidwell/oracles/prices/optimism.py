@@ -10,7 +10,7 @@ from bidwell.jit.kernels import hot_step, step
 from bidwell.oracles.prices.curve import PER_OCTAVE, WINDOW, WinCurveState, chance_at
 
 OPTIMISM = 0.6  # Standard deviations by which a chance is taken to be better than its estimate.
-ROUGHNESS = 4.0 / PER_OCTAVE  # The variance of that walk's steps, in logits squared.
+ROUGHNESS = 2.0 / PER_OCTAVE  # The variance of that walk's steps, in logits squared.
 MOST_HOPE = 1.0  # Logits. With more, every cheap bid would look worth a long trial.
 
 

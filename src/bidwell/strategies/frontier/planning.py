@@ -41,7 +41,7 @@ SLOT_WINS = 50.0  # With earlier days to go by, memory is half a slot, or as lon
 PERSISTENCE = 8.0  # Slots for which the market is expected to stay as it has lately been.
 LARGEST_RISE = 1.25  # Octaves of θ from one plan to the next,
 CLIMBING_WAIT = 16.0  # which then comes after this many auctions.
-SAMPLES_PER_PLAN = 128.0
+SAMPLES_PER_PLAN, SAMPLES_IN_MEMORY = 128.0, 1500.0  # Shaded auctions that the frontier counts, at most.
 WATCHED_PAYMENTS = 8  # In each batch.
 
 
@@ -83,7 +83,7 @@ def plan(state: FrontierState, account: AccountState, value: float) -> None:
     state.plan.replan_spend = (
         books.spend + 2 * wait * feedback.planned_spend + PRIOR_WINS * usual_payment(feedback)
     )
-    state.plan.sampled_share = SAMPLES_PER_PLAN / (wait + 1)
+    state.plan.sampled_share = min(SAMPLES_PER_PLAN / (wait + 1), SAMPLES_IN_MEMORY / memory)
 
 
 @hot_step
