@@ -59,10 +59,13 @@ def test_bid_counts_are_unbiased_whichever_results_reveal_prices(on_wins, on_los
 
 
 def test_first_price_bids_gather_just_above_a_spike():
-    log = spiky_market(60_000)
-    log = dataclasses.replace(log, price=np.where(np.arange(len(log)) % 3, log.price, 0.3))
-    bids = only(backtest(log, budget=1e5, auction="first", objective="surplus", keep_bids=True)).bids[30_000:]
-    assert np.mean((bids >= 0.3) & (bids < 0.315)) > 0.8
+    def share_at_spike(seed):
+        log = spiky_market(60_000, seed)
+        log = dataclasses.replace(log, price=np.where(np.arange(len(log)) % 3, log.price, 0.3))
+        bids = only(backtest(log, budget=1e5, auction="first", objective="surplus", keep_bids=True)).bids
+        return np.mean((bids[30_000:] >= 0.3) & (bids[30_000:] < 0.315))
+
+    assert np.mean([share_at_spike(seed) for seed in range(4)]) > 0.8
 
 
 def test_segments_get_their_own_win_curves():

@@ -48,6 +48,22 @@ def test_each_kind_of_feature_pays_and_a_useless_one_costs_under_a_point():
     assert reward(columns, ["site", "width", "tags", "noise"]) > 0.99 * rewards[-1]
 
 
+def test_features_that_never_vary_cost_next_to_nothing():
+    def with_constants(count):
+        constants = {f"same {i}": np.ones(20_000, int) for i in range(count)}
+        return sum(reward(featured(seed=seed) | constants, ["site", *constants]) for seed in range(4))
+
+    assert with_constants(5) > 0.99 * with_constants(0)
+
+
+def test_a_price_that_is_a_power_of_the_value_is_followed_closely():
+    rng = np.random.default_rng(0)
+    value = rng.lognormal(0, 0.7, 60_000)
+    price = 0.3 * value**0.5 * rng.lognormal(0, 0.02, len(value))
+    earned = reward({"value": value, "price": price}, budget=1e6, objective="surplus")
+    assert earned > 0.92 * np.maximum(value - price, 0).sum()
+
+
 @pytest.mark.parametrize("strategy", ["frontier", "dual", "l2fob:oracle=features"])
 def test_bidder_backtest_and_a_loaded_bidder_use_features_alike(strategy):
     frame, names = pl.DataFrame(featured(3000)), ["site", "width", "tags"]

@@ -23,3 +23,15 @@ def test_the_default_bidder_in_random_markets(shifting, least):
     assert result.values("frontier", "limits_kept").all()
     assert ours[judged].min() > least
     assert np.mean((ours - rival)[judged]) > 0
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(11350, id="a tenth of the auctions are free, at first price"),
+        pytest.param(11976, id="the same, charged its bid"),
+        pytest.param(10140, id="the lowest price is just under the value"),
+    ],
+)
+def test_markets_that_tempt_it_to_settle_on_low_bids(seed):
+    assert RandomMarkets().play("frontier", seed).share_of_optimum > 0.75

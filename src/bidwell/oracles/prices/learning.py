@@ -254,9 +254,7 @@ def _refit(model: PriceModelState) -> None:
         refresh_knots(model, keep)
         model.weighed_at = model.results
         model.weighed_results *= keep
-    model.stray_share = (
-        FIRST_STRAY_SHARE * (1 - revealing_share(model.reveals)) / (model.wins + 1) ** (1 / 3)
-    )
+    model.stray_share = FIRST_STRAY_SHARE * (1 - revealing_share(model.reveals)) / (model.wins + 1) ** (1 / 3)
     model.test_share = share_of_tests(model.curve.top_chance)
     enough = ENOUGH_WINS + WINS_PER_WEIGHT * model.weights.used
     model.skipped_share = min(max(1 - (enough / (min(model.wins, model.age) + 1)) ** 2, 0.0), MOST_SKIPPED)

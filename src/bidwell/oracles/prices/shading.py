@@ -65,7 +65,7 @@ def shade(
     importance = max(request.predicted * from_octaves(-model.usual_log_value - 1), 1.0)
     is_test = dither(turn * 11 + 5) < model.test_share * importance
     draw = dither(turn * 7 + (turn * turn >> 3))
-    stray = 1 - draw / model.stray_share if draw < model.stray_share else 0.0
+    stray = draw / model.stray_share if draw < model.stray_share else 0.0
     # A model that has more results than it needs changes slowly, so its bids can be reused.
     is_steady = model.skipped_share > 0 and not stray
     key = _memo_key(model, request, features, worth, most) + is_test if is_steady else 0

@@ -37,6 +37,7 @@ FORGOTTEN = 1e-4  # Auctions.
 class RatioHistogram(Record):
     lowest: int  # The bins in use, apart from FREE and NEVER; 0 while there are none.
     highest: int
+    top: int  # The frontier is estimated up to this bin: one octave above the highest ratio met.
     auctions: float
     observed_to: float  # The log2 θ up to which most prices were in view.
     bins: Annotated[Floats, BINS, 4]
@@ -162,6 +163,7 @@ def estimate_ratios(histogram: RatioHistogram) -> None:
     for k in range(lowest, histogram.highest):
         total += _take_fresh(histogram, k)
     histogram.auctions = total
+    histogram.top = min(histogram.highest + PER_OCTAVE - 1, NEVER)
     if total == 0:
         return
 
@@ -170,7 +172,7 @@ def estimate_ratios(histogram: RatioHistogram) -> None:
     histogram.value_won[max(lowest - 1, 0)] = value_won
     histogram.spend[max(lowest - 1, 0)] = spend
     near_risk, near_seen, near_value, near_price = 1e-300, 0.0, 0.0, 0.0
-    for k in range(max(lowest, 1), _top(histogram)):
+    for k in range(max(lowest, 1), histogram.top):
         at_risk = max(at_risk - bins[k, HIDDEN], 0.0)
         borrowed = BORROWED * max(unwon * total - at_risk, 0.0)
         if at_risk >= unwon * total / 2:
@@ -212,21 +214,15 @@ def _fade(histogram: RatioHistogram, k: int, keep: float) -> None:
 
 
 @hot_step
-def _top(histogram: RatioHistogram) -> int:
-    """The frontier is estimated up to one octave above the highest ratio met."""
-    return min(histogram.highest + PER_OCTAVE - 1, NEVER)
-
-
-@hot_step
 def ratio_range(histogram: RatioHistogram) -> tuple[float, float]:
     """The log2 θ at which nothing is bought, and the highest that the histogram can speak for."""
-    return max(histogram.lowest, 1) / PER_OCTAVE - OCTAVES, _top(histogram) / PER_OCTAVE - OCTAVES
+    return max(histogram.lowest, 1) / PER_OCTAVE - OCTAVES, histogram.top / PER_OCTAVE - OCTAVES
 
 
 @hot_step
 def ratio_frontier(histogram: RatioHistogram, log_theta: float) -> tuple[float, float]:
     """Value won and spend per auction at θ, between the bin edges on either side."""
-    first, last = max(histogram.lowest - 1, 0), _top(histogram) - 1
+    first, last = max(histogram.lowest - 1, 0), histogram.top - 1
     position = min(max((log_theta + OCTAVES) * PER_OCTAVE - 1, first), last)
     k = min(int(position), last - 1)
     above = position - k
