@@ -34,4 +34,5 @@ def test_the_default_bidder_in_random_markets(shifting, least):
     ],
 )
 def test_markets_that_tempt_it_to_settle_on_low_bids(seed):
-    assert RandomMarkets().play("frontier", seed).share_of_optimum > 0.75
+    run = RandomMarkets().play("frontier", seed)
+    assert run.reward > 0.75 * run.optimum
