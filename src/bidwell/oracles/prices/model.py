@@ -162,7 +162,7 @@ def predict(model: PriceModelState) -> None:
     """Add up the weights and knots of the request in hand.
 
     What all requests have in common is left to the curve. So a term is in doubt, and learns, only as far
-    as it is rare, and a feature that never varies does no harm.
+    as it is rare, and only from its second result. Then neither a constant nor an id does any harm.
     """
     context = model.context
     log_price, variance = model.level, model.level_variance
@@ -173,7 +173,9 @@ def predict(model: PriceModelState) -> None:
             _open_knots(model.knots[row], prior_of(model.knot_priors, context.tokens[i]))
         context.rows[i] = row
         weight = model.weights.rows[row]
-        context.rarity[i] = max(1 - weight.results * per_result, 0.0)
+        context.rarity[i] = max(1 - weight.results * per_result, 0.0) * (
+            weight.results > 0 or i < context.slopes
+        )
         log_price += context.size[i] * weight.mean
         variance += context.size[i] ** 2 * weight.variance * context.rarity[i]
     context.log_price = log_price
