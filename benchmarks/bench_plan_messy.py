@@ -1,4 +1,4 @@
-"""Two hundred messy accounts that follow the planner's advice for 30 days. It takes about six minutes."""
+"""Two hundred messy accounts that follow the planner's advice for 30 days. It takes about eight minutes."""
 
 import numpy as np
 

@@ -39,6 +39,7 @@ def test_the_gain_leads_and_the_changes_follow_by_size(page, show):
         assert f"budget to ${int(campaign.new_budget + 1e-6)}." in row
         assert campaign.reason in row
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator(".nsewdrag").last.bounding_box()["width"] > 200  # The last chart's plotting area.
 
 
 def test_every_campaign_has_its_reason_and_charts_wait_until_they_are_seen(page, show):
