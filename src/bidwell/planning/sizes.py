@@ -8,7 +8,7 @@ import numpy as np
 from bidwell.logs.exports.campaigns import Campaign
 from bidwell.logs.exports.export import Export
 
-NO_CENTS = {"JPY", "KRW", "CLP", "VND", "IDR", "HUF", "TWD", "COP", "ISK"}
+NO_CENTS = {"JPY", "KRW", "CLP", "VND", "IDR", "HUF", "TWD", "COP", "ISK", "PYG", "¥"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,11 @@ def bids_by(move: float, elasticity: float, reason: str, campaign: Campaign, goa
     return Advice(action, reason, change, bid_change=bids, target_change=target)
 
 
+def to_type(amount: float, currency: str) -> float:
+    """Rounded down, so that the budgets never add up to more than the plan's; but no platform takes 0."""
+    parts = 1 if currency in NO_CENTS else 100
+    return max(math.floor(round(parts * amount, 4)), 1) / parts
+
+
 def _typed(amount: float, export: Export) -> str:
-    """Rounded down, so that the budgets never add up to more than the plan's."""
-    digits = 0 if export.currency in NO_CENTS else 2
-    return f"{math.floor(round(10**digits * amount, 4)) / 10**digits:,.{digits}f}"
+    return f"{to_type(amount, export.currency):,.{0 if export.currency in NO_CENTS else 2}f}"

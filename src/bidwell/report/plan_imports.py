@@ -4,17 +4,16 @@ Both leave a setting alone where its cell is empty, and both create a campaign f
 none. So a change that cannot be written exactly is left out, and listed for the user to make by hand.
 """
 
-import math
 from functools import partial
 from typing import Any
 
 import polars as pl
 
-from bidwell.logs.exports.amounts import SMALL_UNITS
 from bidwell.logs.exports.campaigns import Campaign
 from bidwell.logs.exports.export import Export
 from bidwell.logs.exports.vocabulary import platforms
 from bidwell.planning.results import CampaignPlan, Plan
+from bidwell.planning.sizes import NO_CENTS, to_type
 from bidwell.problem.errors import InputError
 from bidwell.report.plan_decision import changes, is_pause
 from bidwell.report.sheets import looks_like_formula
@@ -31,7 +30,7 @@ def import_rows(plan: Plan, platform: str, is_csv: bool) -> tuple[pl.DataFrame, 
     for advice in (each for each in changes(plan) if each.name in own):
         campaign = own[advice.name]
         if _can_import(advice, campaign, platform, is_csv):
-            budget = None if is_pause(advice) else _typed(advice.new_budget, export.currency)
+            budget = None if is_pause(advice) else to_type(advice.new_budget or 0, export.currency)
             rows.append({"Account": campaign.account} | row_for(campaign, budget))
         else:
             by_hand.append(f"{advice.name}: {advice.change if advice.change != 'keep' else advice.action}")
@@ -43,7 +42,7 @@ def import_rows(plan: Plan, platform: str, is_csv: bool) -> tuple[pl.DataFrame, 
     if len({campaign.account for campaign in own.values()}) > 1:
         headers.insert(0, "Account")
         notes.append("Its rows are for several accounts: import only each account's own rows into it.")
-    amounts = pl.Int64 if export.currency in SMALL_UNITS else pl.Float64
+    amounts = pl.Int64 if export.currency in NO_CENTS else pl.Float64
     schema = {header: amounts if header.endswith("Budget") else pl.String for header in headers}
     frame = pl.DataFrame(rows, schema=schema)
     return frame.select(column for column in frame if not rows or column.count()), notes
@@ -84,14 +83,6 @@ def _can_import(advice: CampaignPlan, campaign: Campaign, platform: str, is_csv:
         return False
     # A budget on a Meta campaign that has none would take over from those of its ad sets.
     return campaign.budget_kind != "lifetime" if platform == "google" else bool(campaign.budget_kind)
-
-
-def _typed(budget: float | None, currency: str) -> float | None:
-    """Rounded down, so that budgets never add up to too much: to a cent, where the currency has cents."""
-    if budget is None:
-        return None
-    cents = max(math.floor(round(100 * budget, 4)), 1)
-    return max(cents // 100, 1) if currency in SMALL_UNITS else cents / 100
 
 
 def _google_row(campaign: Campaign, budget: float | None) -> dict[str, Any]:

@@ -19,14 +19,12 @@ class Campaign:
     account: str = ""
     parent: str = ""  # An ad set's campaign.
     parent_id: str = ""
-    status: str = ""
     start: date | None = None
     end: date | None = None
     budget_kind: str = ""  # "daily" or "lifetime".
     lifetime_budget: float | None = None
     shared_budget: str = ""  # The name of a budget that it shares.
     minimum_budget: float = 0.0  # The least that the platform takes for a day.
-    bid_strategy: str = ""
     target_roas: float | None = None
     target_cpa: float | None = None
     margin: float | None = None  # The share of revenue that is profit, before the cost of ads.
@@ -58,7 +56,7 @@ def latest_state(rows: pl.DataFrame, level: str, currency: str) -> tuple[tuple[C
     """Each campaign in the order of the labels, and whether it has been switched off or has ended."""
     lasting = ("exact_name", "platform", "id", "account", "parent", "parent_id", "other_result")
     chosen = ("margin", "lead_value", "minimum_budget", "budget", "lifetime_budget")
-    current = ("status", "start", "budget_name", "bid_strategy", "target_roas", "target_cpa")
+    current = ("start", "budget_name", "target_roas", "target_cpa")
     has_budget = pl.col("budget").is_not_null() | pl.col("lifetime_budget").is_not_null()
     last_day = pl.col("day") == pl.col("day").max()
     latest = (
@@ -87,7 +85,7 @@ def latest_state(rows: pl.DataFrame, level: str, currency: str) -> tuple[tuple[C
 
 
 def _campaign(row: dict[str, Any], level: str, currency: str) -> Campaign:
-    texts = ("platform", "id", "account", "parent", "parent_id", "status", "bid_strategy")
+    texts = ("platform", "id", "account", "parent", "parent_id")
     lifetime = None if row["daily"] else row["lifetime_budget"]
     given = (*texts, "other_result", "start", "end", "margin", "lead_value")
     return Campaign(

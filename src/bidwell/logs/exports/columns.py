@@ -49,7 +49,7 @@ _BY_LEVEL: dict[str, dict[str, tuple[str, ...]]] = {
             role: (role,)
             for role in (
                 *("budget", "lifetime_budget", "budget_type", "budget_name", "minimum_budget"),
-                *("start", "end", "bid_strategy", "target_roas", "target_cpa"),
+                *("start", "end", "target_roas", "target_cpa"),
             )
         },
     },
@@ -63,7 +63,7 @@ _BY_LEVEL: dict[str, dict[str, tuple[str, ...]]] = {
         "budget": ("ad_set_budget",),
         "lifetime_budget": ("ad_set_lifetime_budget",),
         "budget_type": ("ad_set_budget_type",),
-        **{role: (role,) for role in ("minimum_budget", "start", "end", "bid_strategy")},
+        **{role: (role,) for role in ("minimum_budget", "start", "end")},
     },
     "ad": {"name": ("ad", "ad_id")},
 }

@@ -18,14 +18,13 @@ def read_details(
     """A column for each detail, null where it is not given; and what to tell the user."""
     headers = columns.headers
     details = {
-        role: text_of(table, headers.get(role))
-        for role in ("name", "parent", "account", "budget_name", "bid_strategy")
+        role: text_of(table, headers.get(role)) for role in ("name", "parent", "account", "budget_name")
     }
     details |= {role: ids_of(table, headers.get(role)) for role in ("id", "parent_id")}
     # An import file must spell a name as the platform does, double spaces and all.
     written = table.frame[headers["name"]]
     details["exact_name"] = written.str.strip_chars() if written.dtype == pl.String else details["name"]
-    details |= _status(table, headers)
+    details["stopped"] = _stopped(table, headers)
     details["platform"] = _platforms(table, columns)
     is_results = plain(headers.get("conversions", "")) in map(plain, headers_for("results"))
     details["result_type"] = text_of(table, headers.get("result_type") if is_results else None)
@@ -42,7 +41,7 @@ def read_details(
     return details, notes
 
 
-def _status(table: Table, headers: dict[str, str]) -> dict[str, pl.Series]:
+def _stopped(table: Table, headers: dict[str, str]) -> pl.Series:
     """What the user set and what the platform delivers can differ, as in "Enabled" but "Ended"."""
     status, delivery = (text_of(table, headers.get(role)) for role in ("status", "delivery"))
     # "Some ad groups paused" is still running.
@@ -50,7 +49,7 @@ def _status(table: Table, headers: dict[str, str]) -> dict[str, pl.Series]:
         says(cells, "stopped") & ~says(cells, "running", first=True) & ~says(cells, "out_of_budget")
         for cells in (status, delivery)
     )
-    return {"status": delivery.zip_with(undelivered & ~off, status), "stopped": off | undelivered}
+    return off | undelivered
 
 
 def _platforms(table: Table, columns: Columns) -> pl.Series:
