@@ -21,7 +21,7 @@ from tests.helpers import only, play
 from tests.live.calls import AD, bids, click_url, imp, many_bids, notify, steady
 
 AUCTIONS = 1500
-NOWHERE = Context(Features(""), "")
+NOWHERE = Context(Features(""), {}, None)
 
 
 def settings_of(**settings):

@@ -94,6 +94,20 @@ def test_a_guess_never_bids_past_the_default_cap(server):
     assert {bid["price"] for bid in bids(server, "reckless", *map(imp, range(20)), at=1)} == {25.0}
 
 
+def test_the_mock_exchange_clicks_and_its_log_is_a_history_for_the_next_campaign(tmp_path, command):
+    shoes = learning("shoes", max_cpc=0.5, budget=1e4)
+    with Server(tmp_path, [shoes], auction_log="log") as server:
+        command("exchange", server.config, "--auctions", 1500, "--placements", 4, "--seconds", 0)
+        standing = server.standing("shoes")
+        assert standing.impressions / 100 < standing.clicks > standing.conversions > 0
+        server.stop()
+        server.write(campaign=[shoes | {"history": "log", "strategy": RICH}])
+        server.start()
+        (bid,) = bids(server, "shoes")
+        assert 0.3 < bid["price"] / min(1000 * 0.5 * standing.clicks / standing.impressions, 25) < 3
+        assert "afresh" not in server.log
+
+
 @pytest.mark.parametrize("lost_too", [True, False])
 def test_shadow_mode_warms_up_from_a_history_without_values(tmp_path, lost_too):
     rows = [

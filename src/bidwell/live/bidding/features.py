@@ -31,7 +31,8 @@ class Place(NamedTuple):
 
 class Context(NamedTuple):
     features: Features
-    segment: str
+    known: dict[str, str]  # The same, for `Bidder.bid`.
+    segment: str | None
 
 
 def place_of(request: BidRequest) -> Place:
@@ -53,15 +54,8 @@ def context_of(exchange: str, place: Place, imp: Imp) -> Context:
     return _context(exchange, place, str(imp.tagid or "")[:LONGEST_TEXT], size)
 
 
-@lru_cache(20_000)
-def split_constant(features: Features, constant: Features | None) -> tuple[Features, dict[str, str]]:
-    """Those that are still constant, and the rest by name. At first all are."""
-    if constant is None:
-        return features, {}
-    given, before = msgspec.structs.asdict(features), msgspec.structs.asdict(constant)
-    still = {name: text if text == before[name] else "" for name, text in given.items()}
-    varied = {name: text for name, text in given.items() if text and not still[name]}
-    return constant if still == before else Features(**still), varied
+def known_of(features: Features) -> dict[str, str]:
+    return {name: text for name, text in msgspec.structs.asdict(features).items() if text}
 
 
 def region_of(geo: Geo, country: str) -> str:
@@ -105,7 +99,7 @@ def _context(
         country=plain_text(place.country),
     )
     segment = f"app:{features.app}" if features.app else features.domain and f"site:{features.domain}"
-    return Context(features, segment)
+    return Context(features, known_of(features), segment or None)
 
 
 @lru_cache(10_000)

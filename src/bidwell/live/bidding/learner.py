@@ -5,7 +5,7 @@ from functools import cache
 
 from bidwell.flights.bidder import Bid, Bidder
 from bidwell.flights.groups import SharedBudget
-from bidwell.live.bidding.features import Context, split_constant
+from bidwell.live.bidding.features import Context, known_of
 from bidwell.live.bidding.pacing import Memory, Pacing, terms_of, unpacked
 from bidwell.live.ledger.money import from_nanos
 from bidwell.live.ledger.tickets import Features
@@ -40,8 +40,6 @@ class Learner(Pacing[Bidder]):
                 exclude=settings.excluded_ranges,
             )
             super().__init__(bidder, Memory(excluded=settings.excluded_ranges))
-            if history is not None or settings.learns_values:  # What is learned must mean the same all along.
-                self.memory.constant_features = Features("")
         self.group: Pacing[SharedBudget] | None = None
         self._has_joined = False
         self.memory.learns_values |= settings.learns_values
@@ -76,10 +74,14 @@ class Learner(Pacing[Bidder]):
         self.count_auction(now)
         if self.group:
             self.group.count_auction(now)
-        features = self._varied(context.features)
-        segment = context.segment if "domain" in features or "app" in features else None
         return self.flight.bid(
-            value, features=features, time=now, floor=floor, segment=segment, auction=auction, cap=cap
+            value,
+            features=context.known,
+            time=now,
+            floor=floor,
+            segment=context.segment,
+            auction=auction,
+            cap=cap,
         )
 
     def lower(self, bid: Bid, cost: float) -> None:
@@ -112,13 +114,13 @@ class Learner(Pacing[Bidder]):
     def converted(self, value: float, won_at: float, features: Features, now: float) -> None:
         if self._could_have_won(won_at):
             value /= self.memory.billed_share
-            self.flight.converted(None, value, now, won_at=won_at, features=self._varied(features))
+            self.flight.converted(None, value, now, won_at=won_at, features=known_of(features))
             self._learn_values()
 
     def clicked(self, won_at: float, features: Features) -> None:
         """Where the goal is something rarer, which can lean on clicks."""
         if self._could_have_won(won_at):
-            self.flight.clicked(None, won_at=won_at, features=self._varied(features))
+            self.flight.clicked(None, won_at=won_at, features=known_of(features))
             self.unsaved = True
 
     def lessons(self, most_bytes: float) -> bytes:
@@ -144,12 +146,6 @@ class Learner(Pacing[Bidder]):
     def _could_have_won(self, won_at: float) -> bool:
         terms = self.flight.terms
         return (terms.start or 0) <= won_at <= (terms.end or 0)
-
-    def _varied(self, features: Features) -> dict[str, str]:
-        """A feature that has never varied says nothing of prices, and only adds to their uncertainty."""
-        constant = self.memory.constant_features
-        self.memory.constant_features, varied = split_constant(features, constant)
-        return varied
 
 
 @cache

@@ -8,7 +8,6 @@ from msgspec import Struct
 from bidwell.flights.campaign import Campaign
 from bidwell.flights.groups import SharedBudget
 from bidwell.live.ledger.money import NANOS, from_nanos
-from bidwell.live.ledger.tickets import Features
 from bidwell.live.settings import Order
 from bidwell.problem.terms import LATEST_TIME
 
@@ -30,7 +29,6 @@ class Memory(Struct):
     # Only a bidder's:
     largest_multiplier: float = 1.0  # Impressions in one imp.
     excluded: list[tuple[float, float]] = []
-    constant_features: Features | None = None  # Those that every auction so far has shared.
     learns_values: bool = False
     lessons_read_through: int = 0  # A turn.
 

@@ -37,7 +37,7 @@ class Client:
         """Send a notice until it is acknowledged."""
         path = "/" + "/".join(url.split("/")[-2:])
         deadline = time.monotonic() + patience_seconds
-        while (status := (await self.call(path))[0]) != 204:
+        while (status := (await self.call(path))[0]) not in (204, 302):
             if time.monotonic() > deadline or 0 < status < 500:
                 raise InputError(f"the server did not take a notice ({status or 'no answer'}): see its log")
             await asyncio.sleep(RETRY_SECONDS)

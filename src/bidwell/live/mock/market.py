@@ -1,6 +1,8 @@
 """What the stand-in sells: a log's auctions as bid requests, on many placements."""
 
 import dataclasses
+import random
+import re
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ from bidwell.logs.log import Log
 
 PLACEMENT_SPREAD = 0.7  # Of their log prices.
 USERS = 1999  # Who take turns, so that frequency caps come to bind.
+CLICK_RATE, ORDERS_PER_CLICK = 0.05, 0.2  # High, so that a short trial has some to learn from.
 FLOOR_SHARE = 0.7  # Of a placement's median price.
 
 
@@ -22,6 +25,14 @@ def with_placements(log: Log, placements: int, seed: int = 0) -> Log:
     floor = floors[placement].round(6)
     price = np.maximum(log.price * levels[placement], floor)
     return dataclasses.replace(log, price=price, floor=floor, segment=placement + 1)
+
+
+def outcome_urls(bid: dict[str, Any], placement: int, rng: random.Random) -> list[str]:
+    """Those that a visitor comes to call after an impression. Each placement has its own click rate."""
+    if rng.random() >= CLICK_RATE * random.Random(placement).expovariate(1):
+        return []
+    clicks = re.findall(r"https?://[^\s'\"<>]+/click/[\w-]+", bid.get("adm", ""))[:1]
+    return clicks + [bid["ext"]["conversion_url"]] * (rng.random() < ORDERS_PER_CLICK)
 
 
 def request_for(campaign: CampaignSettings, log: Log, number: int, request_id: str) -> dict[str, Any]:

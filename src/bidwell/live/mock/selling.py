@@ -16,7 +16,7 @@ import uvloop
 from bidwell.live.ledger.money import NANOS_PER_CPM, from_nanos
 from bidwell.live.mock.behaviours import BEHAVIOURS
 from bidwell.live.mock.client import Client
-from bidwell.live.mock.market import request_for
+from bidwell.live.mock.market import outcome_urls, request_for
 from bidwell.live.settings import Exchange, Settings
 from bidwell.logs.log import Log
 from bidwell.problem.errors import InputError
@@ -150,6 +150,9 @@ class Seller:
         played.wins += 1
         played.owed_nanos += round(paid_cpm * NANOS_PER_CPM)
         calls = behaviour.won(bid, paid_cpm, to_win_cpm)
+        if campaign.learns_values:
+            placement = int(self._log.segment[number]) if len(self._log.segment) else 0
+            calls.at_impression.extend(outcome_urls(bid, placement, self._random))
         await self._call(client, calls.at_auction)
         if not self._script.impression_seconds:
             await self._call(client, calls.at_impression)
