@@ -4,6 +4,7 @@ import json
 
 import numba
 import numpy as np
+import polars as pl
 import pytest
 from numba.experimental import jitclass
 from scipy.optimize import linprog
@@ -219,7 +220,7 @@ def test_bad_input_is_named(change, message):
 )
 def test_a_file_reads_however_it_was_saved(tmp_path, text):
     (tmp_path / "values.csv").write_text(text)
-    assert read_values(tmp_path / "values.csv", ["shoes", "hats"]).tolist() == [[1.5, 2], [0, 3]]
+    assert read_values(tmp_path / "values.csv", ["shoes", "hats"])[1].tolist() == [[1.5, 2], [0, 3]]
 
 
 @pytest.mark.parametrize(
@@ -234,6 +235,18 @@ def test_a_bad_file_is_explained(tmp_path, text, message):
     (tmp_path / "values.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         read_values(tmp_path / "values.csv", ["shoes", "hats"])
+
+
+def test_every_column_is_a_bidder_unless_that_is_in_doubt(tmp_path):
+    frame = pl.DataFrame({"shoes": [1.5], "hats": [2.0]})
+    for kind in ("csv", "parquet"):
+        getattr(frame, f"write_{kind}")(path := tmp_path / f"values.{kind}")
+        names, values = read_values(path, [])
+        assert (names, values.tolist()) == (["shoes", "hats"], [[1.5, 2]])
+    for text in ("id,shoes\n1,2\n", "1,2\n3,4\n", ",shoes\n0,2\n"):
+        (tmp_path / "values.csv").write_text(text)
+        with pytest.raises(InputError, match="with --bidder"):
+            read_values(tmp_path / "values.csv", [])
 
 
 def test_the_command(command, tmp_path):

@@ -158,3 +158,11 @@ def test_a_shared_floor_stakes_no_more_on_learned_values_than_a_campaigns_own():
         bid = member.bid(features={"site": "news"})
         member.won(bid, price) if bid.price >= price else member.lost(bid)
     assert 0 < member.spend <= 1.05 * alone
+
+
+def test_a_shared_floor_that_is_easy_does_not_stall_learned_values():
+    rng = np.random.default_rng(0)
+    log = {"campaign": np.arange(40_000) % 2, "price": rng.lognormal(-7, 0.5, 40_000)}
+    log["outcome"] = rng.binomial(1, 0.02, 40_000) * 1.0
+    free, floored = (only(backtest(log, shared_budget=10, shared_min_roi=floor)) for floor in (0, 15))
+    assert floored.reward > 0.9 * free.reward

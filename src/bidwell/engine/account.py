@@ -19,6 +19,7 @@ class TermsState(Record):
     budget: float  # With periods, it includes what the earlier ones spent.
     min_roi: float
     hurdle: float
+    group_hurdle: float  # That of a floor which it shares, if any.
     max_bid: float
     least_share: float
     surplus: bool

@@ -227,19 +227,20 @@ def _is_excluded(ranges: Floats, time: float) -> bool:
 def set_level(valuer: Valuer, flight: FlightState) -> None:
     """Set the calibration where no values are given, and the credit that outcomes do not bear out."""
     account, conversions, books = flight.account, flight.conversions, flight.account.books
+    hurdle = max(account.terms.hurdle, account.terms.group_hurdle)
     level = measured = valuer.outcome_value / valuer.scores if valuer.scores else 0.0
     # Before the first win nothing is known of prices, and any up to a hundredth of the budget may be tried.
     cost = books.spend + min(account.terms.budget / 100, account.terms.max_bid) / (1 + books.wins) ** 2
-    opening = OPENING_RETURN * (account.terms.hurdle or 1.0) * cost / (valuer.scores_won + valuer.unit)
+    opening = OPENING_RETURN * (hurdle or 1.0) * cost / (valuer.scores_won + valuer.unit)
     if not measured:
         level = opening
-    elif account.terms.hurdle and _has_converted(valuer, flight):  # An unlucky start must not end the flight.
+    elif hurdle and _has_converted(valuer, flight):  # An unlucky start must not end the flight.
         size = conversion_size(conversions) if conversions.count else valuer.outcome_value / valuer.outcomes
-        believed = min(OPENING_OUTCOMES * size, account.terms.hurdle * _stake(flight))
+        believed = min(OPENING_OUTCOMES * size, hurdle * _stake(flight))
         level = max((valuer.outcome_value + believed) / (valuer.scores + believed / opening), measured)
     account.forecast.calibration = max(level, 1e-100)
     if measured and valuer.guessed_credit:
-        if not account.terms.hurdle:
+        if not hurdle:
             _restate(flight, valuer.guessed_credit, measured * valuer.scores_won)
         valuer.guessed_credit = 0.0
     if flight.learns_outcomes:

@@ -2,7 +2,8 @@
 
 import math
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from bidwell.engine.clock import FlightState, tick, tick_is_due
 from bidwell.engine.groups import group_segment, note_lower_bid, pass_to_group
@@ -62,6 +63,11 @@ class SharedBudget(Campaign):
         books.open_bids, books.held = len(holds), math.fsum(cost for _, cost in holds)
         self._flight.recount_holds(holds)
 
+    def _change(self, changes: Mapping[str, Any]) -> None:
+        super()._change(changes)
+        for member in self._members:
+            member._flight.account.terms.group_hurdle = self.terms.hurdle
+
 
 class Seat:
     """A bidder's place in a shared budget. Its methods are called under the lock that they share."""
@@ -86,11 +92,13 @@ class Seat:
     def take(self, member: Campaign) -> None:
         self.group._seats = max(self.group._seats, self.number)
         self.group._members.add(member)
+        self._member.account.terms.group_hurdle = self.group.terms.hurdle
         self.group._recount()
         self.allow_for(member.terms.least_share)
 
     def leave(self, member: Campaign) -> None:
         self.group._members.discard(member)
+        self._member.account.terms.group_hurdle = 0.0
         self.group._recount()
 
     def allow_for(self, least_share: float) -> None:

@@ -43,7 +43,9 @@ def new_valuer(blind: bool = False) -> Records[Valuer]:
 def do_without_values(valuer: Valuer, flight: FlightState) -> None:
     """From now on the valuer sets the level of values too."""
     terms = flight.account.terms
-    valuer.unit = valuer.latest_base or terms.budget * max(terms.hurdle, 1.0) / UNITS_IN_BUDGET
+    valuer.unit = (
+        valuer.latest_base or terms.budget * max(terms.hurdle, terms.group_hurdle, 1.0) / UNITS_IN_BUDGET
+    )
     start_learner(valuer.learner, CHANCE_PRIOR)
     set_level(valuer, flight)
 

@@ -19,8 +19,11 @@ def compete(
         Path,
         Argument(metavar="VALUES", help="A table with a row for each auction and a column for each bidder."),
     ],
-    bidder: Annotated[list[str], Option(metavar="COLUMN", help="A bidder's column of values; repeat.")],
     budget: Annotated[list[float], Option(help=EACH)],
+    bidder: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A bidder's column of values; repeat.", show_default="all"),
+    ] = None,
     strategy: Annotated[
         list[str] | None,
         Option(metavar="NAME", help=f"A built-in or my_module.MyStrategy. {EACH}", show_default="frontier"),
@@ -48,13 +51,14 @@ def compete(
     from bidwell.report.compete_page import print_competition, write_competition
 
     check_output(report, [values])
+    bidder, table = read_values(values, bidder or [])
     changes = [text.partition("=")[::2] for text in replace or []]
     if not all(name in bidder and other for name, other in changes):
         raise InputError(f"--replace takes one of the bidders and a strategy, such as {bidder[0]}=pid")
     with redirect_stdout(sys.stderr):
         result = compete(
             strategy or "frontier",
-            read_values(values, bidder),
+            table,
             budgets=budget,
             min_roi=min_roi or 0.0,
             max_bid=max_bid or None,

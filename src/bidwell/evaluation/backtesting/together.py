@@ -40,6 +40,7 @@ def play_together(
         group.expect_outcomes()
     played, seats = {}, None
     for seat, (name, (flight, log)) in enumerate(members.items()):
+        flight.account.terms.group_hurdle = group.terms.hurdle
         run, bids = played[name] = Played(Replay(flight, exchange, len(log), points), np.zeros(len(log)))
         extras = run.begin_piece(log, bids, Group(group.flights, group.states, seat + 1, pending))
         entry = (run.arguments(log, extras), run.totals)

@@ -39,6 +39,7 @@ def compete(
     """
     table = _checked_values(values)
     auctions, count = table.shape
+    check_choice("auction", auction, MECHANISMS)
     check_choice("feedback", feedback, FEEDBACKS)
     if names is None:
         names = list(getattr(values, "columns", [f"bidder {i}" for i in range(count)]))
@@ -52,10 +53,21 @@ def compete(
         _for_each("objective", objective, count),
         strict=True,
     )
-    terms = [
-        Terms(budget=budget, min_roi=floor, max_bid=cap, objective=aim, auction=auction, horizon=auctions)
-        for budget, floor, cap, aim in limits
-    ]
+    terms = []
+    for label, (budget, floor, cap, aim) in zip(labels, limits, strict=True):
+        try:
+            terms.append(
+                Terms(
+                    budget=budget,
+                    min_roi=floor,
+                    max_bid=cap,
+                    objective=aim,
+                    auction=auction,
+                    horizon=auctions,
+                )
+            )
+        except InputError as error:
+            raise InputError(f"{label}: {error}") from None
     entrants = list(map(Entrant, labels, map(choose, _for_each("strategies", strategies, count)), terms))
     shares, reserve = np.array(checked_shares(slots)), check_number("reserve", reserve)
     return Competition(entrants, table, Rules(MECHANISMS[auction], shares, reserve, feedback == "full"))
