@@ -1,6 +1,7 @@
 """Shared budgets and trials, against a running server."""
 
 import json
+import time
 from collections import Counter
 from contextlib import closing
 
@@ -13,9 +14,10 @@ from bidwell.live.ledger.tickets import Kind
 from bidwell.live.settings import read_settings
 from bidwell.live.status import read_status
 from bidwell.live.store.store import Store
-from tests.live.calls import bids, imp, no_bids, notify, steady
+from tests.live.calls import bids, imp, no_bids, notify, steady, zone_at_noon
 from tests.live.stepping import BILL, MIDNIGHT, Bidding
 
+TOKEN = "a-token-of-some-length"
 OLD_BIDDER = "def bid(request, imp):\n    return 1 / imp.get('instl', 1 / 7)\n"
 
 
@@ -31,7 +33,7 @@ def server(tmp_path_factory):
         campaign("poor", value_cpm=3.0, domains=["poor.example"], **member),
     ]
     shared = [{"id": "both", "budget": 200.0, "end": campaigns[0]["end"]}]
-    with Server(folder, campaigns, shared=shared) as server:
+    with Server(folder, campaigns, shared=shared, token=TOKEN) as server:
         yield server
         assert server.metric("errors_total") == 0, server.log
 
@@ -89,6 +91,46 @@ def test_shared_money_goes_where_it_earns_most_before_and_after_a_restart(server
     server.start()
     assert 0 < sell(1)["rich"] < 3
     assert "afresh" not in server.log
+
+
+def test_an_order_can_change_in_mid_flight_and_keeps_its_books(tmp_path):
+    usual = {"timezone": zone_at_noon(), "value_cpm": 2.0}
+    shoes = campaign("shoes", **usual)
+    group = {"id": "all", "daily_budget": 50.0, "timezone": usual["timezone"], "even": True}
+    changes = [
+        {"daily_budget": 20.0},
+        {"daily_budget": 20.0, "schedule": "8-20", "even": True},
+        {"shared": "all"},
+        {"shared": "all", "budget": None, "end": None},
+        {"trial": {"control": "pid"}},
+        {"value_cpm": None, "goal": "revenue"},
+        {},
+    ]
+    with Server(tmp_path, [shoes], shared=[group]) as server:
+        for change in changes:
+            server.write(campaign=[{key: each for key, each in (shoes | change).items() if each is not None}])
+            server.reload("has the new settings")
+            for _ in range(3):
+                (bid,) = wait_for(lambda: bids(server, "any", id=str(time.time())))
+                notify(server, bid["burl"], price=0.001)
+        assert server.standing("shoes").spend == 3 * len(changes) / 1e6
+        server.write(campaign=[shoes | {"schedule": "0-6"}])
+        server.reload("has the new settings")
+        assert (bids(server, "any"), server.standing("shoes").state) == ([], "outside hours")
+        assert server.metric("errors_total") == 0, server.log
+
+
+def test_the_callers_of_a_pacer_share_a_part_days_money(server):
+    def call(method, path, **body):
+        return server.http.request(method, f"/pacers/late{path}", json=body, params={"token": TOKEN}).json()
+
+    call("PUT", "", daily_budget=24.0, start=MIDNIGHT + 22 * 3600)
+    allowances = []
+    for caller in range(60):
+        results = {"value": [1.0] * 9, "bid": [0.001] * 9, "won": [False] * 9, "paid": [0] * 9}
+        pace = call("POST", "/step", caller=str(caller), results=results, time=MIDNIGHT + 23.9 * 3600)
+        allowances.append(pace["allowance"])
+    assert 1.9 < sum(allowances) <= 2.0
 
 
 @pytest.mark.parametrize(("orders_in_control", "winner"), [(0, "challenger"), (3, "control")])

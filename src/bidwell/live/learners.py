@@ -18,6 +18,7 @@ from bidwell.problem.errors import InputError
 LEAST_SECONDS_BETWEEN_SAVES = 3.0  # Of one campaign: its bids wait while it is copied.
 ROUND_OF_SAVING_SECONDS = 40.0  # In which every campaign is saved, however many there are.
 SAVED_TOGETHER = 100
+DAILY = ", by the day"  # In the kind of a save, so that it replaces an older one for the whole flight.
 
 log = logging.getLogger("bidwell")
 Spender = Arm | Group
@@ -51,7 +52,7 @@ def restore(
     saved = store.load_learners([each.key for each in new if not each.learner])
     by_history = defaultdict(list)
     for spender in new:
-        if spender.key in saved and saved[spender.key].strategy == spender.method:
+        if spender.key in saved and saved[spender.key].strategy.partition(DAILY)[0] == spender.method:
             with _or_learn_afresh(f"Campaign {spender.settings.id!r}"):
                 spender.load(saved.pop(spender.key).state, now)
         if spender.learner and not spender.learner.suits(spender.settings):
@@ -96,8 +97,9 @@ def _copy(spender: Spender) -> SavedLearner | None:
         return None
     first_try = spender.saved_at_uptime == -math.inf
     spender.saved_at_uptime = uptime()
+    kind = spender.method + DAILY * spender.settings.daily
     try:
-        return SavedLearner(spender.key, spender.method, learner.memory.auctions, learner.to_bytes())
+        return SavedLearner(spender.key, kind, learner.memory.auctions, learner.to_bytes())
     except InputError as error:
         if first_try:
             log.warning("What campaign %r has learned is not saved: %s", spender.settings.id, error)
