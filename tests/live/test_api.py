@@ -105,6 +105,7 @@ def test_a_bad_body_names_its_field_and_changes_nothing(server):
         ("strategy", "pid:kq=1"), ("creative", [BANNER | {"w": None}]),
         ("frequency_cap", {"impressions": 0, "hours": 1}),
         ("trial", {"control_bid": "os:getcwd"}), ("trial", {"control": "os.getcwd"}), ("shared", "none"),
+        ("countries", ["GER"]),
     ]  # fmt: skip
     for key, value in bad:
         answer = server.api("PATCH", "/campaigns/filed", {"max_bid_cpm": 9, key: value}, 1)

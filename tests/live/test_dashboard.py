@@ -72,16 +72,18 @@ def test_two_workers_and_another_machine_on_postgresql_and_then_without_it(tmp_p
         assert server.http.post("/rtb", json=request("tagged")).status_code == 404
         assert other.http.get("/bill/2forged").status_code == 403
         expect(card(page, TAGGED).locator(".funnel")).to_have_text(
-            re.compile(r"^\d+requests3matched3bids1wins1conversions$")
+            re.compile(r"^\d+requests3matched3bids1wins0clicks1conversions$")
         )
         expect(card(page, TAGGED)).to_contain_text("0.0015 of 100 USD")
+        expect(card(page, TAGGED)).to_contain_text("Realised ROI667From 1 USD of revenueExpected 1.33")
+        expect(card(page, "small")).to_contain_text("Realised ROI–No revenue reported")
         expect(card(page, TAGGED).locator(".history")).to_contain_text(
             "Its targeting or block lists rule it out"
         )
         expect(card(page, "strict")).to_contain_text("Its ROI floor of 20 keeps its bids too low")
         expect(card(page, "small").locator(".state")).to_have_text("spent")
         for cause in ("missing required field `imp`", "no exchange has it", "/bill: this URL was not signed"):
-            expect(page.locator("#alerts")).to_contain_text(cause)
+            expect(page.locator("#refused")).to_contain_text(cause)
         assert server.metric('campaign_funnel_total{campaign="strict",stage="bids"}') == 1
         assert server.metric('campaign_no_bids_total{campaign="strict",reason="targeting"}') >= 4
 

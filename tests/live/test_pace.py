@@ -60,6 +60,7 @@ def test_a_campaign_gets_as_far_as_any_of_its_creatives():
     tally.asked["a", ""] += 3
     tally.asked["a", "floor"] += 1
     assert tally.take().by_campaign() == {
+        "": {"requests": 7},
         "a": {
             "requests": 7,
             "matched": 5,

@@ -122,6 +122,9 @@ def test_each_us_section_is_read_for_each_opt_out():
         asking({"gdpr": 1}, {"consent": "not a string of consent"}),
         asking(None, {"consent": "C"}),
         asking(device={"geo": {"country": "de"}}),
+        asking(device={"geo": {"country": "UK"}}),
+        asking(device={"geo": {"country": "GER"}}),
+        asking(user={"geo": {"country": "DEU"}}),
         asking({"us_privacy": "1YYN"}),
         asking({"ext": {"us_privacy": "garbled"}}),
         asking({"ext": {"gpc": "1"}}),
@@ -159,6 +162,11 @@ def test_an_id_is_a_keyed_hash_that_only_shared_ids_carry_across_exchanges():
         visitor(asking(device={"ifa": "AB-1"})).id == visitor(asking(device={"ifa": "ab-1"}), exchange="y").id
     )
     assert visitor(asking(device={"ifa": "0000-0000"})).id == visitor(asking()).id
+
+
+def test_a_pages_address_gives_only_its_host():
+    document = request("a", site={"page": "https://ann:secret@www.a.example/ann?u=ann@b.example"})
+    assert place_of(read_request(json.dumps(document).encode())).domain == "a.example"
 
 
 def test_odd_values_make_no_request_invalid():

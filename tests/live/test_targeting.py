@@ -52,6 +52,11 @@ def server(tmp_path_factory):
 def test_lists_block_sites_and_apps(server):
     assert bids(server, "listed")
     assert not bids(server, "www.a.bad.listed")
+    for page, bought in (
+        ("https://x:y@bad.listed.example/a", False),
+        ("ok.example/bad.listed.example", True),
+    ):
+        assert bool(bids(server, "x", site={"domain": "listed.example", "page": page})) == bought
     assert [
         bool(bids(server, "x", site=None, app={"bundle": app}))
         for app in ("com.ok", "com.bad.game", "com.No")

@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from bidwell.evaluation.trials import Arm, TrialResult, judge_trial
-from bidwell.live.ledger.money import from_nanos, to_nanos
+from bidwell.live.ledger.money import NANOS, from_nanos, to_nanos
 from bidwell.live.ledger.purses import EVER, Purse, shared_owner
 from bidwell.live.settings import CampaignSettings, Order, Settings, SharedSettings
 from bidwell.live.settings.orders import joint_state
@@ -51,7 +51,8 @@ class Standing:
     estimated: int
     goal: str
     reward: float
-    roi: float | None
+    roi: float | None  # As credited, which is what the bidder expects.
+    realised_roi: float | None  # By the outcomes reported so far. None before the first.
     min_roi: float
     clicks: int
     conversions: int
@@ -158,6 +159,7 @@ def _standing(
         goal=campaign.goal,
         reward=from_nanos(_reward_nanos(campaign, totals)),
         roi=_roi(campaign, totals),
+        realised_roi=_realised_roi(campaign, totals),
         min_roi=campaign.min_roi,
         clicks=totals["clicks"],
         conversions=totals["conversions"],
@@ -198,6 +200,11 @@ def _judge(db: Connection, campaign: CampaignSettings, budgets: Budgets, now: fl
 
 def _reward_nanos(order: Order, account: Account) -> int:
     return int(account["value"] - (account["spend"] if order.objective == "surplus" else 0))
+
+
+def _realised_roi(order: Order, account: Account) -> float | None:
+    outcomes_nanos = account["revenue"] if order.goal == "revenue" else account[order.goal] * NANOS
+    return _roi(order, account | {"value": outcomes_nanos}) if outcomes_nanos else None
 
 
 def _roi(order: Order, account: Account) -> float | None:

@@ -1,6 +1,6 @@
 // Campaigns' names and sellers' words only ever enter the page as text.
 const PAGE_SIZE = 50, POLL_MS = 2000, PATIENCE_MS = 8000;
-const STAGES = ["requests", "matched", "bids", "wins", "conversions"];
+const STAGES = ["requests", "matched", "bids", "wins", "clicks", "conversions"];
 const $ = (selector, within = document) => within.querySelector(selector);
 const cards = new Map();
 let overview, shown = PAGE_SIZE, timer;
@@ -64,14 +64,20 @@ function spending({ standing, pace, pooled }) {
   );
 }
 
-function returns({ standing: { goal, roi, min_roi, shared } }) {
+function returns({ standing }) {
+  const { goal, roi, realised_roi, min_roi, shared } = standing;
   const isMoney = goal === "revenue";
-  const shownAs = ratio => amount(isMoney ? ratio : 1 / ratio);
+  const shownAs = ratio => ratio ? amount(isMoney ? ratio : 1 / ratio) : "–";
+  const limit = isMoney ? "floor" : "limit";
+  const notes = [
+    standing[goal] ? `From ${amount(standing[goal])} ${isMoney ? `${standing.currency} of revenue` : goal}` : `No ${goal} reported${standing.day ? " today" : ""}`,
+    `Expected ${shownAs(roi)} · ${min_roi ? `${limit} ${shownAs(min_roi)}` : `no ${limit}`}`,
+    shared?.min_roi && `Its group expects ${shownAs(shared.roi)} · ${limit} ${shownAs(shared.min_roi)}`,
+  ];
   return titled(
-    isMoney ? "ROI" : `Cost per ${goal.slice(0, -1)}`,
-    paragraph("", element("b", {}, roi ? shownAs(roi) : "–")),
-    paragraph("quiet", min_roi ? `${isMoney ? "Floor" : "Limit"} ${shownAs(min_roi)}` : "No floor"),
-    Boolean(shared?.min_roi) && paragraph("quiet", `Its group: ${shared.roi ? shownAs(shared.roi) : "–"} against ${shownAs(shared.min_roi)}`),
+    isMoney ? "Realised ROI" : `Realised cost per ${goal.slice(0, -1)}`,
+    paragraph("", element("b", {}, shownAs(realised_roi))),
+    ...notes.filter(Boolean).map(note => paragraph("quiet", note)),
   );
 }
 
@@ -97,7 +103,6 @@ async function showHistory(id, card) {
   const { minutes, days, reasons, changes } = past;
   const brief = value => value === null ? "none" : JSON.stringify(value).replace(/(?<=^.{40}).+/s, "…");
   const described = keys => "id" in keys ? "made the campaign" : Object.entries(keys).map(([key, { from, to }]) => `${key}: ${brief(from)} → ${brief(to)}`).join("; ");
-  const stages = [...STAGES.slice(0, -1), "clicks", "conversions"];
   fill(
     $(".history", card),
     titled("The last hour, by the minute", ...STAGES.filter(stage => stage !== "matched").map(stage => columns(minutes, stage))),
@@ -105,7 +110,7 @@ async function showHistory(id, card) {
       titled("Why it did not bid, in the last hour", reasons.length ? table(["Reason", "Requests"], reasons.map(([reason, imps]) => [capital(reason), count(imps)])) : paragraph("quiet", "It has passed on nothing.")),
       changes.length > 0 && titled("Changes", ...changes.map(({ time, author, changes }) => paragraph("quiet", `${new Date(1000 * time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}, ${author}: ${described(changes)}`))),
     ),
-    div("wide", titled("By day", table(["Day", "Spend", ...stages.map(capital)], days.map(day => [day.day, amount(day.spend), ...stages.map(stage => count(day[stage]))])))),
+    div("wide", titled("By day", table(["Day", "Spend", ...STAGES.map(capital)], days.map(day => [day.day, amount(day.spend), ...STAGES.map(stage => count(day[stage]))])))),
   );
 }
 
@@ -151,11 +156,14 @@ function draw() {
   const wanted = found.slice(0, shown).map(drawCard), list = $("#campaigns");
   if (wanted.length !== list.children.length || wanted.some((card, i) => card !== list.children[i])) list.replaceChildren(...wanted);
 
-  $("#summary").textContent = `${count(campaigns.length)} campaign${campaigns.length === 1 ? "" : "s"} · ${count(overview.recent_requests)} bid requests in ${overview.recent_minutes} minutes · as of ${clock(overview.time)}`;
+  $("#summary").textContent = `${count(campaigns.length)} campaign${campaigns.length === 1 ? "" : "s"} · ${count(overview.recent_requests)} requests in ${overview.recent_minutes} minutes · as of ${clock(overview.time)}`;
   $("#troubled").textContent = `Only the ${count(campaigns.filter(isTroubled).length)} in need of attention`;
   Object.assign($("#more"), { hidden: found.length <= shown, textContent: `Show more of the ${count(found.length)}` });
-  const refusals = Object.entries(refused).slice(0, 5).map(([cause, number]) => `In the last hour, ${count(number)} ${number === 1 ? "request was" : "requests were"} refused at ${cause}`);
-  fill($("#alerts"), ...[...alerts.map(alert => alert.message), ...refusals].map(text => paragraph("alert", text)));
+  fill($("#alerts"), ...alerts.map(alert => paragraph("alert", alert.message)));
+  const refusals = Object.entries(refused), total = refusals.reduce((sum, [, number]) => sum + number, 0);
+  $("#refused").hidden = !total;
+  $("#refused summary").textContent = `${count(total)} ${total === 1 ? "request was" : "requests were"} refused in the last hour`;
+  fill($("#refused div"), ...refusals.map(([cause, number]) => paragraph("", `${count(number)} at ${cause}`)));
   $("#read-only").hidden = overview.can_pause;
   fill($("#read-only"), api_port
     ? element("a", { href: `http://${location.hostname}:${api_port}/` }, `To pause a campaign, open this page on the API's port, ${api_port}.`)

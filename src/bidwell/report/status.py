@@ -16,7 +16,8 @@ def status_grid(standings: Sequence[Standing]) -> Grid:
         "Used",
         "Held",
         "Impressions",
-        "ROI",
+        "Expected ROI",
+        "Realised",
         "Clicks",
         "Conversions",
         "Revenue",
@@ -25,12 +26,13 @@ def status_grid(standings: Sequence[Standing]) -> Grid:
         (
             each.id,
             each.state,
-            f"{amount(each.budget)} {each.currency}{' a day' if each.day else ''}",
+            f"{amount(each.budget)} {each.currency}{' today' if each.day else ''}",
             amount(each.spend),
             percent(each.spend / each.budget if each.budget else None),
             amount(each.held + each.in_doubt + each.silent),
             f"{each.impressions:,}",
-            _return_on(each),
+            _as_return(each.roi, each.goal),
+            _as_return(each.realised_roi, each.goal),
             f"{each.clicks:,}",
             f"{each.conversions:,}",
             amount(each.revenue),
@@ -66,8 +68,8 @@ def render_dashboard() -> str:
     return render("dashboard.html")
 
 
-def _return_on(standing: Standing) -> str:
-    """The credited ROI or, where values count actions, the cost of each that is expected."""
-    if standing.goal == "revenue" or not standing.roi:
-        return amount(standing.roi)
-    return f"{amount(1 / standing.roi)} {'CPC' if standing.goal == 'clicks' else 'CPA'}"
+def _as_return(roi: float | None, goal: str) -> str:
+    """Where values count actions, as the cost of each."""
+    if goal == "revenue" or not roi:
+        return amount(roi)
+    return f"{amount(1 / roi)} {'CPC' if goal == 'clicks' else 'CPA'}"

@@ -140,6 +140,8 @@ class Bidding:
             return 0, "no_campaign"
         call.running = creatives
         creatives &= self._index.targeting(call.place)
+        if self._index.blocks_sites:
+            creatives &= self._index.for_page(call.request)
         if creatives and self._index.targets_visitors:
             creatives &= self._index.for_visitor(self._visitor(call), call.request, call.place)
         if not creatives:

@@ -13,11 +13,12 @@ from bidwell.live.ledger.tickets import Features
 
 LONGEST_TEXT = 100
 LONGEST_ADDRESS = 300
-_HOST = re.compile(r"(?:[a-z]+://)?([^/:?#]*)")
+_HOST = re.compile(r"(?:(?:[a-z]+:)?//)?(?:[^/?#]*@)?([^/:?#]*)")
 # Sellers write these texts, and they end up in spreadsheets, where other signs could start a formula.
 _UNSAFE = re.compile(r"^-|[^\w./:|~-]")
 _THREE_LETTERS = {country.alpha_2: country.alpha_3 for country in pycountry.countries}
 _TWO_LETTERS = {three: two for two, three in _THREE_LETTERS.items()}
+_THREE_LETTERS |= {"UK": "GBR", "EL": "GRC"}  # As the EU writes them.
 
 
 class Place(NamedTuple):
@@ -58,6 +59,11 @@ def known_of(features: Features) -> dict[str, str]:
     return {name: text for name, text in msgspec.structs.asdict(features).items() if text}
 
 
+def country_code(text: str) -> str:
+    """In three letters, where the exchange writes two."""
+    return _THREE_LETTERS.get(text.upper(), text.upper())
+
+
 def region_of(geo: Geo, country: str) -> str:
     """US-CA, whether or not the exchange writes the country in front."""
     region = str(geo.region or "")[:LONGEST_TEXT].upper()
@@ -81,8 +87,7 @@ def plain_text(text: str) -> str:
 
 @lru_cache(20_000)
 def _place(address: str, app: str, device_type: int | None, country: str) -> Place:
-    country = country.upper()
-    return Place(_host_of(address), app, device_type, _THREE_LETTERS.get(country, country))
+    return Place(_host_of(address), app, device_type, country_code(country))
 
 
 @lru_cache(20_000)

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from bidwell.live.bidding import creatives
-from bidwell.live.bidding.features import Place, city_name, host_of, region_of
+from bidwell.live.bidding.features import LONGEST_ADDRESS, Place, city_name, host_of, region_of
 from bidwell.live.bidding.openrtb import (
     Banner,
     BidRequest,
@@ -48,6 +48,8 @@ class Index:
         self.targets_visitors = any(
             each.regions or each.cities or each.audience_segments for each in campaigns
         )
+        self.blocks_sites = any(each.blocked_domains or each.block_lists for each in campaigns)
+        self._blocking_origin = lru_cache(10_000)(self._blocking)
         listing = self._sets["block list"]
         self._block_lists = [(each, listing[name]) for name, each in block_lists.items() if name in listing]
 
@@ -56,6 +58,11 @@ class Index:
         if exchange.markup:
             usable &= self._any("markup", (True,))
         return usable & ~self._unknown("adomain") if exchange.needs_adomain else usable
+
+    def for_page(self, request: BidRequest) -> int:
+        """The creatives that may run on the page's own host. A reseller may state its network's domain."""
+        page = request.site and request.site.page
+        return ~self._blocking_origin("/".join(page[:LONGEST_ADDRESS].split("/", 3)[:3])) if page else -1
 
     def for_visitor(self, visitor: Visitor, request: BidRequest, place: Place) -> int:
         """The creatives whose campaigns want this region, city and audience."""
@@ -101,10 +108,16 @@ class Index:
         wanted = self._any("place", (UNKNOWN, ("app", place.app)) if place.app else (UNKNOWN, *sites))
         wanted &= self._any("country", (UNKNOWN, place.country))
         wanted &= self._any("device", (UNKNOWN, place.device_type))
+        return wanted & ~self._blocking(place.domain, place.app)
+
+    def _blocking(self, address: str, app: str = "") -> int:
+        """The creatives whose campaigns avoid this site or app."""
+        sites = _with_parents(host_of(address))
+        blocking = self._any("blocked site", (*sites, ("app", app.lower())))
         for block_list, listing in self._block_lists:
-            if wanted & listing and block_list.blocks(sites, place.app):
-                wanted &= ~listing
-        return wanted & ~self._any("blocked site", (*sites, ("app", place.app.lower())))
+            if block_list.blocks(sites, app):
+                blocking |= listing
+        return blocking
 
     def _by_category(self, request: BidRequest) -> int:
         taxonomy = request.cattax or IAB_1

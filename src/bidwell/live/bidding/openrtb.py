@@ -149,6 +149,7 @@ class User(Part):
     buyeruid: Text | None = None
     consent: str | None = None
     data: list[Data] | None = None
+    geo: Geo | list[Any] | None = None
     ext: UserExtension | list[Any] | None = None
 
 

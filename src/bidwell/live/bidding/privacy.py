@@ -4,6 +4,7 @@ import hashlib
 from typing import Any
 
 import msgspec
+import pycountry
 from msgspec import Struct
 
 from bidwell.live.bidding.consent import (
@@ -15,9 +16,11 @@ from bidwell.live.bidding.consent import (
     tcf_consent,
     us_allows,
 )
+from bidwell.live.bidding.features import country_code
 from bidwell.live.bidding.openrtb import (
     BidRequest,
     Device,
+    Geo,
     RegulationsExtension,
     Signals,
     User,
@@ -31,6 +34,7 @@ GDPR_COUNTRIES = frozenset((
     "ITA", "LVA", "LTU", "LUX", "MLT", "NLD", "POL", "PRT", "ROU", "SVK", "SVN", "ESP", "SWE", "ISL",
     "LIE", "NOR", "GBR", "CHE", "ALA", "GLP", "GUF", "MAF", "MTQ", "MYT", "REU", "GIB",
 ))  # fmt: skip
+OUTSIDE_GDPR = frozenset(("", *(country.alpha_3 for country in pycountry.countries))) - GDPR_COUNTRIES
 UNSTATED = (None, "")
 OFF = (*UNSTATED, 0, "0", "false")
 # What a value function still sees of a device without consent. Any other field might identify it.
@@ -124,9 +128,15 @@ class Privacy:
                         tc_string = text or tc_string
                     elif not us_allows(section, text):
                         return Consent.NONE
-        if not (gdpr_applies or (not gdpr_stated and (tc_string or country in GDPR_COUNTRIES))):
+        if not (gdpr_applies or (not gdpr_stated and (tc_string or _may_be_under_gdpr(country, user)))):
             return Consent.FULL
         return tcf_consent(_checked(tc_string), self._vendor) if self._vendor else Consent.NONE
+
+
+def _may_be_under_gdpr(country: str, user: User) -> bool:
+    """By the device's country or the user's home. So may one whose code is not known."""
+    home = country_code(user.geo.country or "") if isinstance(user.geo, Geo) else ""
+    return country not in OUTSIDE_GDPR or home not in OUTSIDE_GDPR
 
 
 def _sections(signals: Signals) -> list[tuple[int, str]]:

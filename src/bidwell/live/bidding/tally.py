@@ -39,6 +39,8 @@ class Tally:
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for (campaign, name), number in self.events.items():
             counts[campaign][name] += number
+        if self.matched:
+            counts[SERVER]["requests"] += sum(self.matched.values())
         for index in {key[0] for key in self.matched}:
             passed = [self._passed(index, stage) for stage in range(len(STAGES) + 1)]
             for campaign, imps in zip(index.of_campaign, zip(*passed, strict=True), strict=True):

@@ -96,6 +96,8 @@ class Catalog:
 
     def create(self, table: Table, author: str, now: float) -> Entry:
         name = _rehearsed(self.filed, {}, table).id
+        if name in (".", ".."):
+            raise InputError(f"the id {name!r} cannot be part of an address: choose another")
         with self._writing() as db:
             if name in self.entries:
                 raise RefusedError(409, f"a campaign has the id {name!r} already")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 from typing import Annotated, Any, Literal
 
+import pycountry
 from msgspec import Meta, field
 
 from bidwell.live.settings.fields import Budget, Count, Cpm, Name, Section, check_unique
@@ -229,8 +230,9 @@ class CampaignSettings(Order, frozen=True, kw_only=True):
 
     def _check_targeting(self) -> None:
         for code in self.countries:
-            if not re.fullmatch("[A-Za-z]{3}", code):
-                raise InputError(f'needs three-letter codes, such as "FRA", in countries, not {code!r}')
+            # ISO leaves codes with an X to others, such as Kosovo's XKX.
+            if not (pycountry.countries.get(alpha_3=code) or re.fullmatch("[Xx][A-Za-z]{2}", code)):
+                raise InputError(f'needs ISO three-letter codes, such as "FRA", in countries, not {code!r}')
         for code in self.regions:
             if not re.fullmatch("[A-Za-z]{2}-[A-Za-z0-9]{1,3}", code):
                 raise InputError(f'needs ISO 3166-2 codes, such as "US-CA", in regions, not {code!r}')

@@ -10,7 +10,6 @@ from bidwell.live.bidding.openrtb import read_request
 from bidwell.live.bidding.privacy import Privacy
 from bidwell.live.clock import uptime
 from bidwell.live.settings import Exchange, is_loopback
-from bidwell.live.store.activity import SERVER
 from bidwell.live.web.messages import JSON, LARGEST_BODY, NEEDS_TOKEN, Request, Response, only
 from bidwell.live.worker import Worker
 
@@ -59,7 +58,6 @@ class BidEndpoint:
         self._metrics.count("requests", "bid", answered)
         self._metrics.count("requests", "no_bid", len(calls) - answered)
         self._metrics.count("bids", number=sum(map(len, bids)))
-        self._worker.tally.events[SERVER, "requests"] += len(calls)
         now = uptime()
         self._metrics.time([now - request.arrival_uptime for request, _ in calls])
 

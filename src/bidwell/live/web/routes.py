@@ -60,10 +60,10 @@ class Routes:
         if paths <= self._bid_endpoints.keys():
             return
         for request in requests:
-            if request.path not in self._bid_endpoints and (response := self._route(request)):
-                request.respond(response)
-                if response.status >= 400:
-                    self._count_refusal(request, response)
+            if request.path not in self._bid_endpoints:
+                request.respond = partial(self._respond, request.respond, request.method, request.path)
+                if response := self._route(request):
+                    request.respond(response)
 
     def largest_body(self, request: Request) -> int:
         is_results = request.path.startswith(b"/pacers/") and request.has_token(self._worker.token)
@@ -73,12 +73,17 @@ class Routes:
             )
         return LARGEST_RESULTS if is_results else LARGEST_BODY
 
-    def _count_refusal(self, request: Request, response: Response) -> None:
-        """Of what an exchange or a shop may have sent."""
-        folder = request.path[1:].decode("latin-1").partition("/")[0]
+    def _respond(
+        self, respond: Callable[[Response], None], method: bytes, path: bytes, response: Response
+    ) -> None:
+        """And count a refusal of what an exchange or a shop may have sent."""
+        respond(response)
+        if response.status < 400:
+            return
+        folder = path[1:].decode("latin-1").partition("/")[0]
         if folder in (*PATHS, "postback"):
             self._worker.tally.refuse(f"/{folder}", response.body.decode().strip())
-        elif response is NOT_FOUND and request.method == b"POST":
+        elif response is NOT_FOUND and method == b"POST":
             self._worker.tally.refuse("another path", "no exchange has it")
 
     def _route(self, request: Request) -> Response | None:
