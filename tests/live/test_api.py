@@ -49,6 +49,7 @@ def test_a_campaign_is_made_changed_paused_and_deleted(server, command):
     wait_for(lambda: prices(server, "made") == [4.0])
     shown = json.loads(command("status", server.config, "--json").stdout)["campaigns"][-1]
     assert (shown["id"], shown["budget"], shown["spend"]) == ("made/1", 7, 0.001)
+    assert shown["delivery"] != shown["state"] == "running"
 
     for action, expected in (("pause", []), ("pause", []), ("resume", [4.0])):
         assert server.api("POST", f"{path}/{action}").status_code == 200

@@ -114,7 +114,7 @@ def test_a_thousand_campaigns_on_a_phone_read_only_with_the_operators_token(tmp_
         expect(page.locator("article")).to_have_count(50)
         page.get_by_role("button", name="Show more of the 1,000").click()
         expect(page.locator("article")).to_have_count(100)
-        page.get_by_label("Only the 1 in need of attention").click()
+        page.get_by_label("In need of attention (1)").click()
         expect(page.locator("h3")).to_have_text([campaigns[7]["id"]])
         page.get_by_label("in need of attention").click()
         page.get_by_label("Find a campaign").fill("999 X")

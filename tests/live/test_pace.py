@@ -5,12 +5,14 @@ from collections import Counter
 from types import SimpleNamespace
 
 import msgspec
+import numpy as np
 import pytest
 
 from benchmarks.served import BANNER, campaign
 from bidwell.live.bidding.matching import Index
 from bidwell.live.bidding.tally import Tally
 from bidwell.live.console.diagnosis import diagnose
+from bidwell.live.console.overview import to_json
 from bidwell.live.console.pace import EVEN, Pace, pace_of, shape_of
 from bidwell.live.settings import CampaignSettings
 
@@ -43,6 +45,12 @@ def test_pace_counts_only_the_hours_of_a_schedule():
     assert pace_of(office, standing(), 20, 20, EVEN, MIDNIGHT + 11 * HOUR) == pytest.approx((20, 60, 140))
     closed = standing(state="outside hours")
     assert pace_of(office, closed, 200, 0, EVEN, MIDNIGHT + 20 * HOUR) == pytest.approx((200, 240, 200))
+
+
+def test_pace_can_be_sent_after_a_bidder_has_used_the_schedule():
+    office = settings(budget=None, end=None, daily_budget=240.0, schedule="8-16")
+    office.open_hours.window(np.float64(MIDNIGHT))  # Its cache now holds NumPy's floats.
+    assert to_json(pace_of(office, standing(), 0, 0, EVEN, MIDNIGHT + 10 * HOUR)) == b"[0,60.0,0.0]"
 
 
 def test_a_flights_pace_counts_from_its_start():
@@ -95,4 +103,12 @@ def test_the_sentence_names_what_holds_a_campaign_back():
     assert "80% of the requests, none of its creatives" in said(
         no_bids={"format": 8}, requests=10, matched=2, bids=2, wins=2
     )
+    mixed = {
+        "no_bids": {"format": 90, "value_error": 4},
+        "requests": 100,
+        "matched": 10,
+        "bids": 6,
+        "wins": 6,
+    }
+    assert "40% of the matching requests, its value function failed" in said(**mixed)
     assert "too few requests" in said(requests=3, matched=3, bids=3, wins=2)

@@ -107,7 +107,7 @@ def read_alerts(store: Store) -> list[ShownAlert]:
 def warnings_on(standing: Standing) -> list[str]:
     """What the ledger shows that needs a person's attention. Each follows the campaign's name."""
     amounts = (
-        (standing.overspend, "is {} over its budget."),
+        (standing.overspend, "has spent {} more than the budget in its settings."),
         (standing.unbilled, "holds {} for wins that got no bill."),
         (standing.late, "was billed {} later than the exchange's stated times, or after a loss."),
     )

@@ -157,7 +157,7 @@ function draw() {
   if (wanted.length !== list.children.length || wanted.some((card, i) => card !== list.children[i])) list.replaceChildren(...wanted);
 
   $("#summary").textContent = `${count(campaigns.length)} campaign${campaigns.length === 1 ? "" : "s"} · ${count(overview.recent_requests)} requests in ${overview.recent_minutes} minutes · as of ${clock(overview.time)}`;
-  $("#troubled").textContent = `Only the ${count(campaigns.filter(isTroubled).length)} in need of attention`;
+  $("#troubled").textContent = `In need of attention (${count(campaigns.filter(isTroubled).length)})`;
   Object.assign($("#more"), { hidden: found.length <= shown, textContent: `Show more of the ${count(found.length)}` });
   fill($("#alerts"), ...alerts.map(alert => paragraph("alert", alert.message)));
   const refusals = Object.entries(refused), total = refusals.reduce((sum, [, number]) => sum + number, 0);

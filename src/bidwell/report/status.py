@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from bidwell.live.status import ShownAlert, Standing, warnings_on
+from bidwell.live.console.overview import Row
+from bidwell.live.status import ShownAlert, Standing
 from bidwell.report.page import render
 from bidwell.report.text import Grid, amount, percent
 
 
-def status_grid(standings: Sequence[Standing]) -> Grid:
+def status_grid(campaigns: Sequence[Row]) -> Grid:
     headers = (
         "Campaign",
         "State",
@@ -25,7 +26,7 @@ def status_grid(standings: Sequence[Standing]) -> Grid:
     rows = [
         (
             each.id,
-            each.state,
+            state,
             f"{amount(each.budget)} {each.currency}{' today' if each.day else ''}",
             amount(each.spend),
             percent(each.spend / each.budget if each.budget else None),
@@ -37,15 +38,19 @@ def status_grid(standings: Sequence[Standing]) -> Grid:
             f"{each.conversions:,}",
             amount(each.revenue),
         )
-        for each in standings
+        for each, state in ((row.standing, row.state) for row in campaigns)
     ]
     return Grid(headers, rows, left=(0, 1))
 
 
-def status_notes(standings: Sequence[Standing], alerts: Sequence[ShownAlert]) -> list[str]:
+def status_notes(campaigns: Sequence[Row], alerts: Sequence[ShownAlert]) -> list[str]:
     """What needs a person's attention."""
     notes = [f"{alert.message} (Last seen {alert.last_seen}.)" for alert in alerts]
-    return notes + [f"{each.id} {warning}" for each in standings for warning in warnings_on(each)]
+    for row in campaigns:
+        notes += [f"{row.standing.id} {warning}" for warning in row.warnings]
+        if row.needs_attention:
+            notes.append(f"{row.standing.id}: {row.sentence}")
+    return notes
 
 
 def order_notes(standings: Sequence[Standing]) -> list[str]:

@@ -57,9 +57,9 @@ def status(
 ) -> None:
     """Show each campaign's budget, spend and holds, and any alerts. The server need not be running."""
     _require_extra()
+    from bidwell.live.console.overview import read_overview
     from bidwell.live.ledger.tokens import Tokens
     from bidwell.live.settings import read_settings
-    from bidwell.live.status import read_alerts, read_status
     from bidwell.live.store.store import Store
 
     settings = read_settings(config)
@@ -67,8 +67,8 @@ def status(
         raise InputError("--exchange goes with --token, and --shop with --postback-key")
     with closing(Store(settings.store)) as store:
         settings = _in_force(settings, store)
-        standings = read_status(settings, store, time.time())
-        alerts = read_alerts(store)
+        overview = read_overview(settings, store, time.time())
+    rows, alerts = overview.campaigns, overview.alerts
     if token:
         secret = settings.token or store.token
         if exchange:
@@ -88,8 +88,10 @@ def status(
         print_json(
             {
                 "campaigns": [
-                    dataclasses.asdict(each) | {"trial": each.trial and each.trial.to_dict()}
-                    for each in standings
+                    dataclasses.asdict(row.standing)
+                    | {"trial": row.standing.trial and row.standing.trial.to_dict()}
+                    | {"delivery": row.state, "sentence": row.sentence, "pace": row.pace}
+                    for row in rows
                 ],
                 "alerts": [dataclasses.asdict(alert) for alert in alerts],
             }
@@ -98,7 +100,9 @@ def status(
         from bidwell.report.status import order_notes, status_grid, status_notes
         from bidwell.report.text import print_parts
 
-        print_parts(status_grid(standings), *order_notes(standings), *status_notes(standings, alerts))
+        print_parts(
+            status_grid(rows), *order_notes([row.standing for row in rows]), *status_notes(rows, alerts)
+        )
 
 
 def report(

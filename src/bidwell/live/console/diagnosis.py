@@ -11,6 +11,7 @@ from bidwell.live.status import SharedStanding, Standing
 RECENT_MINUTES = 5
 SPENT = 0.995  # Of the budget. The last of it is too little for a bid.
 ON_PACE = 0.9  # Of the budget, projected.
+WORTH_NAMING = 0.1  # Of the matching requests.
 NEAR_THE_FLOOR = 1.15
 NOT_RUNNING = {
     "ended": "has ended",
@@ -85,6 +86,16 @@ def _budget(day: str | None, shared: SharedStanding | None) -> str:
     return "today's budget" if day else "its budget"
 
 
+def faults_in(recent: Counter[str]) -> list[str]:
+    """Whatever its pace. Each follows the campaign's name."""
+    failures = recent[NO_BID + "value_error"]
+    return (
+        [f"missed {failures:,} recent requests because its function failed: see the server's log."]
+        if failures
+        else []
+    )
+
+
 def reasons_in(counts: Counter[str]) -> Counter[str]:
     return Counter({name.removeprefix(NO_BID): n for name, n in counts.items() if name.startswith(NO_BID)})
 
@@ -93,9 +104,10 @@ def _bottleneck(campaign: CampaignSettings, standing: Standing, recent: Counter[
     """Targeting rules out most requests by design, so it is named only if the campaign wins what is left."""
     reasons = reasons_in(recent)
     unmatched = Counter({stage: reasons.pop(stage, 0) for stage in STAGES})
-    reasons.update(lost=recent["bids"] - recent["wins"], won=recent["wins"])
+    # Every campaign loses some auctions, so losses count only beyond its wins.
+    reasons["lost"] = recent["bids"] - 2 * recent["wins"]
     ((reason, count),) = reasons.most_common(1)
-    if count and reason != "won":
+    if count > WORTH_NAMING * recent["matched"]:
         won = f"it won {recent['wins']:,} of {recent['matched']:,} matching requests"
         if reason in TOO_LOW and _floor_binds(campaign, standing):
             return f"{_floor(campaign)} keeps its bids too low: {won}."

@@ -15,13 +15,14 @@ from sqlalchemy import Connection
 
 from bidwell.live.bidding.tally import REFUSED
 from bidwell.live.clock import uptime
-from bidwell.live.console.diagnosis import REASONS, RECENT_MINUTES, diagnose, reasons_in
+from bidwell.live.console.diagnosis import REASONS, RECENT_MINUTES, diagnose, faults_in, reasons_in
 from bidwell.live.console.pace import DAY, HOUR, Shape, pace_of, shape_of
 from bidwell.live.ledger.money import from_nanos
 from bidwell.live.settings import Settings
 from bidwell.live.status import ShownAlert, Standing, read_alerts, read_status, warnings_on
 from bidwell.live.store.activity import KEPT_SECONDS, SERVER, read_activity
 from bidwell.live.store.revisions import revisions_before
+from bidwell.live.store.store import Store
 from bidwell.live.worker import Worker
 from bidwell.problem.periods import find_zone
 
@@ -29,6 +30,7 @@ FUNNEL = ("requests", "matched", "bids", "wins", "bills", "clicks", "conversions
 FRESH_SECONDS = 1.0  # However many people look, the store is read at most this often.
 STEADY_WINS = 200  # With this many in two hours, five minutes without one are no accident.
 SHOWN_MINUTES, SHOWN_DAYS, SHOWN_CHANGES = 60, 14, 10
+to_json = msgspec.json.Encoder(enc_hook=float).encode  # Times and statistics may be NumPy's floats.
 Counts = dict[str, Counter[str]]  # By campaign.
 
 
@@ -67,39 +69,17 @@ class Overviews:
 
     def as_json(self, campaign: str | None) -> bytes:
         if campaign is not None:
-            return msgspec.json.encode(self._history(campaign))
+            return to_json(self._history(campaign))
         with self._lock:
             if uptime() > self._read_at + FRESH_SECONDS or self._settings is not self._worker.settings:
                 self._settings = self._worker.settings
-                self._latest = msgspec.json.encode(self.read())
+                self._latest = to_json(self.read())
                 self._read_at = uptime()
             return self._latest
 
     def read(self) -> Overview:
-        settings, store = self._worker.settings, self._worker.store
-        now = self._worker.clock.calendar_time()
-        standings = read_status(settings, store, now)
-        with store.reading() as db:
-            recent = _totals(db, "minute", (now // 60 - RECENT_MINUTES) * 60)
-            two_hours = _totals(db, "hour", (now // HOUR - 1) * HOUR)
-            last_hour = _totals(db, "minute", now - HOUR, SERVER)[SERVER]
-            hours = read_activity(db, "hour", now - KEPT_SECONDS["hour"], SERVER)
-        shape = shape_of({slot.start: counts["requests"] for slot, counts in hours.items()}, now)
-        rows = list(_rows(settings, standings, recent, two_hours, shape, now))
-        return Overview(
-            time=now,
-            campaigns=rows,
-            alerts=read_alerts(store),
-            recent_minutes=RECENT_MINUTES,
-            recent_requests=recent[SERVER]["requests"],
-            refused={
-                name.removeprefix(REFUSED): n
-                for name, n in last_hour.most_common()
-                if name.startswith(REFUSED)
-            },
-            api_port=settings.api_port,
-            can_pause=self._for_api,
-        )
+        worker = self._worker
+        return read_overview(worker.settings, worker.store, worker.clock.calendar_time(), self._for_api)
 
     def totals(self) -> Counts:
         """Each campaign's counts since it began."""
@@ -137,6 +117,29 @@ class Overviews:
         }
 
 
+def read_overview(settings: Settings, store: Store, now: float, can_pause: bool = False) -> Overview:
+    standings = read_status(settings, store, now)
+    with store.reading() as db:
+        recent = _totals(db, "minute", (now // 60 - RECENT_MINUTES) * 60)
+        two_hours = _totals(db, "hour", (now // HOUR - 1) * HOUR)
+        last_hour = _totals(db, "minute", now - HOUR, SERVER)[SERVER]
+        hours = read_activity(db, "hour", now - KEPT_SECONDS["hour"], SERVER)
+    shape = shape_of({slot.start: counts["requests"] for slot, counts in hours.items()}, now)
+    rows = list(_rows(settings, standings, recent, two_hours, shape, now))
+    return Overview(
+        time=now,
+        campaigns=rows,
+        alerts=read_alerts(store),
+        recent_minutes=RECENT_MINUTES,
+        recent_requests=recent[SERVER]["requests"],
+        refused={
+            name.removeprefix(REFUSED): n for name, n in last_hour.most_common() if name.startswith(REFUSED)
+        },
+        api_port=settings.api_port,
+        can_pause=can_pause,
+    )
+
+
 def page_headers(page: str) -> dict[str, str]:
     """The page's own script is the only one that may run."""
     (script,) = re.findall("<script>(.*)</script>", page, re.DOTALL)
@@ -169,7 +172,7 @@ def _rows(
         yield Row(
             standing,
             *diagnose(campaign, standing, pace, recent[campaign.id]),
-            warnings=warnings_on(standing),
+            warnings=warnings_on(standing) + faults_in(recent[campaign.id]),
             pace=pace._asdict(),
             recent=_funnel(recent[campaign.id]),
             paused=campaign.paused,
