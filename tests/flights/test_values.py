@@ -1,6 +1,7 @@
 """Values learned from features: by `ValueModel`, by a `Bidder`, and in backtests."""
 
 import copy
+import re
 
 import numpy as np
 import polars as pl
@@ -352,6 +353,22 @@ def test_a_log_too_short_to_find_prices_says_so(capsys):
     print_backtest(result := backtest(log, budget=200.0), "log")
     assert (result.as_logged.spend, result.as_logged.realised) == (516, 1)
     assert "8 auctions cannot show much" in capsys.readouterr().out
+
+
+def test_a_leak_that_is_not_certain_is_left_out_unless_it_is_named(capsys):
+    rng = np.random.default_rng(1)
+    log = raw().with_columns(visit=rng.random(40_000) < np.where(raw()["click"] > 0, 0.7, 0.002))
+    for named, used, words in [((), ("site",), "Left out"), (["visit"], ("visit",), "may come after")]:
+        print_backtest(result := backtest(log, budget=60.0, features=named), "log")
+        assert (result.reading.features, result.reading.suspects) == (used, ("visit",))
+        assert words in capsys.readouterr().out
+
+
+def test_a_limit_on_the_cost_of_a_click_is_shown_as_one(capsys):
+    print_backtest(backtest(raw(), budget=100.0, max_cpa=0.01), "log")
+    printed = capsys.readouterr().out
+    assert "a CPC of at most 0.01000" in printed
+    assert re.search(r"but broke a limit: CPC 0\.\d+ over 0\.01000", printed)
 
 
 def test_a_column_may_be_chosen_by_its_currency():

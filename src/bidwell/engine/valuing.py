@@ -237,6 +237,7 @@ def set_level(valuer: Valuer, flight: FlightState) -> None:
     elif hurdle and _has_converted(valuer, flight):  # An unlucky start must not end the flight.
         size = conversion_size(conversions) if conversions.count else valuer.outcome_value / valuer.outcomes
         believed = min(OPENING_OUTCOMES * size, hurdle * _stake(flight))
+        believed *= math.exp(-valuer.outcomes / OPENING_OUTCOMES)  # Or it would add to every later credit.
         level = max((valuer.outcome_value + believed) / (valuer.scores + believed / opening), measured)
     account.forecast.calibration = max(level, 1e-100)
     if measured and valuer.guessed_credit:

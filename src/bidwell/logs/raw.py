@@ -15,7 +15,8 @@ from bidwell.problem.errors import InputError
 from bidwell.problem.features import MOST_TOKENS, VALUE_MASK
 
 EXAMINED_ROWS = 100_000
-LEAST_EVIDENCE = 10  # Outcomes.
+LEAST_EVIDENCE, LEAST_HITS = 10, 3  # Outcomes: of a feature, and of one of its values.
+SUSPECT_ODDS_RATIO = 20.0
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 RESULTS = ("price", "outcome", "outcome_delay", "click", "bid", "won", "paid", "min_to_win")
 # Words in the names of what is known only once the auction is over, and of ids.
@@ -37,27 +38,36 @@ def with_truths_as_numbers(table: Table, roles: dict[str, str]) -> Table:
     return dataclasses.replace(table, frame=frame)
 
 
-def with_features_settled(layout: Layout, table: Table) -> Layout:
-    """The layout with its features checked; or found, if the log has no value and none were named."""
+def with_features_settled(layout: Layout, table: Table) -> tuple[Layout, tuple[str, ...]]:
+    """The layout with its features checked; or found, if the log has no value and none were named.
+
+    And the headers of the columns that seem to foretell outcomes, which are features only if named.
+    """
     roles = layout.find(table)
     if "value" in roles and "outcome" not in roles:
         _check_value(table, roles["value"], None)
-        return layout
+        return layout, ()
     stride = table.frame.height // EXAMINED_ROWS + 1
     table = dataclasses.replace(table, frame=table.frame.gather_every(stride))
     outcome = read_numbers(table, [roles["outcome"]])[roles["outcome"]].to_numpy() > 0
     if "value" in roles:
         _check_value(table, roles["value"], outcome)
     elif not layout.features:
-        return dataclasses.replace(layout, features=_describing(table, roles, outcome))
-    after = {roles.get(role) for role in RESULTS}
+        features, suspects = _describing(table, roles, outcome)
+        return dataclasses.replace(layout, features=features), suspects
+    after, named_suspects = {roles.get(role) for role in RESULTS}, []
     for name, header in layout.find_features(table).items():
-        if header and (header in after or _telling(read_features(table, {name: header}), outcome) > 0.99):
+        if not header:
+            continue
+        tokens = read_features(table, {name: header})
+        if header in after or _telling(tokens, outcome) > 0.99:
             raise InputError(
                 f"{table.source}: feature {name!r} gives the result away, so a live bidder could not have "
                 "known it; leave it out"
             )
-    return layout
+        if _is_suspect(tokens, outcome):
+            named_suspects.append(header)
+    return layout, tuple(named_suspects)
 
 
 def _check_value(table: Table, header: str, outcome: NDArray[np.bool_] | None) -> None:
@@ -73,9 +83,12 @@ def _check_value(table: Table, header: str, outcome: NDArray[np.bool_] | None) -
         )
 
 
-def _describing(table: Table, roles: dict[str, str], outcome: NDArray[np.bool_]) -> list[str]:
+def _describing(
+    table: Table, roles: dict[str, str], outcome: NDArray[np.bool_]
+) -> tuple[list[str], tuple[str, ...]]:
+    """The features, and the suspects."""
     taken = {header for role, header in roles.items() if role not in ("floor", "segment")}
-    found, room = [], MOST_TOKENS
+    found, suspects, room = [], [], MOST_TOKENS
     for header in table.headers:
         if header in taken or _NOT_FEATURES.search(plain(header)):
             continue
@@ -84,10 +97,26 @@ def _describing(table: Table, roles: dict[str, str], outcome: NDArray[np.bool_])
         except InputError:  # It holds nothing that could be a feature, or has a twin.
             continue
         is_id = len(np.unique(tokens[:, -1])) > max(len(tokens) / 2, 20)
-        if tokens.any() and not is_id and not _telling(tokens, outcome) and tokens.shape[1] <= room:
+        if not is_id and _is_suspect(tokens, outcome):
+            suspects.append(header)
+        elif tokens.any() and not is_id and tokens.shape[1] <= room:
             found.append(header)
             room -= tokens.shape[1]
-    return found
+    return found, tuple(suspects)
+
+
+def _is_suspect(tokens: NDArray[np.uint32], outcome: NDArray[np.bool_]) -> bool:
+    """Whether a feature marks outcomes for certain, or marks half of them with values of very high odds.
+
+    What follows a click, such as a visit, is seldom certain: tracking fails, and some come unasked.
+    """
+    values, places = np.unique(tokens, return_inverse=True)
+    places = places.reshape(tokens.shape)
+    hits, misses = (np.bincount(places[rows].ravel(), minlength=len(values)) for rows in (outcome, ~outcome))
+    odds = outcome.sum() / max((~outcome).sum(), 1)
+    is_high = (hits >= LEAST_HITS) & (hits > SUSPECT_ODDS_RATIO * odds * misses) & (odds < 1)
+    marked = is_high[places[outcome]].any(axis=1).sum()
+    return bool(marked >= max(outcome.sum() / 2, LEAST_EVIDENCE) or _telling(tokens, outcome))
 
 
 def _telling(tokens: NDArray[np.uint32], outcome: NDArray[np.bool_]) -> float:

@@ -95,6 +95,7 @@ def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, i
     first: tuple[str, set[str]] | None = None
     rows, unfound = 0, set(layout.features)
     labels: dict[int, tuple[str, str]] = {}
+    suspects: tuple[str, ...] = ()
     for source in _each_once(sources):
         tables = partial(_tables, source, layout, name)
         witnesses = cache(partial(_witnesses, tables))
@@ -102,7 +103,7 @@ def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, i
             headers = layout.find(table)
             table, roles = with_truths_as_numbers(table, headers), set(headers)
             if not rows and table.frame.height:
-                layout = with_features_settled(layout, table)
+                layout, suspects = with_features_settled(layout, table)
                 labels = common_values(table, layout.find_features(table)) if "outcome" in roles else {}
             first = first or (table.source, roles)
             if differing := (roles ^ first[1]) - set(RESULTS_OF_WINS):
@@ -114,7 +115,7 @@ def _parts(sources: list[Any], layout: Layout, name: str, campaigns: dict[str, i
             if table.frame.height:
                 rows += table.frame.height
                 part = _settled(table, layout, campaigns, witnesses)
-                reading = part.reading and dataclasses.replace(part.reading, labels=labels)
+                reading = part.reading and dataclasses.replace(part.reading, labels=labels, suspects=suspects)
                 yield dataclasses.replace(part, reading=reading)
     if first and unfound:
         raise InputError(

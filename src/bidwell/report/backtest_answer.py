@@ -12,6 +12,7 @@ from bidwell.report.text import Answer, amount, percent
 
 DEFAULT = "frontier"
 MOST_NAMED = 4
+ALIKE = 0.05  # Spends this close can be compared.
 
 
 class OutcomeWords(NamedTuple):
@@ -63,12 +64,21 @@ def answer(result: Backtest) -> Answer | None:
 
 def broken_limits(result: Backtest, row: StrategyResult) -> str:
     verdict = judge(result, row)
-    broken = {
-        "over budget by": verdict.overspend,
-        "reward short of floor by": verdict.roi_shortfall,
-        "realised short of floor by": verdict.realised_shortfall,
-    }
-    return ", ".join(f"{what} {amount(size)}" for what, size in broken.items() if size > 0)
+    sizes = {"over budget by": verdict.overspend, "reward short of floor by": verdict.roi_shortfall}
+    broken = [f"{what} {amount(size)}" for what, size in sizes.items() if size > 0]
+    if verdict.realised_shortfall > 0:
+        broken.append(_under_floor(result, row, verdict.realised_shortfall))
+    return ", ".join(broken)
+
+
+def _under_floor(result: Backtest, row: StrategyResult, shortfall: float) -> str:
+    roi, floor = (row.realised or 0.0) / row.spend, result.terms.min_roi
+    if roi >= floor:  # Only some of its campaigns fell short.
+        return f"realised reward short of floor by {amount(shortfall)}"
+    words = outcome_words(result)
+    if result.one_value and words.cost and roi > 0 and not result.terms.surplus:
+        return f"{words.cost} {amount(words.worth / roi)} over {amount(words.worth / floor)}"
+    return f"realised ROI {amount(roi)} under {amount(floor)}"
 
 
 def _by_values(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
@@ -82,7 +92,9 @@ def _by_values(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
         return earned, []
     rival = max(sound, key=lambda each: judge(result, each).reward)
     which = ", the best of the others" * (len(rivals) > 1) + " within the limits" * (len(sound) < len(rivals))
-    return earned, [f"That is {_beside(reward, judge(result, rival).reward)} {rival.name}{which}."]
+    return earned, [
+        f"That is {_beside(reward, judge(result, rival).reward)} {rival.name}{_if_unlike(ours, rival)}{which}."
+    ]
 
 
 def _by_outcomes(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
@@ -98,11 +110,17 @@ def _by_outcomes(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]
         other = outcome_total(result, plain_result)
         margin = Z_90 * math.hypot(ours.realised_error or 0.0, plain_result.realised_error or 0.0)
         doubt = ", which chance could explain" if 0 < abs(total - other) < margin else ""
-        against.append(f"That is {_beside(total, other)} with one value for all{doubt}.")
+        spent = _if_unlike(ours, plain_result)
+        against.append(f"That is {_beside(total, other)} with one value for all{spent}{doubt}.")
     if (logged := result.as_logged) and logged.spend and outcome_total(result, logged):
         shares = percent(total / outcome_total(result, logged)), percent(ours.spend / logged.spend)
         against.append(f"It is {shares[0]} of the logged {words.noun}, for {shares[1]} of the logged spend.")
     return earned, against
+
+
+def _if_unlike(ours: StrategyResult, other: StrategyResult) -> str:
+    alike = math.isclose(ours.spend, other.spend, rel_tol=ALIKE)
+    return "" if alike else f" (which spent {amount(other.spend)})"
 
 
 def _beside(ours: float, theirs: float) -> str:

@@ -6,11 +6,11 @@ from bidwell.logs.layout import CONVERSIONS
 from bidwell.logs.log import Reading
 from bidwell.logs.tables.table import plain
 from bidwell.problem.terms import Terms
+from bidwell.report.backtest_answer import ALIKE, outcome_words
 from bidwell.report.text import amount, counted, percent
 
 MOST_NOTES, LONGEST_NOTE = 5, 2000
 FEW_AUCTIONS = 200
-ALIKE = 0.05  # Spends this close can be compared.
 
 
 def per_period(terms: Terms) -> str:
@@ -43,9 +43,17 @@ def setting(result: Backtest, source: str) -> str:
         floor += f" (a cost of {amount(1 / highest)} for each unit of value)"
     if highest and result.roi_on == "realised":
         floor += " on realised value"
+    reward = terms.objective
+    if result.one_value and not terms.surplus and (words := outcome_words(result)).cost:
+        reward = words.noun
+        floor = (
+            f"a {words.cost} of at most {amount(words.worth / highest)}"
+            if 0 < highest == terms.min_roi
+            else floor
+        )
     return (
         f"{result.auctions:,} {terms.auction}-price auctions from {source}, with {result.feedback} feedback. "
-        f"Reward is {terms.objective}; {budget}; {floor}."
+        f"Reward is {reward}; {budget}; {floor}."
     )
 
 
@@ -63,6 +71,8 @@ def cautions(result: Backtest) -> list[str]:
             f"{counted(result.auctions, 'auction')} cannot show much: knowing no price, a strategy starts "
             "low, and takes some tens of auctions to find the market. Give a longer log, or a --history."
         )
+    if result.reading:
+        lines += _on_suspects(result.reading)
     if not result.one_value:
         return lines
     if not any(each.outcomes and each.outcomes.conversions for each in result.strategies.values()):
@@ -110,6 +120,18 @@ def explanations(result: Backtest, most_campaigns: int) -> list[str]:
     if len(result.campaigns) > most_campaigns or len(result.notes) > MOST_NOTES:
         lines.append("Only the largest campaigns and the first notes are listed; --json has them all.")
     return lines
+
+
+def _on_suspects(reading: Reading) -> list[str]:
+    if not reading.suspects:
+        return []
+    names = ", ".join(reading.suspects)[:LONGEST_NOTE]
+    if reading.suspects[0] in reading.features:
+        return [f"These features foretell outcomes so well that they may come after the auction: {names}."]
+    return [
+        f"Left out, since they foretell outcomes too well to be known before the auction: {names}. "
+        "If a live bidder does know one, name every feature with --feature."
+    ]
 
 
 def _on_learned_values(result: Backtest) -> list[str]:

@@ -141,7 +141,9 @@ class Backtest:
         if self.prices:
             document |= _pick(self, "prices")
         if self.reading:
-            document["columns"] = _pick(self.reading, "used", "per_thousand", "features", "unused")
+            document["columns"] = _pick(
+                self.reading, "used", "per_thousand", "features", "unused", "suspects"
+            )
         if self.bias:
             document["bias"] = _pick(self.bias, "calibration", "error", "shown")
         document["notes"] = list(self.notes)
