@@ -1,6 +1,7 @@
 """Every way in runs the same flight, and judges it alike."""
 
 import dataclasses
+import re
 
 import numpy as np
 import polars as pl
@@ -41,5 +42,5 @@ def test_the_shell_prints_the_same_verdict_from_backtest_and_sweep(command, tmp_
         next(line for line in command(*call, COLUMNS="200").stdout.splitlines() if "linear" in line)
         for call in (["backtest", *limits], ["sweep", *limits, "--workers", 1])
     )
-    assert "realised short of floor" in alone and "broken" in swept
+    assert re.search(r"realised ROI [\d.]+ under", alone) and "broken" in swept
     assert swept.split()[-2] == alone.split()[4]  # The ROI.

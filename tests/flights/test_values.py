@@ -59,6 +59,22 @@ def test_weights_undo_the_sampling_of_failures():
     assert model.predict({"site": 3}) == pytest.approx(0.1, rel=0.3)
 
 
+@pytest.mark.parametrize(("days", "impressions"), [(30, 100), (30, 1000), (5, 1_000_000)])
+@pytest.mark.parametrize("order", ["clicks last", "clicks first", "shuffled"])
+def test_the_counts_of_a_report_teach_each_chance(days, impressions, order):
+    rng, model, rows = np.random.default_rng(0), ValueModel(), []
+    chances = rng.lognormal(-5.5, 0.8, 100)
+    for site in list(range(100)) * days:
+        clicks = rng.binomial(impressions, chances[site])
+        pair = [(site, 0, impressions - clicks), (site, 1, clicks)]
+        rows += pair[::-1] if order == "clicks first" else pair
+    for site, outcome, weight in rng.permutation(rows).tolist() if order == "shuffled" else rows:
+        model.learn({"site": site}, outcome, weight)
+    predicted = [model.predict({"site": site}) for site in range(100)]
+    assert np.corrcoef(predicted, chances)[0, 1] > 0.85
+    assert sum(predicted) == pytest.approx(chances.sum(), rel=0.2)
+
+
 def test_sizes_are_learned_by_feature():
     model, rng = ValueModel(), np.random.default_rng(0)
     for i in range(20_000):

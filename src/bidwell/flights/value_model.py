@@ -42,8 +42,13 @@ class ModelState(Record):
     intercept: float
     intercept_variance: float
     calibration: Calibration
-    rows: Annotated[Floats, 2]  # Without an outcome, and with one.
+    # The latest row waits for the next, since a report gives clicks and the rest as two rows.
+    waiting: Features
+    # Each of these is for rows without an outcome, and with one.
+    waiting_weight: Annotated[Floats, 2]
+    rows: Annotated[Floats, 2]
     total_weight: Annotated[Floats, 2]
+    lone_weight: float  # The excess over 1 of the weights of rows with an outcome that had no row without.
     weights: ValueWeights
 
 
@@ -139,6 +144,7 @@ class ValueModel:
 def _predict(states: Records[ModelState], deviations: float) -> float:
     state = states[0]
     model = state.weights
+    _learn_waiting(state)
     look_up(model, state.features.tokens[: state.features.count])
     s, v = summed(model, model.outcome)
     log_odds = state.intercept + s
@@ -151,38 +157,49 @@ def _predict(states: Records[ModelState], deviations: float) -> float:
 
 @brief_kernel
 def _learn(states: Records[ModelState], outcome: float, weight: float) -> None:
-    state, y = states[0], outcome > 0
-    model, intercept = state.weights, state.intercept
-    if weight == 0:
-        return
-    thinning = _thinning(state, y, weight)
-    take_up(model, state.features.tokens[: state.features.count])
-    s, pull, shrink = learn_chance(
-        model,
-        model.outcome,
-        intercept + math.log(thinning),
-        state.intercept_variance,
-        y,
-        weight if y else weight / thinning,
-    )
-    state.intercept, state.intercept_variance = moved(intercept, state.intercept_variance, pull, shrink)
-    learn_calibration(state.calibration, intercept + s, y, weight)
-    if y:
-        learn_size(model, outcome, weight)
-    state.intercept_variance = min(state.intercept_variance / review(model, model.outcome), FIRST_VARIANCE)
+    state = states[0]
+    features, waiting = state.features, state.waiting
+    repeats = features.count == waiting.count and not state.waiting_weight[int(outcome > 0)]
+    for i in range(features.count):
+        repeats &= features.tokens[i] == waiting.tokens[i]
+    if not repeats:
+        _learn_waiting(state)
+        waiting.count = features.count
+        for i in range(features.count):
+            waiting.tokens[i] = features.tokens[i]
+    state.waiting_weight[int(outcome > 0)] += weight
+    if outcome and weight:
+        take_up(state.weights, features.tokens[: features.count])
+        learn_size(state.weights, outcome, weight)
 
 
 @hot_step
-def _thinning(state: ModelState, y: bool, weight: float) -> float:
-    """How much heavier rows without an outcome are than those with one.
+def _learn_waiting(state: ModelState) -> None:
+    misses, hits = state.waiting_weight[0], state.waiting_weight[1]
+    if not misses + hits:
+        return
+    state.waiting_weight[0] = state.waiting_weight[1] = 0.0
+    model, intercept = state.weights, state.intercept
+    miss_weight, hit_weight = _mean_weight(state, 0, misses), _mean_weight(state, 1, hits)
+    # Heavier rows without an outcome are a sample, and each tells no more than one impression does. So they
+    # are learned at the lighter weight, and the odds are shifted to match, as in a case-control study.
+    thinning = max(miss_weight / hit_weight, 1.0)
+    # Many outcomes, apart from their impressions, would throw the weights too far, so rows count for less.
+    state.lone_weight += 0.0 if misses else max(hits - 1, 0.0)
+    tempering = 1 + state.lone_weight / (state.rows[1] + 1)
+    weight = hits + misses / thinning
+    take_up(model, state.waiting.tokens[: state.waiting.count])
+    offset, doubt = intercept + math.log(thinning), state.intercept_variance
+    s, pull, shrink = learn_chance(model, model.outcome, offset, doubt, hits / weight, weight / tempering)
+    state.intercept, variance = moved(intercept, doubt, pull, shrink)
+    state.intercept_variance = min(variance / review(model, model.outcome), FIRST_VARIANCE)
+    total = hits + misses
+    learn_calibration(state.calibration, intercept + s, hits / total, total / max(hit_weight, 1.0))
 
-    Such rows are a sample, and each tells no more than one impression does. So they are learned at the
-    lighter weight, and the odds are shifted to match, as in a case-control study.
-    """
-    state.rows[int(y)] += 1
-    state.total_weight[int(y)] += weight
-    without, with_one = (
-        (state.total_weight[0] + 1) / (state.rows[0] + 1),
-        (state.total_weight[1] + 1) / (state.rows[1] + 1),
-    )
-    return float(max(without / with_one, 1.0))
+
+@hot_step
+def _mean_weight(state: ModelState, kind: int, weight: float) -> float:
+    """That of the rows of one kind, with this one counted."""
+    state.rows[kind] += weight > 0
+    state.total_weight[kind] += weight
+    return float((state.total_weight[kind] + 1) / (state.rows[kind] + 1))

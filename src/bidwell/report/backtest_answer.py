@@ -92,9 +92,8 @@ def _by_values(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
         return earned, []
     rival = max(sound, key=lambda each: judge(result, each).reward)
     which = ", the best of the others" * (len(rivals) > 1) + " within the limits" * (len(sound) < len(rivals))
-    return earned, [
-        f"That is {_beside(reward, judge(result, rival).reward)} {rival.name}{_if_unlike(ours, rival)}{which}."
-    ]
+    gap = _beside(reward, judge(result, rival).reward)
+    return earned, [f"That is {gap} {rival.name}{_if_unlike(ours, rival)}{which}."]
 
 
 def _by_outcomes(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:

@@ -38,7 +38,7 @@ def scaled(chance: float, factor: float) -> float:
 
 
 @hot_step
-def learn_calibration(calibration: Calibration, log_odds: float, y: bool, weight: float) -> None:
+def learn_calibration(calibration: Calibration, log_odds: float, y: float, weight: float) -> None:
     chance = logistic(log_odds)
     error = weight * (y - scaled(chance, factor_at(calibration, log_odds)))
     calibration.log_factor += min(max(GAIN * error, -1.0), 1.0)

@@ -32,6 +32,7 @@ from bidwell.oracles.weights import (
 from bidwell.problem.features import MOST_TOKENS, VALUE_BITS, Tokens
 
 CHANCE_PRIOR, SIZE_PRIOR = 0.1, 0.05  # The variance of a field's weights, until it is learned.
+WIDEST_POOLED_PRIOR = 4.0  # Times the first.
 MEMORY = 50_000.0  # Events: outcomes, or clicks.
 SURPRISE_MEMORY = 300.0
 DRIFT_DEVIATIONS = 3.5
@@ -142,9 +143,9 @@ def logistic(log_odds: float) -> float:
 
 @hot_step
 def learn_chance(
-    model: ValueWeights, head: Head, offset: float, offset_variance: float, y: bool, weight: float
+    model: ValueWeights, head: Head, offset: float, offset_variance: float, y: float, weight: float
 ) -> tuple[float, float, float]:
-    """Learn whether an event came, at log-odds of `offset` + s.
+    """Learn that events came to the share y of `weight` impressions, at log-odds of `offset` + s.
 
     Return s, and the two factors by which `moved` brings the offset along.
     """
@@ -159,14 +160,14 @@ def learn_chance(
     surprise.hss += h * s * s
     pull, shrink = _logistic_step(offset + s, v + offset_variance, p, y, weight)
     _move(model, head, pull, shrink)
-    head.events += y * min(weight, 1.0)
+    head.events += min(y * weight, 1.0)
     head.information += shrink
     head.excess += pull
     return s, pull, shrink
 
 
 @hot_step
-def _logistic_step(s: float, v: float, p: float, y: bool, weight: float) -> tuple[float, float]:
+def _logistic_step(s: float, v: float, p: float, y: float, weight: float) -> tuple[float, float]:
     """g / (1 + V·h) and h / (1 + V·h). A long step is taken in parts, since h changes along the way."""
     shift = 0.0
     for _ in range(50):
@@ -192,8 +193,8 @@ def _move(model: ValueWeights, head: Head, pull: float, shrink: float) -> None:
         variance = float(weight.variance or prior_of(head.priors, model.tokens[i]))
         share = variance * shrink  # Of what is now known of this weight, how much is new.
         trend = weight.trend = weight.trend * (1 - share) + variance * pull
-        weight.mean, variance = moved(weight.mean, variance, pull, shrink)
         doubt = TREND_GAIN * share * max(trend * trend - TREND_VARIANCES * variance, 0.0)
+        weight.mean, variance = moved(weight.mean, variance, pull, shrink)
         weight.variance = min(variance + doubt, LARGEST_VARIANCE)
 
 
@@ -226,12 +227,21 @@ def learn_size(model: ValueWeights, size: float, weight: float) -> None:
         error = min(size / (model.mean_size * math.exp(s)), LARGEST_SIZE_RATIO) - 1
         model.size_dispersion += (error**2 - model.size_dispersion) * weight / (model.size_weight + weight)
         h = weight / (model.size_dispersion + 1 / (1 + model.size_weight))
-        damping = 1 + v * h * max(1 + error, 1.0)  # The curvature grows with the size, so no step passes 1.
-        _move(model, model.sizes, h * error / damping, h / (1 + v * h))
+        _move(model, model.sizes, _gamma_step(1 + error, v, h), h / (1 + v * h))
         model.sizes.events += min(weight, 1.0)
         model.size_weight *= review(model, model.sizes)
     model.size_weight += weight
     model.mean_size += (size - model.mean_size) * (weight / model.size_weight)
+
+
+@hot_step
+def _gamma_step(ratio: float, v: float, h: float) -> float:
+    """The shift in s, over V, at which the prior's pull meets that of a size `ratio` times the expected."""
+    shift = 0.0
+    for _ in range(5):
+        left = ratio * math.exp(-shift)
+        shift += max((v * h * (left - 1) - shift) / (1 + v * h * left), -1.0)
+    return shift / v if v else 0.0
 
 
 @hot_step
@@ -288,4 +298,4 @@ def _refresh(index: TokenIndex, head: Head, keep: float) -> None:
     for learned in priors.learned:
         total += learned
         count += learned > 0
-    priors.first = total / count
+    priors.first = min(total / count, WIDEST_POOLED_PRIOR * head.first_prior)
