@@ -387,6 +387,24 @@ def test_a_limit_on_the_cost_of_a_click_is_shown_as_one(capsys):
     assert re.search(r"but broke a limit: CPC 0\.\d+ over 0\.01000", printed)
 
 
+@pytest.mark.parametrize(
+    ("limit", "outcome"), [({}, "click"), ({"max_cpa": 1.0}, "conversions"), ({"min_roi": 1.0}, "revenue")]
+)
+def test_a_floor_is_about_the_outcome_that_it_names(limit, outcome):
+    log = raw(2000).with_columns(conversions=pl.col("click") * (pl.int_range(2000) % 2))
+    result = backtest(log.with_columns(revenue=30 * pl.col("conversions")), budget=5.0, **limit)
+    assert result.reading.used["outcome"] == outcome
+    assert ("click" in result.reading.used) == bool(limit)
+
+
+def test_every_value_is_still_known_after_the_index_has_grown():
+    model = ValueModel()
+    for site in range(5000):
+        model.learn({"site": site}, site % 2)
+    middle = model.predict({"site": "new"})
+    assert sum((model.predict({"site": site}) > middle) == site % 2 for site in range(5000)) > 4900
+
+
 def test_a_column_may_be_chosen_by_its_currency():
     log = {"value": [0.02] * 2, "win_cost": [0.004, 0.005], "win_cost_usd": [0.0044, 0.0055]}
     assert backtest(log, budget=1.0, columns={"price": "win_cost_usd"}).optimum.spend == pytest.approx(0.0099)

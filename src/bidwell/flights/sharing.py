@@ -18,7 +18,7 @@ from bidwell.problem.errors import check_number
 
 KIND = "set of lessons"
 ROOM_FOR_PEERS, LEAST_ROOM = 2048, 256
-FIXED_BYTES = 200_000  # The index, and the priors.
+FIXED_BYTES = 200_000  # The index at its largest, and the priors.
 LESSON_BYTES = Lesson.layout.itemsize + 4 * USUAL_TOKENS
 ROW_BYTES = Key.layout.itemsize + 3 * Gaussian.layout.itemsize
 

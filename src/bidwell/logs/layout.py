@@ -29,6 +29,8 @@ NAMES = {
 }
 # The outcome, in a log with neither a value nor an outcome, is the click; or else one of these.
 CONVERSIONS = ("conversion", "conversions", "converted", "is_conversion")
+REVENUES = ("revenue", "conversion_value")
+RARER_OUTCOMES = (*CONVERSIONS, *REVENUES)
 RAW_BIDS = ("bidprice",)  # As in iPinYou's logs. Beside a value, it counts as the bid only if named so.
 SLOT_PRICES = tuple(f"price_{slot + 1}" for slot in range(MOST_SLOTS))  # From the top.
 RESULTS = ("bid", "won", "paid", "min_to_win")
@@ -50,6 +52,9 @@ class Layout:
     cpm: bool = False  # Prices are per thousand impressions.
     value_per_click: float = 1.0
     auction: str | None = None  # The rule that `paid` follows. By default, what the payments show.
+    floor_on: tuple[
+        str, ...
+    ] = ()  # In a log with no value, the names of what a floor is about, if not clicks.
 
     def __post_init__(self) -> None:
         if isinstance(self.features, str) or not all(isinstance(name, str) for name in self.features):
@@ -111,7 +116,9 @@ class Layout:
         if "value" in headers and "click" not in self.columns:  # It allows for clicks already.
             headers.pop("click", None)
         is_raw = not {"value", "outcome"} & headers.keys()
-        if is_raw and (outcome := headers.pop("click", None) or table.find(CONVERSIONS)):
+        if is_raw and (
+            outcome := table.find(self.floor_on) or headers.pop("click", None) or table.find(RARER_OUTCOMES)
+        ):
             headers["outcome"] = outcome
         if not {"value", "bid", "price_1"} & headers.keys() and (bid := table.find(RAW_BIDS)):
             headers["bid"] = bid
@@ -137,6 +144,11 @@ class Layout:
         if plain(headers.get("price", "")) in ("paid", "paidcpm"):
             headers["paid"] = headers.pop("price")
         return headers
+
+
+def floor_on(has_cpa: bool, has_roi: bool, value_per_click: float) -> tuple[str, ...]:
+    """A CPA is about conversions; and an ROI is about revenue, unless clicks were given a value."""
+    return CONVERSIONS if has_cpa else REVENUES if has_roi and value_per_click == 1 else ()
 
 
 def _in_micros(role: str, header: str) -> bool:

@@ -14,7 +14,7 @@ from bidwell.logs.cells import to_log
 from bidwell.logs.censored import auction_rule, has_results, is_wins_only, with_modelled_prices
 from bidwell.logs.features import common_values
 from bidwell.logs.history import WINS_ONLY
-from bidwell.logs.layout import AMOUNTS, CONVERSIONS, NAMES, RAW_BIDS, SLOT_PRICES
+from bidwell.logs.layout import AMOUNTS, NAMES, RARER_OUTCOMES, RAW_BIDS, SLOT_PRICES
 from bidwell.logs.layout import Layout as Layout
 from bidwell.logs.log import Log, Reading, join
 from bidwell.logs.order import in_order
@@ -153,7 +153,7 @@ def _files_in(source: Any) -> list[Any]:
 def _tables(source: Any, layout: Layout, name: str) -> Iterator[Table]:
     known = [
         header for role in (*NAMES, *SLOT_PRICES[:2], *layout.slot_roles) for header in layout.names(role)
-    ] + [*CONVERSIONS, *RAW_BIDS]
+    ] + [*RARER_OUTCOMES, *RAW_BIDS]
     known += layout.features
     # With neither a value nor named features, any column may be a feature.
     enough = None if layout.features else layout.names("value")

@@ -15,7 +15,8 @@ from bidwell.problem.features import FIELDS, VALUE_BITS
 
 ROWS = 1 << 14
 MANY_ROWS = 3 * ROWS
-SLOT_BITS = 16
+FIRST_SLOT_BITS, SLOT_BITS = 11, 16  # The slots in use double as rows fill, so a small index takes few pages.
+SLOTS_PER_ROW = 8
 PROBES = 4  # Slots in which a token may lie.
 MOST_USES = 255
 WIDEST_PRIOR = 8.0  # Times the first.
@@ -53,6 +54,7 @@ class TokenIndex(Record):
     used: int  # Rows, counting from 1.
     most_used: int  # A lower limit on them, or 0.
     hand: int  # Where the search for a row to give away has got to.
+    doublings: int
     row_at: Annotated[NDArray[np.uint16], (1 << SLOT_BITS) + PROBES]
     rows: Annotated[Records[Key], MANY_ROWS]
 
@@ -63,6 +65,7 @@ class Weights(TokenIndex):
     used: int
     most_used: int
     hand: int
+    doublings: int
     priors: Priors
     row_at: Annotated[NDArray[np.uint16], (1 << SLOT_BITS) + PROBES]
     rows: Annotated[Records[Weight], ROWS]
@@ -74,14 +77,14 @@ def prior_of(priors: Priors, token: int) -> float:
 
 
 @hot_step
-def _home_slot(token: int) -> int:
-    return int(np.int64(token) * 2654435769 & 0xFFFFFFFF) >> (32 - SLOT_BITS)
+def _home_slot(index: TokenIndex, token: int) -> int:
+    return int(np.int64(token) * 2654435769 & 0xFFFFFFFF) >> (32 - FIRST_SLOT_BITS - index.doublings)
 
 
 @hot_step
 def row_of(index: TokenIndex, token: int) -> Index:
     """A token's row, or 0 if it has none."""
-    home = _home_slot(token)
+    home = _home_slot(index, token)
     for slot in range(Index(home), Index(home + PROBES)):
         row = Index(index.row_at[slot])
         if index.rows[row].token == token:
@@ -112,10 +115,10 @@ def find_row(weights: Weights, token: int) -> tuple[Index, bool]:
 
 @step
 def _open_row(index: TokenIndex, token: int) -> int:
-    rows, slot = index.rows, _home_slot(token)
-    for other in range(slot + 1, min(slot + PROBES, 1 << SLOT_BITS)):
-        if rows[index.row_at[other]].uses < rows[index.row_at[slot]].uses:
-            slot = other
+    bits = FIRST_SLOT_BITS + index.doublings
+    if bits < SLOT_BITS and SLOTS_PER_ROW * index.used > 1 << bits:
+        _double_slots(index)
+    rows, slot = index.rows, _least_used_slot(index, token)
     row = int(index.row_at[slot]) or _spare_row(index)
     index.row_at[slot] = row
     key = rows[row]
@@ -123,6 +126,26 @@ def _open_row(index: TokenIndex, token: int) -> int:
     key.slot = slot
     key.uses = 2
     return row
+
+
+@hot_step
+def _least_used_slot(index: TokenIndex, token: int) -> int:
+    rows, slot = index.rows, _home_slot(index, token)
+    for other in range(slot + 1, min(slot + PROBES, 1 << SLOT_BITS)):
+        if rows[index.row_at[other]].uses < rows[index.row_at[slot]].uses:
+            slot = other
+    return slot
+
+
+@step
+def _double_slots(index: TokenIndex) -> None:
+    for row in range(1, index.used + 1):
+        index.row_at[index.rows[row].slot] = 0
+    index.doublings += 1
+    for row in range(1, index.used + 1):
+        slot = _least_used_slot(index, index.rows[row].token)
+        index.rows[row].slot = slot
+        index.row_at[slot] = row
 
 
 @hot_step

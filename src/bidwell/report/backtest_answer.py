@@ -8,10 +8,10 @@ from bidwell.evaluation.backtesting.verdict import judge, yardstick_of
 from bidwell.flights.outcomes import Z_90
 from bidwell.logs.layout import CONVERSIONS, NAMES
 from bidwell.logs.tables.table import plain
-from bidwell.report.text import Answer, amount, percent
+from bidwell.report.text import Answer, amount, counted, percent
 
 DEFAULT = "frontier"
-MOST_NAMED = 4
+MOST_NAMED, LONGEST_NAME = 4, 40
 ALIKE = 0.05  # Spends this close can be compared.
 
 
@@ -73,12 +73,22 @@ def broken_limits(result: Backtest, row: StrategyResult) -> str:
 
 def _under_floor(result: Backtest, row: StrategyResult, shortfall: float) -> str:
     roi, floor = (row.realised or 0.0) / row.spend, result.terms.min_roi
-    if roi >= floor:  # Only some of its campaigns fell short.
-        return f"realised reward short of floor by {amount(shortfall)}"
+    if len(result.campaigns) > 1:  # The total may keep a floor that some of them broke.
+        under = [name for name, part in result.campaigns.items() if _fell_short(part, row.name)]
+        if under:
+            more = f" and {len(under) - 1:,} more" * (len(under) > 1)
+            return f"under the floor in campaign {under[0][:LONGEST_NAME]}{more}"
+    if roi >= floor:
+        return f"realised reward short of a shared floor by {amount(shortfall)}"
     words = outcome_words(result)
     if result.one_value and words.cost and roi > 0 and not result.terms.surplus:
         return f"{words.cost} {amount(words.worth / roi)} over {amount(words.worth / floor)}"
     return f"realised ROI {amount(roi)} under {amount(floor)}"
+
+
+def _fell_short(campaign: Backtest, name: str) -> bool:
+    rows = (*campaign.strategies.values(), campaign.one_value, campaign.as_logged)
+    return any(row and row.name == name and judge(campaign, row).realised_shortfall for row in rows)
 
 
 def _by_values(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
@@ -99,7 +109,8 @@ def _by_values(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
 def _by_outcomes(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
     words, total = outcome_words(result), outcome_total(result, ours)
     count = total / words.worth
-    earned = f"won {f'{count:,.0f}' if words.cost else amount(total) + ' of'} {words.noun}"
+    won = counted(round(count), words.noun.removesuffix("s")) if words.cost else f"{amount(total)} of revenue"
+    earned = f"won {won}"
     earned += f" for {amount(ours.spend)}"
     if total and ours.spend:
         cost = f"a {words.cost} of {amount(ours.spend / count)}"

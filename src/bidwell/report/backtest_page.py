@@ -15,7 +15,7 @@ from bidwell.evaluation.yardsticks.periods import reward_under
 from bidwell.jit.kernels import Floats
 from bidwell.problem.errors import LARGEST_AMOUNT
 from bidwell.problem.periods import find_zone
-from bidwell.report.backtest_answer import answer, leading
+from bidwell.report.backtest_answer import answer, leading, outcome_words
 from bidwell.report.backtest_learned import calibration_charts, learned_grids
 from bidwell.report.backtest_table import grids, largest_campaigns, learned_by, with_logged
 from bidwell.report.backtest_words import cautions, explanations, per_period, remarks, setting
@@ -43,9 +43,10 @@ def backtest_sections(result: Backtest, source: str, heading: str = "") -> list[
         sections.append(Section("Behind the figures", explained, others))
     charted = min(CHARTED_CAMPAIGNS, MOST_LINES // (len(result.strategies) + 1))
     for name, part in largest_campaigns(result, charted):
-        tables = grids(replace(part, reading=result.reading), 0)
+        named = replace(part, reading=result.reading)  # So that it calls its outcomes the same.
+        tables = grids(named, 0)
         tables += learned_grids(learned) if (learned := learned_by(part)) else []
-        sections.append(Section(f"Campaign {name}", remarks(part, 0), tables, _charts(part)))
+        sections.append(Section(f"Campaign {name}", remarks(part, 0), tables, _charts(named)))
     return sections
 
 
@@ -79,16 +80,20 @@ def _running_charts(result: Backtest, timeline: Timeline) -> list[Chart]:
     def reported(trace: Trace) -> Floats:
         return _per_spend(trace.reported, trace) - terms.surplus
 
+    def cost_of_one(trace: Trace) -> Floats:
+        return worth / np.where(trace.reported > 0, reported(trace), np.nan)
+
     pace = f"The pace spreads {'each period’s' if terms.renews else 'the'} budget evenly over its auctions."
     credit = "At the values credited when it bid." if result.roi_on == "realised" else ""
     best = "best fixed bids" if result.clairvoyant else "best possible"
     calibrated = f"At values × {scale:.3g}, as the outcomes show." if scale != 1 else ""
-    gain, floor = "Outcomes reported" if result.one_value else "Reward", "floor" if terms.min_roi else ""
+    words, floor = outcome_words(result), "floor" if terms.min_roi else ""
+    gain, worth = (words.noun.title(), words.worth) if result.one_value else ("Reward", 1.0)
     if len(traces) > 1:  # Running totals would lie on top of each other.
-        name = leading(result).name if result.strategies else next(iter(traces))
+        name = (result.one_value or leading(result)).name if result.strategies else next(iter(traces))
         usual, above = reward(traces[name]), f"Each running total, less that of {name}. {calibrated}"
         earned = chart(
-            f"{gain} ahead of {name}", "Difference", lambda each: reward(each) - usual, "", 0, above
+            f"{gain} ahead of {name}", "Difference", lambda each: (reward(each) - usual) / worth, "", 0, above
         )
     else:
         earned = chart(f"{gain} so far", "Reward", reward, best, yardstick_of(result).reward, calibrated)
@@ -101,11 +106,18 @@ def _running_charts(result: Backtest, timeline: Timeline) -> list[Chart]:
             "Running ROI" + " against the floor" * bool(floor), "ROI", credited, floor, terms.min_roi, credit
         ),
     ]
-    if result.one_value and not floor:  # What it credited itself then matters to no one.
+    if result.one_value:  # What it credited itself is no result.
         charts.pop()
     if any(each.outcomes for each in result.strategies.values()):
         late = "From the conversions reported by then, so it reads low while some are still to come."
-        charts.append(chart("Realised ROI so far", "ROI", reported, floor, terms.min_roi, late))
+        if result.one_value and words.cost and not terms.surplus:
+            early = f"From the {words.noun} reported by then, so it reads high while some are still to come."
+            limit = worth / (terms.min_roi or math.inf)
+            charts.append(
+                chart(f"{words.cost} so far", words.cost, cost_of_one, floor and "limit", limit, early)
+            )
+        else:
+            charts.append(chart("Realised ROI so far", "ROI", reported, floor, terms.min_roi, late))
     return charts
 
 

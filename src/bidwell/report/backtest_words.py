@@ -2,7 +2,7 @@
 
 from bidwell.evaluation.backtesting.results import Backtest, Prices, StrategyResult
 from bidwell.evaluation.backtesting.verdict import is_calibrated, judge
-from bidwell.logs.layout import CONVERSIONS
+from bidwell.logs.layout import RARER_OUTCOMES
 from bidwell.logs.log import Reading
 from bidwell.logs.tables.table import plain
 from bidwell.problem.terms import Terms
@@ -82,10 +82,8 @@ def cautions(result: Backtest) -> list[str]:
     unused = {plain(header): header for header in result.reading.unused} if result.reading else {}
     if "weight" in unused:
         lines.append(f"Each row counted as one auction, whatever its {unused['weight']}.")
-    if conversions := [header for name, header in unused.items() if name in map(plain, CONVERSIONS)]:
-        lines.append(
-            f"To bid for conversions, with clicks as a guide, add --column outcome={conversions[0]}."
-        )
+    if rarer := [header for name, header in unused.items() if name in map(plain, RARER_OUTCOMES)]:
+        lines.append(f"To bid for {rarer[0]} instead, add --column outcome={rarer[0]}.")
     return lines
 
 

@@ -28,6 +28,7 @@ from bidwell.logs.censored import auction_rule, with_modelled_prices
 from bidwell.logs.disk import pieces
 from bidwell.logs.fees import with_fees
 from bidwell.logs.history import histories
+from bidwell.logs.layout import floor_on
 from bidwell.logs.log import NO_FLOATS, Log
 from bidwell.logs.reader import Layout, open_log
 from bidwell.problem.auction import MECHANISMS, Mechanism
@@ -124,7 +125,12 @@ def backtest(
     soft_floor = check_number("soft_floor", soft_floor, high=1)
     threads = check_count("threads", threads, high=1024)
     layout = Layout(
-        columns=columns or {}, features=features, slots=slots, cpm=cpm, value_per_click=value_per_click
+        columns=columns or {},
+        features=features,
+        slots=slots,
+        cpm=cpm,
+        value_per_click=value_per_click,
+        floor_on=floor_on(max_cpa is not None, bool(min_roi or shared_min_roi), value_per_click),
     )
     like_for_like = all(each is None for each in (budget, daily_budget, budgets, shared_budget))
     if shared_budget is not None:

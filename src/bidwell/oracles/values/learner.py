@@ -130,7 +130,7 @@ def _learn(learner: ValueLearner, lesson: Lesson, offset: Offset) -> None:
     x = s_click - offset.click_odds / offset.odds  # Centred, so that `lean` does not stand in for the level.
     shared = math.log(lesson.base * offset.events / offset.odds) + learner.lean * s_click
     doubt = 1 / (1 + head.events) + x * x * learner.lean_variance
-    _, pull, shrink = learn_chance(model, head, shared, doubt, float(lesson.size > 0), lesson.weight)
+    _, pull, shrink = learn_chance(model, head, shared, doubt, 1.0 if lesson.size else 0.0, lesson.weight)
     lean, variance = moved(learner.lean, learner.lean_variance, x * pull, x * x * shrink)
     # A conversion's own click raises its s_click, which alone would push the lean past 1.
     learner.lean = min(max(lean, 0.0), 1.0)
