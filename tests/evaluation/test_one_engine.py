@@ -39,7 +39,7 @@ def test_the_shell_prints_the_same_verdict_from_backtest_and_sweep(command, tmp_
     pl.DataFrame(log.columns()).write_csv(tmp_path / "log.csv")
     limits = ["log.csv", "--budget", 20, "--min-roi", 3, "--strategy", "linear:multiplier=0.9"]
     alone, swept = (
-        next(line for line in command(*call, COLUMNS="200").stdout.splitlines() if "linear" in line)
+        next(line for line in command(*call, COLUMNS="200").stdout.splitlines() if line.startswith(" linear"))
         for call in (["backtest", *limits], ["sweep", *limits, "--workers", 1])
     )
     assert re.search(r"realised ROI [\d.]+ under", alone) and "broken" in swept

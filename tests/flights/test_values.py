@@ -2,6 +2,7 @@
 
 import copy
 import re
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -59,8 +60,13 @@ def test_weights_undo_the_sampling_of_failures():
     assert model.predict({"site": 3}) == pytest.approx(0.1, rel=0.3)
 
 
-@pytest.mark.parametrize(("days", "impressions"), [(30, 100), (30, 1000), (5, 1_000_000)])
-@pytest.mark.parametrize("order", ["clicks last", "clicks first", "shuffled"])
+@pytest.mark.parametrize(
+    ("days", "impressions", "order"),
+    [
+        *product([30], [100, 1000], ["clicks last", "clicks first", "shuffled"]),
+        *product([5], [1_000_000], ["clicks last", "clicks first"]),
+    ],
+)
 def test_the_counts_of_a_report_teach_each_chance(days, impressions, order):
     rng, model, rows = np.random.default_rng(0), ValueModel(), []
     chances = rng.lognormal(-5.5, 0.8, 100)

@@ -222,16 +222,17 @@ def balance(model: ValueWeights, head: Head) -> None:
 @hot_step
 def learn_size(model: ValueWeights, size: float, weight: float) -> None:
     """A gamma regression with a log link."""
-    if model.size_dispersion or 0 < model.mean_size != size:
+    sizes_differ = model.size_dispersion or 0 < model.mean_size != size
+    model.size_weight += weight
+    model.mean_size += (size - model.mean_size) * (weight / model.size_weight)
+    if sizes_differ:
         s, v = summed(model, model.sizes)
         error = min(size / (model.mean_size * math.exp(s)), LARGEST_SIZE_RATIO) - 1
-        model.size_dispersion += (error**2 - model.size_dispersion) * weight / (model.size_weight + weight)
-        h = weight / (model.size_dispersion + 1 / (1 + model.size_weight))
+        model.size_dispersion += (error**2 - model.size_dispersion) * weight / model.size_weight
+        h = weight / (model.size_dispersion + 1 / model.size_weight)
         _move(model, model.sizes, _gamma_step(1 + error, v, h), h / (1 + v * h))
         model.sizes.events += min(weight, 1.0)
         model.size_weight *= review(model, model.sizes)
-    model.size_weight += weight
-    model.mean_size += (size - model.mean_size) * (weight / model.size_weight)
 
 
 @hot_step
