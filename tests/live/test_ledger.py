@@ -76,6 +76,19 @@ def test_unbilled_wins_are_freed_only_as_far_as_the_exchange_bills(sqlite, bille
     assert (balance(sqlite)["unbilled"], balance(sqlite)["spend"]) == (0, 10 * billed + 7 * (10 - billed))
 
 
+@pytest.mark.parametrize(("first_bill_at", "alerts"), [(100, []), (None, [("no_bills", 12)])])
+def test_an_exchange_gets_two_minutes_for_its_first_bill(sqlite, first_bill_at, alerts):
+    publish(sqlite, 10**6)
+    worker = Bidding(sqlite, 1, exchange=replace(EXCHANGE, bill_seconds=1800.0))
+    worker.turn(0)
+    tickets = [worker.bid(0, 10) for _ in range(12)]
+    worker.turn(1, *(Notice(WIN, each) for each in tickets))
+    for now in range(4, 132, 4):
+        assert now > 124 or not sqlite.alerts()
+        worker.turn(now, *[Notice(BILL, tickets[0])] * (now == first_bill_at))
+    assert [(alert.kind, alert.count) for alert, _ in sqlite.alerts()] == alerts
+
+
 def test_old_bills_do_not_vouch_for_an_exchange_that_has_stopped_billing(sqlite):
     publish(sqlite, 10**6)
     worker = Bidding(sqlite, 1)

@@ -50,6 +50,7 @@ def server(tmp_path_factory):
             },
             "give both the same currency",
         ),
+        ({"campaign": [campaign("a", trial={"control_bid": "a:b"})]}, "so it needs max_bid_cpm"),
         ({"campaign": [campaign("a", trial={})]}, "needs either control"),
         ({"campaign": [campaign("a", shared="b", trial={"control": "pid"})]}, "must each pace alone"),
         ({"campaign": [campaign("a", value_cpm=None)]}, "or else a goal to learn values for"),

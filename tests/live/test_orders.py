@@ -18,7 +18,7 @@ from tests.live.calls import bids, imp, no_bids, notify, steady, zone_at_noon
 from tests.live.stepping import BILL, MIDNIGHT, Bidding
 
 TOKEN = "a-token-of-some-length"
-OLD_BIDDER = "def bid(request, imp):\n    return 1 / imp.get('instl', 1 / 7)\n"
+OLD_BIDDER = "def bid(request, imp):\n    return None if 'instl' in imp else 7\n"
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,9 @@ def server(tmp_path_factory):
     (folder / "old.py").write_text(OLD_BIDDER)
     member = {"budget": None, "end": None, "shared": "both"}
     campaigns = [
-        steady("split", 2.0, budget=1e4, trial={"control_bid": "old:bid", "control_share": 0.25}),
+        steady(
+            "split", 2.0, budget=1e4, max_bid_cpm=9.0, trial={"control_bid": "old:bid", "control_share": 0.25}
+        ),
         steady("small", 2.0, budget=0.1, trial={"control": "linear:multiplier=0.5", "control_share": 0.3}),
         campaign("rich", value_cpm=9.0, domains=["rich.example"], **member),
         campaign("poor", value_cpm=3.0, domains=["poor.example"], **member),
@@ -51,6 +53,7 @@ def test_a_user_stays_in_one_arm_and_the_old_bidder_bids_as_it_likes(server):
     answers = [bids(server, "split", imp(instl=0), id=str(n)) for n in range(200)]
     assert answers.count([]) == no_bids(server, "value_error") == by_request[7.0]
     assert "The bid function of 'split' failed" in server.log
+    assert "(its bid function: it returned no CPM)" in wait_for(lambda: server.alerts().get("function"))
 
 
 def test_each_arm_spends_only_its_share(server, command):

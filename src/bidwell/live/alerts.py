@@ -57,6 +57,10 @@ MESSAGES = {
         "The clock of {subject} was {detail}. The server counts time itself, so budgets hold. Set that clock "
         "right; or, if it was right, restart the server."
     ),
+    "function": (
+        "{count:,} imps got no bid from campaign {subject}, since its code failed ({detail}). The log has "
+        "the first failure. Mend the function, and restart the server."
+    ),
     "auction_log": "{count:,} rows of the auction log on {subject} were lost ({detail}). Make room for it.",
     "frequency_memory": (
         "{count:,} bids on {subject} were not placed, since a worker's table for frequency caps is full. "
@@ -73,7 +77,7 @@ MESSAGES = {
 
 class Alert(Struct):
     kind: str
-    subject: str  # An exchange or a machine.
+    subject: str  # An exchange, a machine or a campaign.
     count: int = 1  # How often it was seen; 0 says that it is over.
     detail: str = ""  # Of the latest time.
 

@@ -284,7 +284,10 @@ class Bidding:
         except ValueError:
             return "value_error"
         cpm = campaign.cpm_from(function, call.whole, position)
-        return cpm or ("value_error" if cpm is None else "no_value")
+        if cpm is None:
+            self._ledger.alerts.add("function", campaign.id, campaign.failure)
+            return "value_error"
+        return cpm or "no_value"
 
     def _is_too_silent(self, lease: Lease) -> bool:
         """A silent exchange may tie up its own part of a budget, but not the other exchanges' parts."""

@@ -26,7 +26,7 @@ class Campaign:
         self.value_function, self.bid_function = settings.functions()
         self.is_running = False
         self.changes_at = -math.inf
-        self._has_failed = False
+        self.failure = ""  # The latest of its functions'.
         trial = settings.trial
         paced = _within(settings, group.settings) if group else settings
         self.arm = Arm(paced, self.id, trial.arms[1] if trial else "", group)
@@ -67,14 +67,16 @@ class Campaign:
         """What a user's function says of an imp; None if it fails."""
         try:
             cpm = function(request, request["imp"][position])
-            if isinstance(cpm, str) or not 0 <= (cpm := float(cpm or 0)) <= LARGEST_CPM:
-                raise ValueError(f"it must return a CPM of at least 0, not {cpm!r}")
-        except (Exception, SystemExit):
-            if not self._has_failed:
+            if cpm is None or isinstance(cpm, str) or not 0 <= (cpm := float(cpm)) <= LARGEST_CPM:
+                raise ValueError(f"it must return a CPM, or 0 to pass, not {cpm!r:.40}")
+        except (Exception, SystemExit) as error:
+            kind = "value" if function is self.value_function else "bid"
+            if not self.failure:
                 message = "The %s function of %r failed. Further failures are only counted."
-                kind = "value" if function is self.value_function else "bid"
                 logging.getLogger("bidwell").exception(message, kind, self.id)
-            self._has_failed = True
+            # An error's own text might quote the request, and alerts are stored.
+            cause = "it returned no CPM" if error.__traceback__ and not error.__traceback__.tb_next else ""
+            self.failure = f"its {kind} function: {cause or type(error).__name__}"
             return None
         return cpm
 

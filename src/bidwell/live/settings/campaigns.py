@@ -216,6 +216,8 @@ class CampaignSettings(Order, frozen=True, kw_only=True):
         if not (self.max_bid_cpm or self.worth_per_value):
             limit = "max_cpc" if self.goal == "clicks" else "max_cpa"
             raise InputError(f"gives no worth in money, so it needs max_bid_cpm or {limit}")
+        if self.trial and self.trial.control_bid and not self.highest_cpm:
+            raise InputError("has a control_bid, which no value caps, so it needs max_bid_cpm")
         if self.learns_values and not (self.max_bid_cpm or self.currency in NEAR_THE_DOLLAR):
             raise InputError(f"learns its values, so it needs max_bid_cpm in {self.currency}")
 

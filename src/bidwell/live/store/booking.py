@@ -21,7 +21,6 @@ from bidwell.live.store.schema import wins
 from bidwell.live.store.turn import Turn
 
 OUTCOMES = (Kind.CONVERSION, Kind.CLICK)
-WINS_BEFORE_NO_BILLS_ALERT = 10
 
 DROP_WIN = wins.delete().where(wins.c.worker == bindparam("owner"), wins.c.serial == bindparam("bid"))
 
@@ -113,6 +112,8 @@ def _weigh(turn: Turn, notice: Notice, seen: int) -> None:
         delays, allowed_seconds, alert = evidence.bill_delays, ticket.bill_seconds, "late_bills"
     else:
         delays, allowed_seconds, alert = evidence.win_delays, ticket.win_seconds, "late_wins"
+        if not evidence.wins:
+            evidence.first_win_at = turn.now
         evidence.wins += 1
         evidence.latest_win_placed_at = max(evidence.latest_win_placed_at or 0.0, ticket.placed_at)
         settings = turn.report.exchanges.get(exchange)
@@ -131,9 +132,6 @@ def _weigh(turn: Turn, notice: Notice, seen: int) -> None:
             turn.alerts.end("no_bills", exchange)
         evidence.bills += 1
         evidence.recent_bills.add(turn.now, ticket.bill_seconds)
-    elif not evidence.bills and evidence.wins >= WINS_BEFORE_NO_BILLS_ALERT:
-        first = evidence.wins == WINS_BEFORE_NO_BILLS_ALERT
-        turn.alerts.add("no_bills", exchange, count=evidence.wins if first else 1)
 
 
 def _add_to_accounts(turn: Turn, fresh: list[Fresh]) -> None:

@@ -82,6 +82,8 @@ class RecentBills(Struct):
 class Evidence(Struct):
     stated_seconds: tuple[float, float] = (0.0, 0.0)  # The settings under which the delays were measured.
     wins: int = 0  # By either notice.
+    first_win_at: float = 0.0
+    wins_in_alert: int = 0  # That it has sent no bill.
     bills: int = 0
     latest_win_placed_at: float | None = None
     overridden_losses: int = 0

@@ -19,6 +19,8 @@ from bidwell.live.store.schema import wins
 from bidwell.live.store.turn import Turn
 
 MOST_PER_TURN = 5000
+# An exchange that has never billed is named after this many wins, once most of their ads would be shown.
+WINS_BEFORE_ALERT, SECONDS_BEFORE_ALERT = 10, 120.0
 
 _horizon = bindparam("horizon", type_=wins.c.bill_by.type)
 _ANY_DUE = wins.select().with_only_columns(wins.c.exchange).where(wins.c.bill_by < _horizon).distinct()
@@ -36,6 +38,16 @@ _READ_DUE = (
 def settle_overdue(turn: Turn) -> None:
     for name in turn.db.execute(_ANY_DUE, {"horizon": turn.horizon}).scalars().all():
         _settle(turn, name)
+
+
+def warn_of_no_bills(turn: Turn) -> None:
+    for name, exchange in turn.report.exchanges.items():
+        evidence = turn.dossier.on(name)
+        has_had_time = turn.now > evidence.first_win_at + min(SECONDS_BEFORE_ALERT, exchange.bill_seconds)
+        new_wins = evidence.wins - evidence.wins_in_alert
+        if not evidence.bills and evidence.wins >= WINS_BEFORE_ALERT and has_had_time and new_wins:
+            turn.alerts.add("no_bills", name, count=new_wins)
+            evidence.wins_in_alert = evidence.wins
 
 
 def _settle(turn: Turn, exchange: str) -> None:

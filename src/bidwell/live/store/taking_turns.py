@@ -25,7 +25,7 @@ from bidwell.live.store.exposures import forget_old_exposures
 from bidwell.live.store.leasing import grant_claims, reclaim
 from bidwell.live.store.lessons import forget_old_lessons
 from bidwell.live.store.marks import forget_old_marks
-from bidwell.live.store.overdue import settle_overdue
+from bidwell.live.store.overdue import settle_overdue, warn_of_no_bills
 from bidwell.live.store.schema import alerts, inbox, leases, ledger, workers
 from bidwell.live.store.turn import Turn
 
@@ -84,6 +84,7 @@ def take_turn(db: Connection, report: Report) -> Reply:
         book(turn)
     if report.full_round:
         settle_overdue(turn)
+        warn_of_no_bills(turn)
     _post_mail(turn)
     if report.full_round:
         _reclaim_from_dead(turn, everyone)
