@@ -143,3 +143,9 @@ def test_an_earlier_plan_that_cannot_be_followed_up(tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             plan(report, budget=100, earlier=earlier)
+
+
+def test_a_quiet_last_day_under_a_full_budget_is_not_todays_spend():
+    spend = np.append(np.resize([1150.0, 1230.0, 1190.0], 41), 1083)
+    advice = plan(campaign("A", 4, spend=spend, budget=1200.0), budget=1200).campaigns[0]
+    assert advice.today_spend == pytest.approx(spend[-7:].mean())

@@ -15,6 +15,7 @@ from bidwell.planning.learning.standing import Standing
 from bidwell.planning.sizes import Advice, bids_by, both, daily_budget, lifetime_budget, shared_budget
 
 NEEDED_MOVE = 0.005  # Small moves are left out of the plan, so any that is left in it is needed.
+NEARLY_ALL = 0.9
 NOTHING = 1e-6  # Of today's spend.
 NOT_SETTABLE = Advice("not settable", "An ad has no budget of its own.", "not settable")
 
@@ -154,7 +155,11 @@ class Adviser:
                 )
             return "This is among the best places for more spend."
         if (room.losing[i] or aims.for_profit) and self.unprofitable[i]:
-            return f"The last part of its spend returns less than it costs{after_margin}."
+            share = self.model.demand.impression_share[i]
+            sign = f" It already gets {share:.0%} of the impressions that it could." * bool(
+                share > NEARLY_ALL
+            )
+            return f"The last part of its spend likely returns less than it costs{after_margin}.{sign}"
         if room.unearned[i] and aims.min_marginal_roi is None:
             return "It spends more than it used to, and the extra has not shown that it pays."
         if self.floor_binds or aims.min_marginal_roi or aims.maximum[i] < today[i]:

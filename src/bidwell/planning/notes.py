@@ -72,7 +72,7 @@ def _on_budgets(adviser: Adviser) -> Iterator[str]:
     budgets = np.where(loose, standing.budget, adviser.spend).sum()
     if loose.any() and budgets > budget:
         yield (
-            f"After these actions the budgets add up to {budgets:,.2f}, as {loose.sum()} of them go unspent. "
+            f"After these actions the budgets add up to {budgets:,.2f}, with room to spare in {loose.sum()}. "
             "There, only bids hold spend to the plan."
         )
     if standing.resting.any():

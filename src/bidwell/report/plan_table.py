@@ -51,9 +51,8 @@ def headline(plan: Plan) -> str:
     gain = plan.gain
     if all(each.change in UNCHANGED for each in plan.campaigns):
         return "No change is likely to do better within your limits."
-    text = (
-        f"The changes should bring {_gain(gain.revenue, gain.low, gain.high, gain.spend, plan.export.goal)}."
-    )
+    effect = _gain(gain.revenue, gain.low, gain.high, gain.spend, plan.export.goal)
+    text = f"The changes should {'bring' if gain.revenue >= 0 else 'come to'} {effect}."
     if gain.profit is not None:
         text += (
             f" That is {gain.profit:+,.2f} in profit ({gain.profit_low:+,.2f} to {gain.profit_high:+,.2f})."

@@ -75,11 +75,12 @@ def standing_of(
     counted = (due & ((spend > 0) | (gap_rate > REGULAR)[:, None]))[:, -week:]
     mean = ratio(spend[:, -week:].sum(1), counted.sum(1))
     pool = _pools(export)
-    last_tells = (_last_day_tells(spend * ~stopped[:, None]) & ~demand_led) | _fills_budget(
-        spend, budgets, pool
-    )
+    fills = _fills_budget(spend, budgets, pool)
+    last_tells = (_last_day_tells(spend * ~stopped[:, None]) & ~demand_led) | fills
     last_tells &= spend[:, -1] > 0
-    running = np.where(stopped, 0, np.where(last_tells, spend[:, -1], mean))
+    # Under a budget that it fills, a last day above the week's mean shows a raise, and one below it chance.
+    latest = np.maximum(spend[:, -1], mean * fills)
+    running = np.where(stopped, 0, np.where(last_tells, latest, mean))
     budget = export.budget * ratio(running, _pooled(running, pool), 1)
     running = np.fmin(running, budget)
     steady = last_tells | ((_typical_change(spend) <= CALM) & ~demand_led)
