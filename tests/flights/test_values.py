@@ -411,6 +411,13 @@ def test_every_value_is_still_known_after_the_index_has_grown():
     assert sum((model.predict({"site": site}) > middle) == site % 2 for site in range(5000)) > 4900
 
 
+def test_a_copy_of_the_price_is_no_feature():
+    log = raw(2000)
+    log = log.with_columns(billed=1.2 * pl.col("price") * np.random.default_rng(1).uniform(0.98, 1.02, 2000))
+    reading = backtest(log, budget=5.0).reading
+    assert (reading.features, reading.suspects) == (("site",), ("billed",))
+
+
 def test_a_column_may_be_chosen_by_its_currency():
     log = {"value": [0.02] * 2, "win_cost": [0.004, 0.005], "win_cost_usd": [0.0044, 0.0055]}
     assert backtest(log, budget=1.0, columns={"price": "win_cost_usd"}).optimum.spend == pytest.approx(0.0099)

@@ -41,7 +41,7 @@ class Reading:
     value_per_click: float = 1.0
     features: tuple[str, ...] = ()  # Headers.
     unused: tuple[str, ...]
-    suspects: tuple[str, ...] = ()  # Headers of columns that seem to foretell outcomes.
+    suspects: tuple[str, ...] = ()  # Headers of columns that seem to foretell results.
     # For the tokens of common values: the feature, and the value as text.
     labels: dict[int, tuple[str, str]] = field(default_factory=dict, repr=False)
 

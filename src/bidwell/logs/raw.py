@@ -14,9 +14,9 @@ from bidwell.logs.tables.table import Table, plain
 from bidwell.problem.errors import InputError
 from bidwell.problem.features import MOST_TOKENS, VALUE_MASK
 
-EXAMINED_ROWS = 100_000
+EXAMINED_ROWS, PRICED_ROWS = 100_000, 2000
 LEAST_EVIDENCE, LEAST_HITS = 10, 3  # Outcomes: of a feature, and of one of its values.
-SUSPECT_ODDS_RATIO = 20.0
+SUSPECT_ODDS_RATIO, SUSPECT_CORRELATION = 20.0, 0.99
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 RESULTS = ("price", "outcome", "outcome_delay", "click", "bid", "won", "paid", "min_to_win")
 # Words in the names of what is known only once the auction is over, and of ids.
@@ -41,7 +41,7 @@ def with_truths_as_numbers(table: Table, roles: dict[str, str]) -> Table:
 def with_features_settled(layout: Layout, table: Table) -> tuple[Layout, tuple[str, ...]]:
     """The layout with its features checked; or found, if the log has no value and none were named.
 
-    And the headers of the columns that seem to foretell outcomes, which are features only if named.
+    And the headers of the columns that seem to foretell results, which are features only if named.
     """
     roles = layout.find(table)
     if "value" in roles and "outcome" not in roles:
@@ -97,12 +97,28 @@ def _describing(
         except InputError:  # It holds nothing that could be a feature, or has a twin.
             continue
         is_id = len(np.unique(tokens[:, -1])) > max(len(tokens) / 2, 20)
-        if not is_id and _is_suspect(tokens, outcome):
+        if not is_id and (_is_suspect(tokens, outcome) or _follows_price(table, header, roles)):
             suspects.append(header)
         elif tokens.any() and not is_id and tokens.shape[1] <= room:
             found.append(header)
             room -= tokens.shape[1]
     return found, tuple(suspects)
+
+
+def _follows_price(table: Table, header: str, roles: dict[str, str]) -> bool:
+    """Whether a column of numbers is the price over again, in another unit or with a fee."""
+    price = roles.get("price") or roles.get("paid") or roles.get("min_to_win")
+    if not price or header == roles.get("floor"):
+        return False
+    try:
+        numbers = read_numbers(
+            dataclasses.replace(table, frame=table.frame.head(PRICED_ROWS)), [header, price]
+        )
+    except InputError:
+        return False
+    logs = pl.DataFrame(numbers).filter(pl.all_horizontal(pl.all() > 0)).select(pl.all().log())
+    varies = logs[header].n_unique() > LEAST_EVIDENCE
+    return varies and logs.select(pl.corr(pl.nth(0), pl.nth(1)).fill_nan(0)).item() > SUSPECT_CORRELATION
 
 
 def _is_suspect(tokens: NDArray[np.uint32], outcome: NDArray[np.bool_]) -> bool:

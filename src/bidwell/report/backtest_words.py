@@ -127,7 +127,7 @@ def _on_suspects(reading: Reading) -> list[str]:
     if reading.suspects[0] in reading.features:
         return [f"These features foretell outcomes so well that they may come after the auction: {names}."]
     return [
-        f"Left out, since they foretell outcomes too well to be known before the auction: {names}. "
+        f"Left out, since they foretell results too well to be known before the auction: {names}. "
         "If a live bidder does know one, name every feature with --feature."
     ]
 
