@@ -11,6 +11,7 @@
 """
 
 import hashlib
+import mmap
 from collections.abc import Iterator
 from functools import cache
 from types import SimpleNamespace
@@ -22,6 +23,7 @@ from numpy.typing import NDArray
 
 from bidwell.jit.kernels import Floats as Floats
 
+HUGE_BYTES = 1 << 22  # From here NumPy asks for huge pages, and a record little used would take all its size.
 SCRATCH = "scratch"  # Marks a field that is written before each use, and so is not saved.
 
 
@@ -76,10 +78,14 @@ class Records(Protocol[_Element]):
 def new(kind: type[AnyRecord], **values: Any) -> Records[AnyRecord]:
     """One record of zeros, apart from the given fields."""
     numba_type(kind.layout)
-    records = np.zeros(1, kind.layout)
+    records = np.zeros(1, kind.layout) if kind.layout.itemsize < HUGE_BYTES else _in_small_pages(kind.layout)
     for name, value in values.items():
         records[name] = value
     return cast(Records[AnyRecord], records)
+
+
+def _in_small_pages(layout: np.dtype[Any]) -> NDArray[Any]:
+    return np.frombuffer(mmap.mmap(-1, layout.itemsize, access=mmap.ACCESS_COPY), layout)
 
 
 def class_of(layout: np.dtype[Any]) -> type[Record]:

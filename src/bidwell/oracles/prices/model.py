@@ -28,6 +28,7 @@ KNOT_CELLS = PER_OCTAVE // 2
 # The first priors: of a weight in octaves squared, and of a knot in logits squared.
 WEIGHT_VARIANCE, KNOT_VARIANCE = 0.12, 0.05
 SLOPE_SIZE = 0.4  # Bids rise with values and floors too, so a free slope would soak up the curve's errors.
+SLOPE_REACH = 5.0  # Octaves. When all values jump a thousandfold, prices have not followed.
 
 VALUE_SLOPE, FLOOR_SLOPE, FLOOR_BAND = (field << VALUE_BITS for field in range(1, 4))
 SEGMENT = field_of("segment")
@@ -137,10 +138,10 @@ def describe(model: PriceModelState, request: Request, features: Features) -> No
     context.floor = request.floor
     context.log_value = math.log2(request.predicted) - model.usual_log_value
     context.terms = 0
-    _add_term(context, VALUE_SLOPE, SLOPE_SIZE * context.log_value)
+    _add_term(context, VALUE_SLOPE, _slope_term(context.log_value))
     if request.floor > 0:
         log_floor = octaves(request.floor) - model.usual_log_floor if model.floors else 0.0
-        _add_term(context, FLOOR_SLOPE, SLOPE_SIZE * min(max(log_floor, -3.0), 3.0))
+        _add_term(context, FLOOR_SLOPE, _slope_term(log_floor))
     context.slopes = context.terms
     if request.floor > 0:
         _add_term(context, FLOOR_BAND | log_bin(request.floor, 3) & VALUE_MASK, 1.0)
@@ -148,6 +149,11 @@ def describe(model: PriceModelState, request: Request, features: Features) -> No
         _add_term(context, SEGMENT | request.segment & VALUE_MASK, 1.0)
     for i in range(Index(features.count)):
         _add_term(context, features.tokens[i], 1.0)
+
+
+@hot_step
+def _slope_term(octaves_from_usual: float) -> float:
+    return SLOPE_SIZE * min(max(octaves_from_usual, -SLOPE_REACH), SLOPE_REACH)
 
 
 @hot_step
