@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks.field_cases import CASES
-from bidwell import compare
+from bidwell import backtest, compare
 from bidwell.research import RandomMarkets
+from tests.helpers import only
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -36,3 +37,28 @@ def test_the_default_bidder_in_random_markets(shifting, least):
 def test_markets_that_tempt_it_to_settle_on_low_bids(seed):
     run = RandomMarkets().play("frontier", seed)
     assert run.reward > 0.75 * run.optimum
+
+
+@pytest.mark.parametrize(("free", "budget_share"), [(0.3, 0.03), (0.5, 0.15)])
+def test_many_free_auctions_do_not_hide_the_rest_of_a_first_price_market(free, budget_share):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        value, price = (
+            rng.gamma(2, 0.003, 40_000),
+            rng.lognormal(-6, 0.7, 40_000) * (rng.random(40_000) > free),
+        )
+        result = backtest(
+            {"value": value, "price": price}, budget=budget_share * price.sum(), auction="first"
+        )
+        assert only(result).share_of_optimum > 0.88
+
+
+@pytest.mark.parametrize(
+    "rule", [{"auction": "first"}, {"soft_floor": 1}, {"soft_floor": 0.9}, {"soft_floor": 0.5}]
+)
+def test_a_budget_too_large_to_spend_is_not_spent_on_its_own_bids(rule):
+    rng = np.random.default_rng(0)
+    value, price = rng.gamma(2, 0.003, 50_000), rng.uniform(0.001, 0.002, 50_000)
+    run = only(backtest({"value": value, "price": price}, budget=100 * price.sum(), **rule))
+    assert run.reward > 0.99 * value.sum()
+    assert run.spend < 2 * price.sum()  # The highest price for all would be 1.33 times.

@@ -187,7 +187,7 @@ def _find_plateau(curve: WinCurveState) -> None:
         at_least = chance * (1 - 2 * math.sqrt((1 - chance) / (wins + 1)) - 1 / (wins + 2))
         if at_least > surely:
             surely, curve.top_chance = at_least, wins / (trials + 1)
-    curve.plateau = curve.lowest if surely > 0 else curve.highest
+    curve.plateau = curve.fitted_from if surely > 0 else curve.highest
     while curve.plateau < curve.highest and chance_at(curve, curve.plateau) < PLATEAU * surely:
         curve.plateau += 1
 

@@ -108,6 +108,9 @@ class PriceModelState(Record):
     reveals: Reveals
     skipped_share: float  # Of the results, once it has far more than it needs.
     stray_share: float
+    # As its bidder says:
+    spare: float  # The money for each auction that its pace so far would leave unspent.
+    break_even: float  # The multiplier at which a win pays for itself.
     test_share: float
     memo: Memo
     context: Annotated[Context, SCRATCH]

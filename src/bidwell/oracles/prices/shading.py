@@ -32,7 +32,8 @@ RATIOS = EXACT_RATIOS.astype(np.float32)
 MIXER = 6364136223846793005  # Odd, with well-spread bits (Knuth's).
 BETWEEN_KNOTS = (np.arange(KNOT_CELLS) / KNOT_CELLS).astype(np.float32)
 HEADROOM_CELLS = 18  # A bid stays within about 1.5 times the top of its market, unless it is a test.
-DEEPEST_SHADE = 5  # Octaves under its worth. A lower bid would save next to nothing, and teach nothing.
+STRAY_STAKE = 0.1  # Of the spare money. Strays cost at most half of this.
+DEEPEST_SHADE = 1 / 32  # A lower bid would save next to nothing, and teach nothing.
 
 
 @hot_step
@@ -58,8 +59,8 @@ def shade(
     turn: int,
 ) -> float:
     """The bid, up to `most`; 0 for none. `turn` decides which bids explore."""
-    most = min(worth, most)
-    if request.floor > most or not most > 0:
+    highest = min(worth, most)
+    if request.floor > highest or not highest > 0:
         return 0.0
     # An auction that is worth many usual ones is tested as often as they would be.
     importance = max(request.predicted * from_octaves(-model.usual_log_value - 1), 1.0)
@@ -68,16 +69,29 @@ def shade(
     stray = draw / model.stray_share if draw < model.stray_share else 0.0
     # A model that has more results than it needs changes slowly, so its bids can be reused.
     is_steady = model.skipped_share > 0 and not stray
-    key = _memo_key(model, request, features, worth, most) + is_test if is_steady else 0
+    key = _memo_key(model, request, features, worth, highest) + is_test if is_steady else 0
     place = Index(key * MIXER >> 40 & MEMO_SIZE - 1)
     if is_steady and model.memo.key[place] == key:
-        return min(float(model.memo.bid[place]), most)
+        return min(float(model.memo.bid[place]), highest)
     describe(model, request, features)
-    bid = _best_bid(model, worth, most, bid_share, is_test, stray)
+    bid = _best_bid(model, worth, highest, bid_share, is_test, stray)
+    bid = max(bid, _bid_with_spare_money(model, request.value, stray))
     if is_steady:
         model.memo.key[place] = key
         model.memo.bid[place] = bid
-    return min(bid, most)
+    return min(bid, most if stray else highest)
+
+
+@hot_step
+def _bid_with_spare_money(model: PriceModelState, value: float, stray: float) -> float:
+    """What looks like the top of the market may only be its free auctions, far below the rest.
+
+    So while money is spare and auctions are lost, no bid is tiny, and strays go as far as the value.
+    """
+    spare = model.spare * (1 - model.curve.top_chance)
+    if stray:
+        return stray * min(model.break_even * value, STRAY_STAKE * spare / model.stray_share)
+    return DEEPEST_SHADE * min(model.break_even * value, spare)
 
 
 @hot_step
@@ -97,10 +111,10 @@ def _best_bid(
     """For the request in hand. It is moved from the best to the highest by the share `stray`."""
     predict(model)
     top = top_cell(model, most, is_test)
-    lowest = min(int(PER_OCTAVE * (octaves(worth) - DEEPEST_SHADE)), top)
-    best = max(best_cell(model, worth, top, bid_share), lowest)
+    best = best_cell(model, worth, top, bid_share)
     best += round(stray * (top - best))  # The best bid known may only be the best nearby.
-    return max(from_octaves(best // PER_OCTAVE) * float(EXACT_RATIOS[best % PER_OCTAVE]), model.context.floor)
+    bid = from_octaves(best // PER_OCTAVE) * float(EXACT_RATIOS[best % PER_OCTAVE])
+    return min(max(bid, model.context.floor), most)
 
 
 @hot_step

@@ -65,13 +65,17 @@ def watch_batch(ceiling: Ceiling, batch: Batch, theta: float, budget: float) -> 
 
 
 @hot_step
-def move_ceiling(ceiling: Ceiling, account: AccountState, value: float, keep: float) -> None:
+def move_ceiling(
+    ceiling: Ceiling, account: AccountState, value: float, bills_are_prices: bool, keep: float
+) -> None:
     """`value` is that of a usual auction."""
     left = account.terms.budget - account.books.spend
     elapsed = max(1 - auctions_left(account) / period_auctions(account), 0.0)
     worth = value / max(account.terms.hurdle, 1.0)
     most_at_stake = max(worth, left * min(elapsed**1.5, MOST_STAKED + elapsed**3))
-    level = HEADROOM * ceiling.highest_price
+    # Bills that follow bids would lift it without end, so then it rises only once it is too low.
+    may_rise = bills_are_prices or ceiling.highest_loss > 0 or ceiling.highest_price > ceiling.level
+    level = HEADROOM * ceiling.highest_price if may_rise else ceiling.level
     if level > 2 * ceiling.level:
         ceiling.wins = ceiling.losses = 0.0
     ceiling.level = level

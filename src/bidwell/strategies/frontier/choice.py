@@ -45,11 +45,13 @@ def _best_theta(state: FrontierState, account: AccountState, like_earlier_days: 
     """log2 θ, on a grid that covers the whole frontier and then zooms in. Among equals the highest wins."""
     terms, calibration = account.terms, account.forecast.calibration
     rho = max(terms.budget - account.books.spend, 1e-12 * terms.budget) / auctions_left(account)
-    break_even = octaves(calibration / max(terms.hurdle, 1e-30))
+    break_even = octaves(calibration / (terms.hurdle or 1.0))
     best_value, best_spend = recent_frontier(state, break_even)
     overall, soon = _slack_to_spend(account, calibration * best_value - terms.hurdle * best_spend)
     bottom, top = ratio_range(state.ratios)
-    top = within_range(account, max(top, state.plan.log_theta))  # Only a limit lowers θ.
+    top = within_range(
+        account, max(top, break_even)
+    )  # Only the budget holds θ lower, whatever prices it met.
     bottom = min(bottom, top)
     # Equation 8 depends on the unit of money, so reward and spend are scaled to about 1.
     unit = max(calibration * future_frontier(state, top, like_earlier_days)[0], 1e-300)

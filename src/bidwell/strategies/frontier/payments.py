@@ -63,3 +63,8 @@ def bid_share(payments: Payments, stated: float) -> float:
         return stated
     share = payments.following / payments.wins
     return 0.0 if share < LEAST_SHARE else 1.0 if share > 1 - LEAST_SHARE else share
+
+
+@hot_step
+def never_follow(payments: Payments) -> bool:
+    return payments.wins > LEAST_EVIDENCE and payments.following < 1

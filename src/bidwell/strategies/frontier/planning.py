@@ -20,7 +20,7 @@ from bidwell.strategies.frontier.feedback import (
     share_still_true,
     usual_payment,
 )
-from bidwell.strategies.frontier.payments import bid_share, watch_payment
+from bidwell.strategies.frontier.payments import bid_share, never_follow, watch_payment
 from bidwell.strategies.frontier.ratios import PER_OCTAVE, count_ratios, estimate_ratios, fade_ratios
 from bidwell.strategies.frontier.season import (
     MOST_DAYS,
@@ -34,6 +34,7 @@ from bidwell.strategies.frontier.season import (
     weigh_slots,
 )
 from bidwell.strategies.frontier.state import RULES, FrontierState, PlanState, recent_frontier
+from bidwell.strategies.parts.shader import tell_stakes
 
 MEMORY = 0.2  # Of the auctions left.
 LEAST_MEMORY, MOST_MEMORY = 2000.0, 2e6
@@ -64,6 +65,7 @@ def plan(state: FrontierState, account: AccountState, value: float) -> None:
     state.was_excluded = forecast.excluded
 
     refresh(state, account, keep)
+    tell_stakes(state.prices, account)
     log_theta = state.plan.log_theta
     if state.ratios.auctions > 0 and state.ratios.lowest:
         _follow_season(state, account, elapsed / (per_slot + 1), PERSISTENCE * per_slot + 1)
@@ -141,7 +143,7 @@ def count_batch(state: FrontierState, account: AccountState, weight: float) -> N
 def refresh(state: FrontierState, account: AccountState, keep: float) -> None:
     """Bring the estimates up to date, then keep the share `keep` of the evidence."""
     count_batch(state, account, 1.0)
-    move_ceiling(state.ceiling, account, state.usual_value, keep)
+    move_ceiling(state.ceiling, account, state.usual_value, never_follow(state.payments[0]), keep)
     for rule in range(RULES):
         state.plan.bid_share[rule] = account.diagnostics.bid_share[rule] = bid_share(
             state.payments[rule], rule

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from bidwell.engine.account import AccountState
+from bidwell.engine.account import AccountState, auctions_left
 from bidwell.engine.protocol import BuiltIn, implement, inform, propose
 from bidwell.engine.requests import RequestColumns, columns_of, load_features, request_at
 from bidwell.jit.kernels import Floats, hot_step, kernel
@@ -66,10 +66,19 @@ def _is_shaded(state: ShadedState, request: Request) -> bool:
     return pays_its_bid(request.mechanism) and state.shades and request.predicted > 0
 
 
+@hot_step
+def tell_stakes(model: PriceModelState, account: AccountState) -> None:
+    books = account.books
+    left = (account.terms.budget - books.spend) / auctions_left(account)
+    model.spare = max(left - books.spend / (books.auctions + 1), 0.0)
+    model.break_even = 1 / (account.terms.hurdle or 1.0)
+
+
 def bid(state: ShadedState, account: AccountState, request: Request) -> float:
     worth = propose(state.pacer, account, request)
     if not (_is_shaded(state, request) and state.prices.known):
         return worth
+    tell_stakes(state.prices, account)
     return shade(
         state.prices, request, account.features, worth, account.terms.max_bid, 1.0, account.books.auctions
     )
