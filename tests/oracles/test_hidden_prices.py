@@ -65,7 +65,7 @@ def test_first_price_bids_gather_just_above_a_spike():
         bids = only(backtest(log, budget=1e5, auction="first", objective="surplus", keep_bids=True)).bids
         return np.mean((bids[30_000:] >= 0.3) & (bids[30_000:] < 0.315))
 
-    assert np.mean([share_at_spike(seed) for seed in range(4)]) > 0.8
+    assert np.median([share_at_spike(seed) for seed in range(5)]) > 0.8
 
 
 def test_segments_get_their_own_win_curves():

@@ -62,3 +62,13 @@ def test_a_budget_too_large_to_spend_is_not_spent_on_its_own_bids(rule):
     run = only(backtest({"value": value, "price": price}, budget=100 * price.sum(), **rule))
     assert run.reward > 0.99 * value.sum()
     assert run.spend < 2 * price.sum()  # The highest price for all would be 1.33 times.
+
+
+@pytest.mark.parametrize("auction", ["first", "second"])
+def test_a_cheap_half_of_the_market_does_not_hide_the_other_whatever_the_unit_of_value(auction):
+    rng = np.random.default_rng(0)
+    price = rng.lognormal(0, 0.3, 40_000) * rng.choice([1, 100], 40_000)
+    result = backtest(
+        {"value": np.full(40_000, 1e-4), "price": price}, budget=3 * price.sum(), auction=auction
+    )
+    assert only(result).share_of_optimum > 0.88

@@ -92,6 +92,13 @@ def period_auctions(account: AccountState) -> float:
 
 
 @hot_step
+def spare_money(account: AccountState) -> float:
+    """For each auction left, what the pace so far would leave unspent."""
+    left = (account.terms.budget - account.books.spend) / auctions_left(account)
+    return max(left - account.books.spend / (account.books.auctions + 1), 0.0)
+
+
+@hot_step
 def reward_of(account: AccountState, value: float, paid: float) -> float:
     return value - paid if account.terms.surplus else value
 

@@ -32,7 +32,7 @@ RATIOS = EXACT_RATIOS.astype(np.float32)
 MIXER = 6364136223846793005  # Odd, with well-spread bits (Knuth's).
 BETWEEN_KNOTS = (np.arange(KNOT_CELLS) / KNOT_CELLS).astype(np.float32)
 HEADROOM_CELLS = 18  # A bid stays within about 1.5 times the top of its market, unless it is a test.
-STRAY_STAKE = 0.1  # Of the spare money. Strays cost at most half of this.
+SPARE_REACH = 32.0  # Times the spare money for each auction.
 DEEPEST_SHADE = 1 / 32  # A lower bid would save next to nothing, and teach nothing.
 
 
@@ -46,6 +46,12 @@ def share_of_tests(win_share: float) -> float:
 def reach_of_tests(win_share: float) -> float:
     """How many times the ceiling a test may be. The more that is lost, the likelier a dearer market."""
     return 1 + ((1 - win_share) / max(win_share, 1e-50)) ** 3
+
+
+@hot_step
+def reach_of_spare(spare: float, win_share: float) -> float:
+    """How high a test may be, whatever the prices seen: those may be only the free or cheap auctions'."""
+    return SPARE_REACH * spare * (1 - win_share) ** 3
 
 
 @hot_step
@@ -84,14 +90,11 @@ def shade(
 
 @hot_step
 def _bid_with_spare_money(model: PriceModelState, value: float, stray: float) -> float:
-    """What looks like the top of the market may only be its free auctions, far below the rest.
-
-    So while money is spare and auctions are lost, no bid is tiny, and strays go as far as the value.
-    """
-    spare = model.spare * (1 - model.curve.top_chance)
+    """While money is spare and auctions are lost, no bid is tiny, and strays go far."""
+    reach = reach_of_spare(model.spare, model.curve.top_chance)
     if stray:
-        return stray * min(model.break_even * value, STRAY_STAKE * spare / model.stray_share)
-    return DEEPEST_SHADE * min(model.break_even * value, spare)
+        return stray * min(model.break_even * value, reach)
+    return DEEPEST_SHADE * min(value, reach / SPARE_REACH)
 
 
 @hot_step

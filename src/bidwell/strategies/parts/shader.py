@@ -5,6 +5,7 @@ price. At first price it bids the b that maximises (u − b)·G(b | x), as buyer
 behind their pacer. G is the price model that `frontier` uses, so neither side has the better one.
 """
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from bidwell.engine.account import AccountState, auctions_left
+from bidwell.engine.account import AccountState, spare_money
 from bidwell.engine.protocol import BuiltIn, implement, inform, propose
 from bidwell.engine.requests import RequestColumns, columns_of, load_features, request_at
 from bidwell.jit.kernels import Floats, hot_step, kernel
@@ -68,10 +69,9 @@ def _is_shaded(state: ShadedState, request: Request) -> bool:
 
 @hot_step
 def tell_stakes(model: PriceModelState, account: AccountState) -> None:
-    books = account.books
-    left = (account.terms.budget - books.spend) / auctions_left(account)
-    model.spare = max(left - books.spend / (books.auctions + 1), 0.0)
-    model.break_even = 1 / (account.terms.hurdle or 1.0)
+    # Worthless auctions leave their money to the rest. Only the rest are offered to the model.
+    model.spare = spare_money(account) * max(account.books.auctions / (model.offered + 1), 1.0)
+    model.break_even = 1 / account.terms.hurdle if account.terms.hurdle else math.inf
 
 
 def bid(state: ShadedState, account: AccountState, request: Request) -> float:
