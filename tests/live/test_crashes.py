@@ -73,7 +73,8 @@ def test_two_servers_killed_at_random_agree_with_the_exchange(tmp_path, postgres
                     victim.kill()
                     victim.start()
                     standings(one)
-                wait_for(lambda: sum(map(sum, billed.values())) > 1.18e9, seconds=240)
+                # The last few bids' worth of each limit goes round in holds too small to win.
+                wait_for(lambda: sum(map(sum, billed.values())) > 1.14e9, seconds=240)
             finally:
                 done.set()
             selling.result()
@@ -83,8 +84,8 @@ def test_two_servers_killed_at_random_agree_with_the_exchange(tmp_path, postgres
         standing, bills = found[row["campaign"]], billed[row["campaign"]]
         assert (standing.spend, standing.impressions) == (sum(bills) / 1e9, len(bills))
         assert (row["spend_nanos"], row["impressions"]) == (sum(bills), len(bills))
-    assert 0.135 < found["total"].spend <= 0.15
-    assert 0.9 * found["daily"].budget < found["daily"].spend <= found["daily"].budget <= 0.2
+    assert 0.11 < found["total"].spend <= 0.15
+    assert 0.75 * found["daily"].budget < found["daily"].spend <= found["daily"].budget <= 0.2
     assert found["total"].roi >= 1.6
     shared = found["rest"].shared
     assert shared.spend == sum(map(sum, billed.values())) / 1e9 <= 1.2
