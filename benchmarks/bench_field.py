@@ -8,25 +8,36 @@ from benchmarks.histories import history_gain
 from bidwell import compare
 from bidwell.research import RandomMarkets
 
-FIRST_SEED = 10_000  # Defaults were chosen on seeds below 1,000.
+FIRST_SEED = 20_000  # Defaults were chosen on seeds below 13,000.
 RIVALS = ["pid", "dual"]
 
 
 def shares(shifting, count):
-    """Percent of the informed bidder's reward for `frontier` and each rival, where that won 500 or more."""
+    """Percent of the informed bidder's reward for `frontier` and each rival, where that won 500 or more.
+
+    First comes which markets are tight: they charge the bid, under a floor that binds or nearly does.
+    """
     seeds = range(FIRST_SEED, FIRST_SEED + round(1.12 * count))
     result = compare(["frontier", *RIVALS], RandomMarkets(shifting), seeds, workers=None)
     judged = (result.values("frontier", "informed_wins") >= 500) & (result.values("frontier", "optimum") > 0)
-    return [100 * result.values(name, "share_of_optimum")[judged][:count] for name in result.strategies]
+    tight = (result.values("frontier", "pays_its_bid") > 0) & (
+        result.values("frontier", "floor_ratio") > 0.95
+    )
+    percents = [100 * result.values(name, "share_of_optimum") for name in result.strategies]
+    return [each[judged][:count] for each in (tight, *percents)]
 
 
 def steady():
-    ours, *rivals = shares(False, 2000)
+    tight, ours, *rivals = shares(False, 2000)
     yield Figure(f"{len(ours):,} steady markets: mean share of the informed bidder", ours.mean(), "%")
     yield Figure("  median", np.median(ours), "%")
     yield Figure("  markets at 95% or more", 100 * np.mean(ours >= 95), "%", 99)
     yield Figure("  markets under 85%", 100 * np.mean(ours < 85), "%", None, 0)
     yield Figure("  worst", ours.min(), "%", 85)
+    for name, part in (("tight", ours[tight]), ("other", ours[~tight])):
+        yield Figure(f"  {len(part):,} {name} markets: at 95% or more", 100 * np.mean(part >= 95), "%")
+        yield Figure("    under 85%", 100 * np.mean(part < 85), "%")
+        yield Figure("    worst", part.min(), "%")
     # A bidder that beats the yardstick in one market makes up for no regret in another.
     regret, *theirs = (np.maximum(100 - each, 0).mean() for each in (ours, *rivals))
     for name, each in zip(RIVALS, rivals, strict=True):
@@ -35,7 +46,7 @@ def steady():
 
 
 def shifting():
-    ours, *rivals = shares(True, 1000)
+    _, ours, *rivals = shares(True, 1000)
     yield Figure(f"{len(ours):,} shifting markets: mean share of the informed bidder", ours.mean(), "%")
     for name, each in zip(RIVALS, rivals, strict=True):
         yield Figure(f"  lead on {name}", np.mean(ours - each), "points", 0)

@@ -17,6 +17,7 @@ class RandomMarkets:
     """Another market for each seed: steady ones, or ones that shift. `auctions` makes them all that long.
 
     A run's `optimum` is the informed bidder's reward, and `informed_wins` is how many auctions that won.
+    `floor_ratio` is the ROI floor over its ROI without one, and `pays_its_bid` whether bills follow bids.
     """
 
     shifting: bool = False
@@ -29,9 +30,12 @@ class RandomMarkets:
     def play(self, strategy: Any, seed: int) -> Run:
         market, best = self.draw(seed)
         run = Auctions(self.name, lambda seed: market.log, **market.settings).play(strategy, seed)
-        return dataclasses.replace(
-            run, optimum=best.reward, metrics=run.metrics | {"informed_wins": best.wins}
-        )
+        drawn = {
+            "informed_wins": best.wins,
+            "floor_ratio": market.floor_ratio,
+            "pays_its_bid": market.traits["rule"] != "second",
+        }
+        return dataclasses.replace(run, optimum=best.reward, metrics=run.metrics | drawn)
 
     def draw(self, seed: int) -> tuple[KnownMarket, Informed]:
         """A seed's market, with all its `settings` for `backtest`, and what the informed bidder did there."""
