@@ -41,9 +41,10 @@ def test_dotted_names_exist(page):
         assert pkgutil.resolve_name(f"bidwell.{name}")
 
 
-def test_the_readmes_backtest_runs(command):
-    (line,) = re.findall(r"`bidwell (backtest .*?)`", (ROOT / "README.md").read_text())
-    done = command(
-        *(ROOT / word if word.startswith("examples/") else word for word in line.split()), "--json"
+def test_the_readmes_backtests_run(command):
+    raw, valued = (
+        [ROOT / word if word.startswith("examples/") else word for word in line.split()]
+        for line in re.findall(r"bidwell (backtest [^`#]*)", (ROOT / "README.md").read_text())
     )
-    assert json.loads(done.stdout)["strategies"][0]["share_of_optimum"] > 0.9
+    assert "more than with one value for all" in command(*raw).stdout
+    assert json.loads(command(*valued, "--json").stdout)["strategies"][0]["share_of_optimum"] > 0.9

@@ -403,6 +403,12 @@ def test_a_floor_is_about_the_outcome_that_it_names(limit, outcome):
     assert ("click" in result.reading.used) == bool(limit)
 
 
+def test_a_sweep_of_costs_per_action_bids_for_the_same_outcome_as_a_backtest():
+    log = raw(4000).with_columns(conversions=pl.col("click") * (pl.int_range(4000) % 2))
+    swept = sweep(log, budgets=[5.0], max_cpas=[0.5], workers=1).rows
+    assert swept["reward"][0] == backtest(log, budget=5.0, max_cpa=0.5).strategies["frontier"].reward
+
+
 def test_every_value_is_still_known_after_the_index_has_grown():
     model = ValueModel()
     for site in range(5000):

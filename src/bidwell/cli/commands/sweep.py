@@ -49,10 +49,8 @@ def sweep(
     """Backtest every campaign under several budgets and floors, and draw the trade-off."""
     from bidwell.evaluation.comparing.cluster import connect
     from bidwell.evaluation.comparing.sweep import sweep
-    from bidwell.problem.terms import roi_floor
     from bidwell.report.sweep_page import print_sweep, write_sweep
 
-    floors = [roi_floor(sum(min_roi or []), cpa, objective, value_per_click) for cpa in max_cpa or []]
     tables = [budgets] if budgets else []
     make_folder(out)
     for name in OUTPUTS:
@@ -64,7 +62,8 @@ def sweep(
             logs,
             budgets=[*tables, *(budget or [])],
             scales=scale or (),
-            floors=floors or min_roi or [0.0],
+            floors=min_roi or [0.0],
+            max_cpas=max_cpa or (),
             strategies=strategy or shared.USUAL_STRATEGIES,
             seeds=seeds,
             history=history or None,

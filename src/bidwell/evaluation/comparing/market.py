@@ -11,7 +11,7 @@ import numpy as np
 from bidwell.evaluation.backtesting.backtest import backtest
 from bidwell.evaluation.backtesting.verdict import judge
 from bidwell.jit.kernels import Floats
-from bidwell.logs.layout import Layout
+from bidwell.logs.layout import Layout, floor_on
 from bidwell.logs.log import Log
 from bidwell.logs.reader import read_log
 from bidwell.markets.simulated import display_market, paper_market, slot_market
@@ -121,7 +121,10 @@ def _takes_seed(function: Any) -> bool:
 
 
 def layout_of(settings: dict[str, Any]) -> Layout:
-    return Layout(**{key: settings[key] for key in Layout.__dataclass_fields__ if key in settings})
+    """As `backtest` would read a log under these settings."""
+    has_cpa, has_roi = settings.get("max_cpa") is not None, bool(settings.get("min_roi"))
+    given = {key: settings[key] for key in Layout.__dataclass_fields__ if key in settings}
+    return Layout(**given, floor_on=floor_on(has_cpa, has_roi, settings.get("value_per_click", 1.0)))
 
 
 class Resampled:

@@ -23,7 +23,7 @@ from bidwell.evaluation.comparing.market import Auctions, Run, layout_of
 from bidwell.evaluation.comparing.workers import Workers
 from bidwell.logs.budgets import Limits, read_budgets
 from bidwell.problem.errors import InputError, check_choice, check_count, check_number
-from bidwell.problem.terms import Terms
+from bidwell.problem.terms import Terms, roi_floor
 from bidwell.strategies.registry import choose
 
 LIMITS = ("campaign", "budget", "min_roi")
@@ -66,6 +66,7 @@ def sweep(
     budgets: Any,
     scales: Sequence[float] = (),
     floors: Sequence[float] = (0.0,),
+    max_cpas: Sequence[float] = (),
     strategies: Sequence[str] = ("frontier",),
     seeds: int | Iterable[int] = 1,
     history: Any = None,
@@ -78,7 +79,7 @@ def sweep(
 
     `budgets` is a list of amounts, each for every campaign. Or it is a table of each campaign's own budget
     and floor, as for `backtest`, whose budgets are tried at each of the `scales`; in a list, one amount may
-    follow it for the campaigns that it leaves out.
+    follow it for the campaigns that it leaves out. `max_cpas` gives the floors as costs per action.
 
     Seed 0 is the log as it is, and other seeds resample it. With a `journal` file, a sweep repeats no
     run whose log, settings and strategy are unchanged.
@@ -90,10 +91,15 @@ def sweep(
     if scales and not table:
         raise InputError("a scale multiplies the budgets of a table; give one with --budgets")
     floors = sorted({check_number("min_roi", floor) for floor in floors})
+    layout = layout_of(settings | {"min_roi": sum(floors), "max_cpa": min(max_cpas, default=None)})
+    objective = settings.get("objective", "value")
+    floors = (
+        sorted({roi_floor(sum(floors), cpa, objective, layout.value_per_click) for cpa in max_cpas}) or floors
+    )
     chosen = {name: _strategy_digest(name) for name in strategies}
     seeds = choose_seeds(seeds)
 
-    source = Source(log, history, layout_of(settings))
+    source = Source(log, history, layout)
     opened = source.open()
     campaigns = opened.campaigns
     rules = {key: settings[key] for key in RULES if key in settings} | {"auction": opened.auction}
