@@ -31,12 +31,14 @@ def test_the_default_bidder_in_random_markets(shifting, least):
     [
         pytest.param(11350, id="a tenth of the auctions are free, at first price"),
         pytest.param(11976, id="the same, charged its bid"),
+        pytest.param(12575, id="some are free, at second price under a floor"),
+        pytest.param(12395, id="shaded bids no longer meet the soft floor"),
         pytest.param(10140, id="the lowest price is just under the value"),
     ],
 )
-def test_markets_that_tempt_it_to_settle_on_low_bids(seed):
+def test_random_markets_that_mislead_a_learner(seed):
     run = RandomMarkets().play("frontier", seed)
-    assert run.reward > 0.75 * run.optimum
+    assert run.reward > 0.85 * run.optimum
 
 
 @pytest.mark.parametrize(("free", "budget_share"), [(0.3, 0.03), (0.5, 0.15)])

@@ -32,6 +32,7 @@ class Books(Record):
     auctions: int
     wins: int
     spend: float
+    squared_payments: float
     reward: float  # At the values given.
     credited: float  # At the values as calibrated.
     withheld: float  # The sum over auctions of the share of its bid that a limit or cap held back.

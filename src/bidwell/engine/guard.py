@@ -120,6 +120,7 @@ def book(account: AccountState, value: float, predicted: float, paid: float, won
     books = account.books
     books.wins += won
     books.spend += paid
+    books.squared_payments += paid * paid
     books.reward += reward_of(account, predicted * won, paid)
     books.credited += reward_of(account, value * won, paid)
     if -roi_slack(account) > account.diagnostics.worst_roi_shortfall:

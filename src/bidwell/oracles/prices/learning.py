@@ -55,6 +55,7 @@ LEVEL_VARIANCE = 0.1  # Octaves squared, after a surprise, on a curve of steepne
 SURPRISE_SPAN, SURPRISE_DEVIATIONS = 30.0, 4.0
 MOST_INFORMATION = 400.0  # In a weight, which so keeps following its own feature's prices.
 FIRST_STRAY_SHARE = 0.05
+IDLE_STRAYS = 20.0  # Times as many, for a bidder with little to lose, if even its highest bids lose.
 # Past this many wins, and so many more for each weight, it learns from a falling share of the results.
 ENOUGH_WINS, WINS_PER_WEIGHT, MOST_SKIPPED = 6000, 10, 0.98
 LEAST_STEEPNESS = 1.5  # A flatter curve would stretch the weights, which would keep it flat.
@@ -255,6 +256,8 @@ def _refit(model: PriceModelState) -> None:
         model.weighed_at = model.results
         model.weighed_results *= keep
     model.stray_share = FIRST_STRAY_SHARE * (1 - revealing_share(model.reveals)) / (model.wins + 1) ** (1 / 3)
+    if model.is_idle:
+        model.stray_share *= 1 + IDLE_STRAYS * (1 - model.curve.top_chance) ** 3
     model.test_share = share_of_tests(model.curve.top_chance)
     enough = ENOUGH_WINS + WINS_PER_WEIGHT * model.weights.used
     model.skipped_share = min(max(1 - (enough / (min(model.wins, model.age) + 1)) ** 2, 0.0), MOST_SKIPPED)

@@ -110,6 +110,7 @@ class PriceModelState(Record):
     stray_share: float
     # As its bidder says:
     spare: float  # The money for each auction that its pace so far would leave unspent.
+    is_idle: bool  # Whether nearly all its money and ROI slack go unused.
     break_even: float  # The multiplier at which a win pays for itself; infinite with no hurdle.
     test_share: float
     memo: Memo

@@ -33,14 +33,14 @@ class Feedback(Record):
     # The books at the last plan.
     auctions: int
     withheld: float
-    wins: int
     spend: float
+    squared_payments: float
     # Auctions whose wins are still to be reported, oldest first.
     waiting_count: int
     waiting: Annotated[Records[Spell], PLANS]
     # Within memory.
-    realised_wins: float
     realised_spend: float
+    realised_squares: float
     log_theta: Annotated[Floats, PLANS]
     exposure: Annotated[Floats, PLANS]  # Auctions bid on at that θ.
     # Over the last few plans.
@@ -52,7 +52,8 @@ class Feedback(Record):
 
 @hot_step
 def usual_payment(feedback: Feedback) -> float:
-    return feedback.realised_spend / max(feedback.realised_wins, 1e-300)
+    """The payment that a unit of spend is usually part of. Free wins do not make spend any steadier."""
+    return feedback.realised_squares / max(feedback.realised_spend, 1e-300)
 
 
 @step
@@ -68,11 +69,11 @@ def count_plan(feedback: Feedback, account: AccountState, log_theta: float) -> f
     keep = RECENT_KEEP ** (auctions / (auctions + lag + 1e-9))
     feedback.recent_realised = keep * feedback.recent_realised + spend
     feedback.recent_planned = keep * feedback.recent_planned + planned
-    feedback.realised_wins += books.wins - feedback.wins
+    feedback.realised_squares += books.squared_payments - feedback.squared_payments
     feedback.realised_spend += spend
     feedback.auctions = books.auctions
     feedback.withheld = books.withheld
-    feedback.wins = books.wins
+    feedback.squared_payments = books.squared_payments
     feedback.spend = books.spend
     return exposure
 
@@ -172,7 +173,7 @@ def share_still_true(feedback: Feedback) -> float:
 
 @hot_step
 def fade_feedback(feedback: Feedback, keep: float) -> None:
-    feedback.realised_wins *= keep
+    feedback.realised_squares *= keep
     feedback.realised_spend *= keep
     for i in range(PLANS):
         feedback.exposure[i] *= keep

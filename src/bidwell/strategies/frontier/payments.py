@@ -21,6 +21,9 @@ class Payments(Record):
     bid: float
     multiplier: float
     wins_since: float
+    # The share at which bills were found to follow bids, until one is for less. Shaded bids seldom meet a
+    # soft floor, so bills that stop following do not show that it has gone.
+    found_share: float
 
 
 @hot_step
@@ -44,6 +47,15 @@ def watch_payment(payments: Payments, value: float, floor: float, bid: float, pa
     keep = 1 - 1 / MEMORY_WINS
     payments.wins = keep * payments.wins + 1
     payments.following = keep * payments.following + evidence * share
+    if share < payments.found_share - 2 * TOLERANCE:
+        payments.found_share = 0.0
+    elif evidence > 0 and payments.following > _enough_evidence(payments):
+        payments.found_share = min(payments.found_share or share, share)
+
+
+@hot_step
+def _enough_evidence(payments: Payments) -> float:
+    return max(LEAST_EVIDENCE, LEAST_SHARE * payments.wins)
 
 
 @hot_step
@@ -59,12 +71,13 @@ def _differ(one: float, other: float) -> bool:
 @hot_step
 def bid_share(payments: Payments, stated: float) -> float:
     """By what share of a rise in its bid a win's payment rises. The stated rule holds until bills differ."""
-    if abs(payments.following - stated * payments.wins) < max(LEAST_EVIDENCE, LEAST_SHARE * payments.wins):
-        return stated
+    least = LEAST_SHARE if payments.found_share else 0.0
+    if abs(payments.following - stated * payments.wins) < _enough_evidence(payments):
+        return max(stated, least)
     share = payments.following / payments.wins
-    return 0.0 if share < LEAST_SHARE else 1.0 if share > 1 - LEAST_SHARE else share
+    return least if share < LEAST_SHARE else 1.0 if share > 1 - LEAST_SHARE else share
 
 
 @hot_step
 def never_follow(payments: Payments) -> bool:
-    return payments.wins > LEAST_EVIDENCE and payments.following < 1
+    return payments.wins > LEAST_EVIDENCE and payments.following < 1 and not payments.found_share

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from bidwell.engine.account import AccountState, spare_money
+from bidwell.engine.account import AccountState, roi_slack, spare_money
 from bidwell.engine.protocol import BuiltIn, implement, inform, propose
 from bidwell.engine.requests import RequestColumns, columns_of, load_features, request_at
 from bidwell.jit.kernels import Floats, hot_step, kernel
@@ -25,6 +25,8 @@ from bidwell.oracles.prices.shading import shade
 from bidwell.problem.auction import FIRST_PRICE, Request, Result, pays_its_bid
 from bidwell.problem.errors import InputError
 from bidwell.problem.terms import Terms
+
+IDLE_SHARE = 0.1  # Of the money for each auction.
 
 
 class ShadedState(Record):
@@ -71,6 +73,9 @@ def _is_shaded(state: ShadedState, request: Request) -> bool:
 def tell_stakes(model: PriceModelState, account: AccountState) -> None:
     # Worthless auctions leave their money to the rest. Only the rest are offered to the model.
     model.spare = spare_money(account) * max(account.books.auctions / (model.offered + 1), 1.0)
+    books = account.books
+    is_frugal = books.spend < IDLE_SHARE * spare_money(account) * books.auctions
+    model.is_idle = is_frugal and roi_slack(account) >= books.credited / 2
     model.break_even = 1 / account.terms.hurdle if account.terms.hurdle else math.inf
 
 
