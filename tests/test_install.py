@@ -36,7 +36,7 @@ def check_demo(package, scratch):
         run(program, "demo", "--json", "--report", "demo.html", cwd=scratch, env=environment)
     )
     assert document["strategies"][0]["share_of_optimum"] > 0.98
-    assert "Spend against pace" in (scratch / "demo.html").read_text()
+    assert "one value for all" in (scratch / "demo.html").read_text()
     assert sorted(package.rglob("*")) == before  # Root could write in spite of the permissions.
     return program
 

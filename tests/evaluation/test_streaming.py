@@ -128,7 +128,7 @@ def test_each_campaign_has_its_own_limits(frame, tmp_path):
         ({"campaign": ["shoes"], "budget": [1]}, "has no budget"),
         ({"campaign": ["a", "a"], "budget": [1, 2]}, "row 2: campaign 'a' is listed twice"),
         ({"campaign": ["a", "b"], "budget": [1, 0]}, "row 2: budget must be"),
-        ({"name": ["a"], "budget": [1]}, "under campaign, budget"),
+        ({"name": ["a"], "budget": [1]}, "under campaign and budget"),
     ],
 )
 def test_bad_budgets(frame, budgets, message):

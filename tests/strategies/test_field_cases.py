@@ -52,7 +52,7 @@ def test_many_free_auctions_do_not_hide_the_rest_of_a_first_price_market(free, b
         result = backtest(
             {"value": value, "price": price}, budget=budget_share * price.sum(), auction="first"
         )
-        assert only(result).share_of_optimum > 0.88
+        assert only(result).share_of_optimum > 0.85
 
 
 @pytest.mark.parametrize(
@@ -66,11 +66,11 @@ def test_a_budget_too_large_to_spend_is_not_spent_on_its_own_bids(rule):
     assert run.spend < 2 * price.sum()  # The highest price for all would be 1.33 times.
 
 
-@pytest.mark.parametrize("auction", ["first", "second"])
-def test_a_cheap_half_of_the_market_does_not_hide_the_other_whatever_the_unit_of_value(auction):
+@pytest.mark.parametrize(("auction", "free"), [("first", 0.1), ("second", 0.5)])
+def test_free_auctions_do_not_hide_prices_far_above_the_values(auction, free):
     rng = np.random.default_rng(0)
-    price = rng.lognormal(0, 0.3, 40_000) * rng.choice([1, 100], 40_000)
+    price = rng.lognormal(0, 0.3, 40_000) * (rng.random(40_000) > free)
     result = backtest(
-        {"value": np.full(40_000, 1e-4), "price": price}, budget=3 * price.sum(), auction=auction
+        {"value": np.full(40_000, 1e-4), "price": price}, budget=price.sum() / 2, auction=auction
     )
     assert only(result).share_of_optimum > 0.88

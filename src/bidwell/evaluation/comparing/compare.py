@@ -45,7 +45,7 @@ def compare(
 ) -> Comparison:
     """Play every strategy on every market, once for each seed.
 
-    >>> result = compare(["frontier", "linear"], ["paper"], seeds=5)
+    >>> result = compare(["frontier", "linear"], ["paper"], seeds=20)
     >>> result.paired("frontier", "linear").low > 0
     True
 

@@ -111,7 +111,7 @@ class PriceModelState(Record):
     # As its bidder says:
     spare: float  # The money for each auction that its pace so far would leave unspent.
     is_idle: bool  # Whether nearly all its money and ROI slack go unused.
-    break_even: float  # The multiplier at which a win pays for itself; infinite with no hurdle.
+    break_even: float  # The multiplier at which a win pays for itself; 0 if there is none.
     test_share: float
     memo: Memo
     context: Annotated[Context, SCRATCH]

@@ -32,8 +32,7 @@ RATIOS = EXACT_RATIOS.astype(np.float32)
 MIXER = 6364136223846793005  # Odd, with well-spread bits (Knuth's).
 BETWEEN_KNOTS = (np.arange(KNOT_CELLS) / KNOT_CELLS).astype(np.float32)
 HEADROOM_CELLS = 18  # A bid stays within about 1.5 times the top of its market, unless it is a test.
-SPARE_REACH = 32.0  # Times the spare money for each auction.
-DEEPEST_SHADE = 1 / 32  # A lower bid would save next to nothing, and teach nothing.
+SPARE_REACH = 32.0  # Bids range this far above and below the spare money for each auction.
 
 
 @hot_step
@@ -46,12 +45,6 @@ def share_of_tests(win_share: float) -> float:
 def reach_of_tests(win_share: float) -> float:
     """How many times the ceiling a test may be. The more that is lost, the likelier a dearer market."""
     return 1 + ((1 - win_share) / max(win_share, 1e-50)) ** 3
-
-
-@hot_step
-def reach_of_spare(spare: float, win_share: float) -> float:
-    """How high a test may be, whatever the prices seen: those may be only the free or cheap auctions'."""
-    return SPARE_REACH * spare * (1 - win_share) ** 3
 
 
 @hot_step
@@ -81,20 +74,25 @@ def shade(
         return min(float(model.memo.bid[place]), highest)
     describe(model, request, features)
     bid = _best_bid(model, worth, highest, bid_share, is_test, stray)
-    bid = max(bid, _bid_with_spare_money(model, request.value, stray))
+    bid = min(max(bid, _bid_with_spare_money(model, request.value, stray)), most if stray else highest)
     if is_steady:
         model.memo.key[place] = key
         model.memo.bid[place] = bid
-    return min(bid, most if stray else highest)
+    return bid
 
 
 @hot_step
 def _bid_with_spare_money(model: PriceModelState, value: float, stray: float) -> float:
-    """While money is spare and auctions are lost, no bid is tiny, and strays go far."""
-    reach = reach_of_spare(model.spare, model.curve.top_chance)
+    """What looks like the top of the market may only be its free auctions, far below the rest.
+
+    So while money is spare and auctions are lost, strays go up to about the value, and no bid is tiny
+    beside one that would break even.
+    """
+    win_share = model.curve.top_chance
+    spare = model.spare * (1 - win_share) ** 3
     if stray:
-        return stray * min(model.break_even * value, reach)
-    return DEEPEST_SHADE * min(value, reach / SPARE_REACH)
+        return stray * min((model.break_even or reach_of_tests(win_share)) * value, SPARE_REACH * spare)
+    return min(model.break_even * value, spare) / SPARE_REACH
 
 
 @hot_step

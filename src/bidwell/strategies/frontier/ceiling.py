@@ -6,10 +6,10 @@ Each lost test doubles the next, as far as the share of losses and the unspent m
 
 import math
 
-from bidwell.engine.account import AccountState, auctions_left, period_auctions, spare_money
+from bidwell.engine.account import AccountState, auctions_left, period_auctions
 from bidwell.jit.kernels import Index, hot_step
 from bidwell.jit.records import Record
-from bidwell.oracles.prices.shading import reach_of_spare, reach_of_tests, share_of_tests
+from bidwell.oracles.prices.shading import reach_of_tests, share_of_tests
 from bidwell.strategies.frontier.batch import Batch
 
 MOST_STAKED = 0.004  # Of the budget left, on one test, until much of the period has gone by unspent.
@@ -81,8 +81,8 @@ def move_ceiling(
     ceiling.level = level
     win_share = ceiling.wins / (ceiling.wins + ceiling.losses + 1)
     if ceiling.highest_loss >= ceiling.test_bid:
-        reach = max(level * reach_of_tests(win_share), worth, reach_of_spare(spare_money(account), win_share))
-        ceiling.test_bid = min(2 * ceiling.test_bid, reach if level else math.inf, most_at_stake)
+        reach = max(level * reach_of_tests(win_share), worth) if level else math.inf
+        ceiling.test_bid = min(2 * ceiling.test_bid, reach, most_at_stake)
     ceiling.test_bid = max(ceiling.test_bid, level)
     ceiling.test_share = share_of_tests(win_share) if level else 1.0
     ceiling.highest_loss = 0.0

@@ -5,7 +5,6 @@ price. At first price it bids the b that maximises (u − b)·G(b | x), as buyer
 behind their pacer. G is the price model that `frontier` uses, so neither side has the better one.
 """
 
-import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cache
@@ -76,7 +75,7 @@ def tell_stakes(model: PriceModelState, account: AccountState) -> None:
     books = account.books
     is_frugal = books.spend < IDLE_SHARE * spare_money(account) * books.auctions
     model.is_idle = is_frugal and roi_slack(account) >= books.credited / 2
-    model.break_even = 1 / account.terms.hurdle if account.terms.hurdle else math.inf
+    model.break_even = 1 / account.terms.hurdle if account.terms.hurdle else 0.0
 
 
 def bid(state: ShadedState, account: AccountState, request: Request) -> float:
