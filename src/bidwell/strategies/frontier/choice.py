@@ -49,9 +49,7 @@ def _best_theta(state: FrontierState, account: AccountState, like_earlier_days: 
     best_value, best_spend = recent_frontier(state, break_even)
     overall, soon = _slack_to_spend(account, calibration * best_value - terms.hurdle * best_spend)
     bottom, top = ratio_range(state.ratios)
-    top = within_range(
-        account, max(top, break_even)
-    )  # Only the budget holds θ lower, whatever prices it met.
+    top = within_range(account, max(top, break_even))  # Whatever prices it has met.
     bottom = min(bottom, top)
     # Equation 8 depends on the unit of money, so reward and spend are scaled to about 1.
     unit = max(calibration * future_frontier(state, top, like_earlier_days)[0], 1e-300)

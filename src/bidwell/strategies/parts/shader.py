@@ -70,10 +70,11 @@ def _is_shaded(state: ShadedState, request: Request) -> bool:
 
 @hot_step
 def tell_stakes(model: PriceModelState, account: AccountState) -> None:
+    """Tell the price model how much its tests of higher bids may cost."""
+    books, spare = account.books, spare_money(account)
     # Worthless auctions leave their money to the rest. Only the rest are offered to the model.
-    model.spare = spare_money(account) * max(account.books.auctions / (model.offered + 1), 1.0)
-    books = account.books
-    is_frugal = books.spend < IDLE_SHARE * spare_money(account) * books.auctions
+    model.spare = spare * max(books.auctions / (model.offered + 1), 1.0)
+    is_frugal = books.spend < IDLE_SHARE * spare * books.auctions
     model.is_idle = is_frugal and roi_slack(account) >= books.credited / 2
     model.break_even = 1 / account.terms.hurdle if account.terms.hurdle else 0.0
 
