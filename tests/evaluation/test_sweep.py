@@ -145,7 +145,13 @@ def test_workers_read_a_long_log_themselves(tmp_path, all_logs_are_long, monkeyp
 
         LOG.tail(5000).write_parquet("log.parquet")
         submit = executor.submit
-        monkeypatch.setattr(executor, "submit", lambda *job: LOG.write_parquet("log.parquet") or submit(*job))
+
+        def change_the_log_once(*job):  # Never while a worker reads it.
+            LOG.write_parquet("log.parquet")
+            executor.submit = submit
+            return submit(*job)
+
+        monkeypatch.setattr(executor, "submit", change_the_log_once)
         with pytest.raises(InputError, match="same path for every worker"):
             sweep("log.parquet", budgets=[1], strategies=["dual"], workers=executor)
 
