@@ -32,7 +32,6 @@ SETTINGS = {
         "prompt_wins": True,
         "min_to_win_macro": "${AUCTION_MINIMUM_BID_TO_WIN}",
         "largest_response_bytes": 4096,
-        "gzip_from_bytes": 0,
     },
 }
 MOCKS = list(SETTINGS)

@@ -6,6 +6,7 @@ import json
 import random
 import re
 import socket
+import sys
 import time
 from urllib.parse import quote
 from xml.etree import ElementTree
@@ -13,6 +14,7 @@ from xml.etree import ElementTree
 import pytest
 
 from benchmarks.served import BANNER, Server, campaign, wait_for
+from bidwell.live.bidding.memo import Memo
 from tests.live.calls import (
     ODD,
     VIDEO,
@@ -200,6 +202,17 @@ def test_each_rule_of_a_request(server, asked, expected):
         assert bid.get("dealid") == (
             "ours" if asked["imp"][0].get("pmp", {}).get("private_auction") else None
         )
+
+
+def test_a_size_is_not_taken_for_another_with_the_same_hash(server):
+    twin = 300 + sys.hash_info.modulus
+    assert [len(bids(server, "plain", imp(banner={"w": w, "h": 250}))) for w in (300, twin, 300)] == [1, 0, 1]
+
+
+def test_a_memo_of_long_keys_stays_small():
+    memo = Memo(len)
+    assert [memo[str(digit) * 1_000_000] for digit in range(10)] == [1_000_000] * 10
+    assert 1 < len(memo) <= 5
 
 
 def test_published_requests(server, shared_data):

@@ -1,14 +1,15 @@
 """From one exchange's bid requests to their bids. Nothing here waits for the store."""
 
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
 from bidwell.live.bidding import google
 from bidwell.live.bidding.arms import Offer
 from bidwell.live.bidding.call import Call
-from bidwell.live.bidding.features import context_of
+from bidwell.live.bidding.features import context_of, origin_of
 from bidwell.live.bidding.internal_auction import InternalAuction
-from bidwell.live.bidding.matching import OPEN_AUCTION, dsa_terms
+from bidwell.live.bidding.matching import OPEN_AUCTION, dsa_terms, seller_lists
+from bidwell.live.bidding.memo import Memo
 from bidwell.live.bidding.openrtb import Imp
 from bidwell.live.bidding.placing import Placer
 from bidwell.live.bidding.privacy import Privacy
@@ -30,6 +31,10 @@ class Bidding:
         self._index = worker.roster.index
         self._usable = self._index.usable_on(exchange)
         self._seat = exchange.seat_id
+        self._targeting = Memo(self._index.targeting)
+        self._blocking = Memo(self._index.blocking)
+        self._unblocked = Memo(partial(self._index.unblocked, seat=self._seat))
+        self._fitting = Memo(partial(self._index.fitting, exchange=exchange))
         self._is_google = exchange.is_google
         self._privacy = Privacy(worker.tokens.user_key(), exchange.name, settings.tcf_vendor_id)
         self._rulebook = Rulebook(exchange, settings.rates)
@@ -73,18 +78,19 @@ class Bidding:
 
     def _bid_on_request(self, call: Call, running: int, hurried: bool) -> None:
         index, request = self._index, call.request
-        targeted = running & index.targeting(call.place)
-        if index.blocks_sites:
-            targeted &= index.for_page(request)
+        targeted = running & self._targeting[call.place]
+        # A reseller may state its network's domain, so the page's own host is checked too.
+        if index.blocks_sites and request.site and request.site.page:
+            targeted &= ~self._blocking[origin_of(request.site.page)]
         if targeted & index.need_visitor:
             call.visitor = self._privacy.visitor(request, call.place.country)
         if targeted & index.target_visitors:
             targeted &= index.for_visitor(call.visitor, request, call.place)
-        if not (allowed := targeted and targeted & index.unblocked(request, self._seat)):
+        if not (allowed := targeted and targeted & self._unblocked[seller_lists(request)]):
             self._pass(call, "blocked" if targeted else "targeting", running, targeted)
             return
         for imp in request.imp:
-            fitting = allowed & index.fitting(imp, self._exchange)
+            fitting = allowed & self._fitting[imp.banner, imp.video, imp.secure]
             matched, reason = self._bid_on_imp(call, imp, fitting, hurried) if fitting else (0, "format")
             self._worker.funnel.matched[index, running, targeted, allowed, fitting, matched] += 1
             if reason:

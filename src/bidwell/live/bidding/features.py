@@ -82,6 +82,11 @@ def host_of(address: str | int) -> str:
     return _host_of(str(address)[:LONGEST_ADDRESS])
 
 
+def origin_of(page: str) -> str:
+    path_at = page.find("/", len("https://"))
+    return page[:path_at] if path_at > 0 else page
+
+
 def plain_text(text: str) -> str:
     return _UNSAFE.sub("_", text[:LONGEST_TEXT])
 

@@ -101,7 +101,7 @@ class Markup:
             min=exchange.min_to_win_macro,
             quantity=QUANTITY_MACRO if with_quantity else "",
         )
-        in_vast = creative.type == "video" and exchange.video_notice == "vast"
+        in_vast = creative.type == "video" and exchange.takes_nurl_for_vast
         extension = {
             "conversion_url": self._url("conversion"),
             "dsa": creative.dsa if placed.with_dsa else None,

@@ -14,10 +14,11 @@ from bidwell.live.bidding.openrtb import (
     Deal,
     DsaTerms,
     Geo,
-    Imp,
     Marketplace,
+    Part,
     RegulationsExtension,
     Text,
+    Texts,
     Video,
 )
 from bidwell.live.bidding.privacy import Visitor
@@ -28,11 +29,24 @@ NO_LANGUAGE = "xx"
 DSA_REQUIRED = 2
 PUBLISHER_CANNOT_RENDER, PUBLISHER_WILL_RENDER = 0, 2
 UNKNOWN = None  # The key of the creatives that do not state a facet.
-REMEMBERED = 50_000
 
 # The ways to bid on an imp, in order: a deal or None for the open auction, with the creatives that may.
 Ways = Sequence[tuple[Deal | None, int]]
 OPEN_AUCTION: Ways = [(None, -1)]
+
+Slot = tuple[Banner | None, Video | None, int | None]  # And whether it must be secure.
+
+
+class SellerLists(Part, frozen=True):
+    wseat: Texts
+    bseat: Texts
+    badv: Texts
+    bapp: Texts
+    bcat: Texts
+    acat: Texts
+    cattax: int | None
+    languages: Texts
+    dsa: DsaTerms | None
 
 
 class Index:
@@ -50,8 +64,6 @@ class Index:
                         self._sets[facet][key] = self._sets[facet].get(key, 0) | bit
         self.target_visitors = self._of(each for each in campaigns if each.targets_visitors)
         self.need_visitor = self._of(each for each in campaigns if each.needs_visitor)
-        # By the hash of a place or a seller's terms, which come again and again, and may be long.
-        self._meeting: dict[int, int] = {}
         self.blocks_sites = any(each.blocked_domains or each.block_lists for each in campaigns)
         listing = self._sets["block list"]
         self._block_lists = [(each, listing[name]) for name, each in block_lists.items() if name in listing]
@@ -64,17 +76,20 @@ class Index:
 
     def targeting(self, place: Place) -> int:
         """The creatives whose campaigns want this place."""
-        known = self._meeting.get(key := hash(place))
-        return self._remember(key, self._targeting(place)) if known is None else known
+        sites = with_parents(place.domain)
+        wanted = self._any("place", (UNKNOWN, ("app", place.app)) if place.app else (UNKNOWN, *sites))
+        wanted &= self._any("country", (UNKNOWN, place.country))
+        wanted &= self._any("device", (UNKNOWN, place.device_type))
+        return wanted & ~self.blocking(place.domain, place.app)
 
-    def for_page(self, request: BidRequest) -> int:
-        """The creatives that may run on the page's own host. A reseller may state its network's domain."""
-        if not (page := request.site and request.site.page):
-            return -1
-        path_at = page.find("/", len("https://"))
-        origin = page[:path_at] if path_at > 0 else page
-        known = self._meeting.get(key := hash(origin))
-        return self._remember(key, ~self._blocking(origin)) if known is None else known
+    def blocking(self, address: str, app: str = "") -> int:
+        """The creatives whose campaigns avoid this site or app."""
+        sites = with_parents(host_of(address))
+        blocking = self._any("blocked site", (*sites, ("app", app.lower())))
+        for block_list, listing in self._block_lists:
+            if block_list.blocks(sites, app):
+                blocking |= listing
+        return blocking
 
     def for_visitor(self, visitor: Visitor, request: BidRequest, place: Place) -> int:
         """The creatives whose campaigns want this region, city and audience."""
@@ -83,19 +98,31 @@ class Index:
         wanted &= self._any("city", (UNKNOWN, city_name(geo.city) if visitor.consent else UNKNOWN))
         return wanted & self._any("audience", (UNKNOWN, *visitor.audience_segments()))
 
-    def unblocked(self, request: BidRequest, seat: str | None) -> int:
+    def unblocked(self, lists: SellerLists, seat: str | None) -> int:
         """The creatives that the seller's lists allow."""
-        key = hash((
-            seat, request.wseat, request.bseat, request.badv, request.bapp, request.bcat, request.acat,
-            request.cattax, request.wlang, request.wlangb, request.regs and dsa_terms(request),
-        ))  # fmt: skip
-        known = self._meeting.get(key)
-        return self._remember(key, self._unblocked(request, seat)) if known is None else known
+        if lists.wseat and not _lists(lists.wseat, seat):
+            return 0
+        if lists.bseat and _lists(lists.bseat, seat):
+            return 0
+        allowed = -1
+        if lists.badv:
+            allowed &= ~self._any("adomain", (UNKNOWN, *map(host_of, lists.badv)))
+        if lists.bapp:
+            allowed &= ~self._any("bundle", map(str, lists.bapp))
+        if lists.bcat or lists.acat:
+            allowed &= self._by_category(lists)
+        if lists.languages:
+            allowed &= self._any("language", (NO_LANGUAGE, *map(language_of, lists.languages)))
+        if lists.dsa:
+            allowed &= self._by_dsa(lists.dsa)
+        return allowed
 
-    def fitting(self, imp: Imp, exchange: Exchange) -> int:
-        key = hash((imp.banner, imp.video, imp.secure, exchange.mixed_imps))
-        known = self._meeting.get(key)
-        return self._remember(key, self._fitting(imp, exchange)) if known is None else known
+    def fitting(self, slot: Slot, exchange: Exchange) -> int:
+        banner, video, secure = slot
+        fits = self._banners(banner) if banner else 0
+        if video and not (banner and exchange.calls_mixed_imps_banners):
+            fits |= self._videos(video)
+        return fits & self._sets["secure"].get(True, 0) if secure else fits
 
     def ways_into(self, marketplace: Marketplace, seat: str | None) -> Ways:
         """Each creative's cheapest deal, and then the open auction unless it is private."""
@@ -107,38 +134,8 @@ class Index:
                 in_cheaper |= listed
         return ways if marketplace.private_auction else [*ways, *OPEN_AUCTION]
 
-    def _remember(self, key: int, creatives: int) -> int:
-        if len(self._meeting) >= REMEMBERED:
-            self._meeting.clear()
-        self._meeting[key] = creatives
-        return creatives
-
     def _of(self, campaigns: Iterable[CampaignSettings]) -> int:
         return sum(self.of_campaign[each.id] for each in campaigns)
-
-    def _unblocked(self, request: BidRequest, seat: str | None) -> int:
-        if request.wseat and not _lists(request.wseat, seat):
-            return 0
-        if request.bseat and _lists(request.bseat, seat):
-            return 0
-        allowed = -1
-        if request.badv:
-            allowed &= ~self._any("adomain", (UNKNOWN, *map(host_of, request.badv)))
-        if request.bapp:
-            allowed &= ~self._any("bundle", map(str, request.bapp))
-        if request.bcat or request.acat:
-            allowed &= self._by_category(request)
-        if languages := request.wlang or request.wlangb:
-            allowed &= self._any("language", (NO_LANGUAGE, *map(language_of, languages)))
-        if terms := dsa_terms(request):
-            allowed &= self._by_dsa(terms)
-        return allowed
-
-    def _fitting(self, imp: Imp, exchange: Exchange) -> int:
-        fits = self._banners(imp.banner) if imp.banner else 0
-        if imp.video and not (imp.banner and exchange.mixed_imps == "banner"):
-            fits |= self._videos(imp.video)
-        return fits & self._sets["secure"].get(True, 0) if imp.secure else fits
 
     def _in_deal(self, deal: Deal, seat: str | None) -> int:
         if deal.wseat and not _lists(deal.wseat, seat):
@@ -146,32 +143,16 @@ class Index:
         listed = self._sets["deal"].get(str(deal.id), 0)
         return listed & self._any("adomain", map(host_of, deal.wadomain)) if deal.wadomain else listed
 
-    def _targeting(self, place: Place) -> int:
-        sites = with_parents(place.domain)
-        wanted = self._any("place", (UNKNOWN, ("app", place.app)) if place.app else (UNKNOWN, *sites))
-        wanted &= self._any("country", (UNKNOWN, place.country))
-        wanted &= self._any("device", (UNKNOWN, place.device_type))
-        return wanted & ~self._blocking(place.domain, place.app)
-
-    def _blocking(self, address: str, app: str = "") -> int:
-        """The creatives whose campaigns avoid this site or app."""
-        sites = with_parents(host_of(address))
-        blocking = self._any("blocked site", (*sites, ("app", app.lower())))
-        for block_list, listing in self._block_lists:
-            if block_list.blocks(sites, app):
-                blocking |= listing
-        return blocking
-
-    def _by_category(self, request: BidRequest) -> int:
-        taxonomy = request.cattax or IAB_1
+    def _by_category(self, lists: SellerLists) -> int:
+        taxonomy = lists.cattax or IAB_1
         allowed = self._any("cattax", (taxonomy,))  # Codes of another cannot be compared.
-        if request.bcat:
-            blocked = [str(code).upper() for code in request.bcat]
+        if lists.bcat:
+            blocked = [str(code).upper() for code in lists.bcat]
             allowed &= ~self._any("cat with parents", (UNKNOWN, *blocked))
             if taxonomy == IAB_1:  # One that names only the parent may be in the child that is blocked.
                 allowed &= ~self._any("cat", (code.partition("-")[0] for code in blocked))
-        if request.acat:
-            listed = {str(code).upper() for code in request.acat}
+        if lists.acat:
+            listed = {str(code).upper() for code in lists.acat}
             unlisted = (cat for cat in self._sets["cat"] if listed.isdisjoint(with_tier_one(str(cat))))
             allowed &= ~self._any("cat", unlisted)
         return allowed
@@ -225,6 +206,13 @@ class Index:
 
     def _unknown(self, facet: str) -> int:
         return self._sets[facet].get(UNKNOWN, 0)
+
+
+def seller_lists(request: BidRequest) -> SellerLists:
+    return SellerLists(
+        request.wseat, request.bseat, request.badv, request.bapp, request.bcat, request.acat, request.cattax,
+        request.wlang or request.wlangb, dsa_terms(request) if request.regs else None,
+    )  # fmt: skip
 
 
 def dsa_terms(request: BidRequest) -> DsaTerms | None:

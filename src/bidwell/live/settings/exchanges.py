@@ -23,7 +23,6 @@ _HEADER_BIDDING = {
     "book_on": "win",  # The page shows `nurl` as a pixel, and may never call `burl`.
     "win_seconds": 300.0,
     "min_to_win_macro": "",
-    "video_notice": "vast",
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "google": {
@@ -43,7 +42,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "prebid-js": _HEADER_BIDDING,
     # Its clients are pages and apps, of which only some fill in macros.
-    "prebid-server": _HEADER_BIDDING | {"price_macro": "", "mixed_imps": "banner"},
+    "prebid-server": _HEADER_BIDDING | {"price_macro": ""},
 }
 NEEDED_BY_PRESET = {"google": ("encryption_key", "integrity_key"), "xandr": ("seat",)}
 
@@ -74,12 +73,9 @@ class Exchange(Section, frozen=True):
     discounts: bool = False
     # Responses.
     markup: bool = True
-    video_notice: Literal["nurl", "vast"] = "nurl"
-    mixed_imps: Literal["any", "banner"] = "any"
     needs_adomain: bool = False
     billing_ids: tuple[int, ...] = ()
     largest_response_bytes: Count | None = None
-    gzip_from_bytes: Annotated[int, Meta(ge=0)] = 4096  # A smaller answer is sent sooner than compressed.
     bid_fields: dict[str, Any] = field(default_factory=dict)
     response_fields: dict[str, Any] = field(default_factory=dict)
 
@@ -112,6 +108,16 @@ class Exchange(Section, frozen=True):
     def is_google(self) -> bool:
         """Whether it speaks Google's extensions: billing ids, and results inside later requests."""
         return self.preset == "google"
+
+    @property
+    def takes_nurl_for_vast(self) -> bool:
+        """Prebid's players do, so a video's notice goes inside its VAST."""
+        return self.preset in ("prebid-js", "prebid-server")
+
+    @property
+    def calls_mixed_imps_banners(self) -> bool:
+        """Whether any bid on an imp that takes both formats may be shown as a banner."""
+        return self.preset == "prebid-server"
 
     @property
     def price_step_nanos(self) -> int:

@@ -120,7 +120,7 @@ class Settings(Section, frozen=True):
                 raise InputError(f"creative {creative.id!r} needs adm, its markup")
             if not creative.adomain and all(exchange.needs_adomain for exchange in used):
                 raise InputError(f"creative {creative.id!r} needs adomain: its exchange asks for it")
-            in_vast = any(exchange.video_notice == "vast" for exchange in used)
+            in_vast = any(exchange.takes_nurl_for_vast for exchange in used)
             if in_vast and creative.type == "video" and creative.adm and "<Creatives" not in creative.adm:
                 raise InputError(f"video {creative.id!r} needs VAST with <Creatives>, to carry its notice")
 

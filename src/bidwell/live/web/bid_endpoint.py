@@ -15,6 +15,8 @@ from bidwell.live.settings import Exchange, is_loopback
 from bidwell.live.web.messages import JSON, LARGEST_BODY, NEEDS_TOKEN, Request, Response, only
 from bidwell.live.worker import Worker
 
+# A smaller answer is sent sooner than compressed, but an exchange that limits answers wants all compressed.
+GZIP_FROM_BYTES = 4096
 VERSION = b"x-openrtb-version: 2.6\r\n"
 CORS = b"access-control-allow-origin: %b\r\naccess-control-allow-credentials: true\r\nvary: origin\r\n"
 PREFLIGHT = (
@@ -93,7 +95,7 @@ class BidEndpoint:
                 fitting = min(len(bids) * largest // len(body), len(bids) - 1)
                 while len(bids) > fitting:
                     self._bidding.placer.withdraw(bids.pop(), "too_large")
-            elif len(body) >= self._exchange.gzip_from_bytes and request.accepts_gzip():
+            elif (largest or len(body) >= GZIP_FROM_BYTES) and request.accepts_gzip():
                 return Response(200, gzip.compress(body, 1), headers + JSON + b"content-encoding: gzip\r\n")
             else:
                 return Response(200, body, headers + JSON)
