@@ -6,11 +6,12 @@ import numpy as np
 
 from benchmarks.messy_accounts import messy_account
 from bidwell import plan
-from bidwell.markets.accounts import hard_history, noise, random_account, varied_history
+from bidwell.markets.accounts import noise, random_account, varied_history
 from bidwell.planning.learning.series import ratio
 from bidwell.planning.plan import replan
 
 SEED = 70_000  # The planner's settings were chosen on seeds under 1,000.
+ORDER_VALUE = 150.0  # In a hard account.
 
 
 def best_split(account, budget):
@@ -72,6 +73,16 @@ def closed_loop_trial(seed, flat_days=14, days=60):
     return gains(account, spend[-1])
 
 
+def hard_history(rng, account, days, budgets=True):
+    """Few orders, budgets that are not spent, and unseen demand that drives both spend and revenue."""
+    shape = (days, len(account.usual))
+    demand = account.demand(days) * noise(rng, 0.2, (days, 1)) * noise(rng, 0.25, shape)
+    effort = account.usual * noise(rng, 0.1, shape)
+    orders = rng.poisson(demand * account.revenue(effort) / ORDER_VALUE)
+    revenue = orders * ORDER_VALUE * noise(rng, 0.2, shape)
+    return account.report(demand * effort, revenue, 4 * account.usual if budgets else None)
+
+
 def hard_trial(seed, days, budgets=True, already_best=False):
     """The gain, and how often the ranges held tomorrow's revenue and the true ROI."""
     rng, account = draw(seed)
@@ -82,7 +93,9 @@ def hard_trial(seed, days, budgets=True, already_best=False):
     shape = (200, len(account.usual))
     luck = demand * noise(rng, 0.2, (200, 1)) * noise(rng, 0.25, shape)
     revenue = (
-        rng.poisson(luck * account.revenue(column(result, "spend")) / 150) * 150 * noise(rng, 0.2, shape)
+        rng.poisson(luck * account.revenue(column(result, "spend")) / ORDER_VALUE)
+        * ORDER_VALUE
+        * noise(rng, 0.2, shape)
     )
     held = (column(result, "revenue_low") <= revenue) & (revenue <= column(result, "revenue_high"))
     # A busy day scales spend and revenue alike, so the ROI of the usual effort never changes.
@@ -170,6 +183,12 @@ def _floor_check(rng, account, day, result):
     ) >= floor * target.sum()
 
 
+def until(export, columns):
+    """The first columns of one file's export. A campaign that spent later on had not stopped by then."""
+    cut = {name: each[:, :columns] for name, each in vars(export).items() if getattr(each, "ndim", 0) == 2}
+    return replace(export, **cut, stopped=export.stopped & ~export.spend[:, columns:].any(1))
+
+
 def predictions(export):
     """Rows of each day's total revenue, our forecast with its range, and "28-day ROI × spend".
 
@@ -177,7 +196,7 @@ def predictions(export):
     """
     rows = []
     for day in range(1, export.days):
-        model, spend = plan(export.until(day), budget="today").model, export.spend[:, day]
+        model, spend = plan(until(export, day), budget="today").model, export.spend[:, day]
         earned, spent = (each[:, max(day - 28, 0) : day].sum(1) for each in (export.revenue, export.spend))
         simple = spend @ ratio(earned, spent, ratio(earned.sum(), spent.sum()))
         rows.append(
@@ -190,7 +209,7 @@ def campaign_predictions(export):
     """The same rows for each campaign's days, from the fourth on."""
     rows = []
     for day in range(3, export.days):
-        model, spend = plan(export.until(day), budget="today").model, export.spend[:, day]
+        model, spend = plan(until(export, day), budget="today").model, export.spend[:, day]
         earned, spent = (each[:, max(day - 28, 0) : day].sum(1) for each in (export.revenue, export.spend))
         ours = model.forecast(spend)
         low, high = model.curves.day_range(spend, ours, np.zeros(len(spend)))

@@ -152,7 +152,7 @@ def test_twelve_frontier_bidders_keep_their_limits_and_most_of_the_welfare(aucti
 
 
 def test_replacing_one_bidder():
-    result = compete(Times, [[3, 2]] * 10, budgets=100, names=["a", "b"])
+    result = compete(Times, {"a": [3] * 10, "b": [2] * 10}, budgets=100)
     change = result.replace("b", Times(2), seeds=3)
     assert [change.reward.mean, change.spend.mean, change.others_reward.mean] == [20, 30, -30]
     assert (change.revenue, change.liquid_welfare.mean) == ((10, 10, 10), -10)
@@ -201,7 +201,7 @@ def test_a_strategys_own_error_reaches_the_caller():
         ({"slots": []}, "start at 1"),
         ({"reserve": -1}, "reserve"),
         ({"auction": "third"}, "auction"),
-        ({"names": ["a", "a"]}, "name of its own"),
+        ({"values": {1: [1], "1": [2]}}, "name of its own"),
         ({"strategies": "wang"}, "full feedback"),
     ],
 )
@@ -220,7 +220,7 @@ def test_bad_input_is_named(change, message):
 )
 def test_a_file_reads_however_it_was_saved(tmp_path, text):
     (tmp_path / "values.csv").write_text(text)
-    assert read_values(tmp_path / "values.csv", ["shoes", "hats"])[1].tolist() == [[1.5, 2], [0, 3]]
+    assert pl.DataFrame(read_values(tmp_path / "values.csv", ["shoes", "hats"])).rows() == [(1.5, 2), (0, 3)]
 
 
 @pytest.mark.parametrize(
@@ -243,16 +243,15 @@ def test_a_bad_file_is_explained(tmp_path, text, message):
 )
 def test_the_bidders_are_found_however_the_file_was_saved(tmp_path, text):
     (tmp_path / "values.csv").write_text(text)
-    names, values = read_values(tmp_path / "values.csv", [])
-    assert (names, values.shape, values[0, 0]) == (["shoes", "hats"], (1, 2), 1.5)
+    values = pl.DataFrame(read_values(tmp_path / "values.csv", []))
+    assert (values.columns, values.shape, values[0, 0]) == (["shoes", "hats"], (1, 2), 1.5)
 
 
 def test_every_column_is_a_bidder_unless_that_is_in_doubt(tmp_path):
     frame = pl.DataFrame({"shoes": [1.5], "hats": [2.0]})
     for kind in ("csv", "parquet"):
         getattr(frame, f"write_{kind}")(path := tmp_path / f"values.{kind}")
-        names, values = read_values(path, [])
-        assert (names, values.tolist()) == (["shoes", "hats"], [[1.5, 2]])
+        assert pl.DataFrame(read_values(path, [])).equals(frame)
     for text in ("id,shoes\n1,2\n", ",shoes\n0,2\n"):
         (tmp_path / "values.csv").write_text(text)
         with pytest.raises(InputError, match="with --bidder"):
@@ -290,8 +289,8 @@ def test_the_command(command, tmp_path):
 
 def test_the_page_opens_with_the_answer_and_keeps_names_as_text(page, tmp_path):
     names = ["<b>shoes</b>", "spring_sale_" * 16, *"abcdefgh"]
-    values = np.tile([4.0, 2, 1, *[0] * 7], (200, 1))
-    result = compete([f"{__name__}.Times:guard=off", *[Times] * 9], values, budgets=100, names=names)
+    values = {name: [value] * 200 for name, value in zip(names, [4, 2, 1, *[0] * 7], strict=True)}
+    result = compete([f"{__name__}.Times:guard=off", *[Times] * 9], values, budgets=100)
     write_competition(result, tmp_path / "out.html", [result.replace(1, Times(3), seeds=2)])
     page.goto((tmp_path / "out.html").as_uri())
     answer = page.inner_text(".answer.warns p")

@@ -112,7 +112,6 @@ def test_earlier_readings_are_kept(read):
     assert {key: array.tolist() for key, array in vars(export.readings).items()} == {
         "campaign": [0], "day": [1], "revenue": [3], "age": [0], "final_age": [3],
     }  # fmt: skip
-    assert (export.until(1).revenue.tolist(), len(export.until(1).readings.day)) == ([[8]], 0)
 
 
 def test_kinds_of_budget(read):

@@ -4,6 +4,7 @@ from datetime import date
 
 import pytest
 
+from benchmarks.accounts import until
 from bidwell import plan
 from bidwell.logs.exports.export import read_export
 from tests.planning.advice_accounts import by_name, said
@@ -31,7 +32,7 @@ def test_no_floor_is_claimed_on_the_strength_of_a_sale_or_peak(case):
 
 def test_the_end_of_a_real_peak(shared_data):
     export = read_export(shared_data / "ad-reports/bing_api_742_days.csv")
-    export = export.until((date(2024, 12, 23) - export.first_day).days)
+    export = until(export, (date(2024, 12, 23) - export.first_day).days)
     result = plan(export, budget=30, min_roi=50)
     assert not result.floor_met
     assert result.total.expected_revenue < export.revenue[:, -7:].sum(0).mean()

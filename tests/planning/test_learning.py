@@ -5,8 +5,9 @@ import pytest
 from scipy.linalg import block_diag
 
 from benchmarks import accounts
+from benchmarks.accounts import hard_history
 from bidwell import plan
-from bidwell.markets.accounts import hard_history, noise, random_account
+from bidwell.markets.accounts import noise, random_account
 from bidwell.planning.learning.regression import regress
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from datetime import timedelta
 from importlib.resources import files
 from typing import Any
 
@@ -141,6 +142,7 @@ def _totals(export: Export, platform: str) -> list[str]:
     """What to compare with the platform's own figures."""
     own = np.array([campaign.platform == platform for campaign in export.campaigns])
     results = float(export.revenue[own].sum())
+    days_behind = int((~export.covered[own]).sum(1).min()) * export.row_days
     return [
         (platforms()[platform].title if platform in platforms() else platform) or "Your table",
         money(float(export.spend[own].sum()), export.currency, cents=True),
@@ -148,5 +150,5 @@ def _totals(export: Export, platform: str) -> list[str]:
         if export.goal == "revenue"
         else f"{round(results, 2):,.10g}",
         f"{own.sum():,}",
-        f"{export.first_day} to {export.until(int(export.covered[own].sum(1).max())).last_day}",
+        f"{export.first_day} to {export.last_day - timedelta(days_behind)}",
     ]

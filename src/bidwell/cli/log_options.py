@@ -1,9 +1,12 @@
 """The options that `backtest` and `sweep` share."""
 
+from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from bidwell.cli.common import pairs
 
 USUAL_STRATEGIES = ["frontier", "dual", "pid", "linear"]
 
@@ -13,6 +16,7 @@ Logs = Annotated[
 Strategies = Annotated[
     list[str] | None,
     Option(
+        "--strategy",
         metavar="NAME[:key=value,...]",
         help="A built-in strategy or my_module.MyStrategy; repeat to compare.",
         show_default=", ".join(USUAL_STRATEGIES),
@@ -32,13 +36,10 @@ History = Annotated[
 ]
 Period = Annotated[str | None, Option(metavar="day|N", help="Renew the budget daily, or every N auctions.")]
 Timezone = Annotated[str, Option(metavar="ZONE", help="Where days begin, such as Europe/Paris.")]
-Columns = Annotated[list[str] | None, Option(metavar="ROLE=NAME", help="Such as value=pctr.")]
+Columns = Annotated[list[str] | None, Option("--column", metavar="ROLE=NAME", help="Such as value=pctr.")]
 Features = Annotated[
     list[str] | None,
     Option("--feature", metavar="NAME", help="A column to learn from; may be repeated."),
-]
-SoftFloor = Annotated[
-    float, Option(metavar="SHARE", help="Charge at least this share of each bid, while stating second price.")
 ]
 Slots = Annotated[
     list[float] | None,
@@ -52,5 +53,12 @@ Unit = Annotated[
 ]
 
 
-def period_of(text: str | None) -> int | str | None:
-    return int(text) if text and text.isdecimal() else text
+def as_keywords(options: dict[str, Any], but: Collection[str]) -> dict[str, Any]:
+    """A command's options as the keywords of the same names, which the library checks."""
+    given = {name: value for name, value in options.items() if value is not None and name not in but}
+    period = options["period"]
+    return given | {
+        "strategies": options["strategies"] or USUAL_STRATEGIES,
+        "period": int(period) if period and period.isdecimal() else period,
+        "columns": pairs("--column", options["columns"] or []),
+    }

@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 from bidwell.problem.errors import InputError, check_number
 
 ALPHA = 0.05
+WORTH_FINDING = 0.1  # A difference in reward.
 LEAST_HOURS = 24  # Arms may spend at different times of day, so nothing less than a day compares them.
 MIXTURE_HOURS = 10.0  # c². The interval is then at its tightest, for its age, at about four days.
 BINDING_ROI = 1.15  # An ROI under this many times the floor is held by it.
@@ -57,7 +58,6 @@ class Difference:
 @dataclass(frozen=True, kw_only=True)
 class TrialResult:
     hours: int
-    gain: float  # The difference that is worth finding.
     reward: Difference | None = None
     roi: Difference | None = None
     winner: str | None = None  # "control" or "challenger", by reward.
@@ -72,7 +72,7 @@ class TrialResult:
         if self.winner:
             return f"The {self.winner} wins. {found}"
         if self.hours_needed == 0:
-            return f"Neither arm is {self.gain:.0%} better. {found}"
+            return f"Neither arm is {WORTH_FINDING:.0%} better. {found}"
         wait = "over a year" if self.hours_needed is None else f"about {self.hours_needed:,} more hours"
         return f"No winner yet: it needs {wait}. {found}"
 
@@ -80,7 +80,7 @@ class TrialResult:
         return dataclasses.asdict(self) | {"summary": self.summary}
 
 
-def judge_trial(control: Arm, challenger: Arm, *, min_roi: float = 0.0, gain: float = 0.1) -> TrialResult:
+def judge_trial(control: Arm, challenger: Arm, *, min_roi: float = 0.0) -> TrialResult:
     """Compare the arms as if each had had all the traffic. `min_roi` is the floor that they keep.
 
     >>> hours = np.arange(48)
@@ -89,7 +89,7 @@ def judge_trial(control: Arm, challenger: Arm, *, min_roi: float = 0.0, gain: fl
     >>> judge_trial(control, challenger).winner
     'challenger'
     """
-    min_roi, gain = check_number("min_roi", min_roi), check_number("gain", gain, above=True)
+    min_roi = check_number("min_roi", min_roi)
     a, b = _scaled("control", control), _scaled("challenger", challenger)
     hours = a.shape[1]
     if b.shape[1] != hours:
@@ -99,17 +99,17 @@ def judge_trial(control: Arm, challenger: Arm, *, min_roi: float = 0.0, gain: fl
     a, b, n = a[:, active], b[:, active], int(active.sum())
     if n < LEAST_HOURS or a[0].sum() <= 0:
         needed = math.ceil((LEAST_HOURS - n) * (hours + 1) / (n + 1)) if n < LEAST_HOURS else None
-        return TrialResult(hours=hours, gain=gain, hours_needed=needed)
+        return TrialResult(hours=hours, hours_needed=needed)
 
     estimate, spread = _reward_difference(a, b, min_roi)
     reward = _interval(estimate, spread, n)
     roi = _interval(*_roi_difference(a, b), n) if a[1].any() and b[1].any() else None
     winner = "challenger" if reward.low > 0 else "control" if reward.high < 0 else None
     needed = 0
-    if not (winner or -gain < reward.low <= reward.high < gain):
-        more = _hours_to_reach(max(abs(estimate), gain - abs(estimate)), spread, n)
+    if not (winner or -WORTH_FINDING < reward.low <= reward.high < WORTH_FINDING):
+        more = _hours_to_reach(max(abs(estimate), WORTH_FINDING - abs(estimate)), spread, n)
         needed = None if more is None else math.ceil(more * hours / n)
-    return TrialResult(hours=hours, gain=gain, reward=reward, roi=roi, winner=winner, hours_needed=needed)
+    return TrialResult(hours=hours, reward=reward, roi=roi, winner=winner, hours_needed=needed)
 
 
 def _reward_difference(a: Floats, b: Floats, min_roi: float) -> tuple[float, float]:

@@ -71,15 +71,3 @@ def varied_history(rng: np.random.Generator, account: Account, days: int = 90) -
     shape = (days, len(account.usual))
     spend = account.usual * noise(rng, 0.35, shape)
     return account.report(spend, account.demand(days) * account.revenue(spend) * noise(rng, 0.1, shape))
-
-
-def hard_history(
-    rng: np.random.Generator, account: Account, days: int, order_value: float = 150.0, budgets: bool = True
-) -> pl.DataFrame:
-    """Few orders, budgets that are not spent, and unseen demand that drives both spend and revenue."""
-    shape = (days, len(account.usual))
-    demand = account.demand(days) * noise(rng, 0.2, (days, 1)) * noise(rng, 0.25, shape)
-    effort = account.usual * noise(rng, 0.1, shape)
-    orders = rng.poisson(demand * account.revenue(effort) / order_value)
-    revenue = orders * order_value * noise(rng, 0.2, shape)
-    return account.report(demand * effort, revenue, 4 * account.usual if budgets else None)

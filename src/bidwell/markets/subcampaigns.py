@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from bidwell.jit.kernels import Floats
 
+SIGNAL_TO_NOISE_DB = 30.0
+
 
 class Curves(NamedTuple):
     bids: Floats
@@ -15,11 +17,11 @@ class Curves(NamedTuple):
     noise: Floats  # Standard deviations: a row for revenue and one for cost.
 
 
-def saturating(parameters: ArrayLike, bids: Floats, snr_db: float = 30.0) -> Curves:
+def saturating(parameters: ArrayLike, bids: Floats) -> Curves:
     """Each row of `parameters` is a, s, A, S: cost is a(1 − e^(−b/s)), and revenue A(1 − e^(−b/S))."""
     a, s, A, S = np.asarray(parameters, float).T[..., None]
     revenue, cost = A * -np.expm1(-bids / S), a * -np.expm1(-bids / s)
-    noise = np.sqrt(np.square([revenue, cost]).mean(axis=2)) * 10 ** (-snr_db / 20)
+    noise = np.sqrt(np.square([revenue, cost]).mean(axis=2)) * 10 ** (-SIGNAL_TO_NOISE_DB / 20)
     return Curves(bids, revenue, cost, noise)
 
 

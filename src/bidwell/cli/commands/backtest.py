@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections import defaultdict
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,13 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from bidwell.cli import log_options as shared
-from bidwell.cli.common import AsJson, MaxCpa, MinRoi, Report, check_output, pairs, print_json, progress_bar
+from bidwell.cli.common import AsJson, MaxCpa, MinRoi, Report, check_output, print_json, progress_bar
 from bidwell.problem.errors import InputError
 
 if TYPE_CHECKING:
     from bidwell.evaluation.backtesting.results import Backtest
 
-SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 MOST_THREADS = 4  # Each holds a piece of the log.
 
 
@@ -42,12 +40,11 @@ def backtest(
     auction: shared.AuctionRule = None,
     objective: shared.Objective = "value",
     feedback: shared.Feedback = "censored",
-    strategy: shared.Strategies = None,
+    strategies: shared.Strategies = None,
     max_bid: shared.MaxBid = None,
     fee_rate: shared.FeeRate = 0.0,
     fee_per_win: shared.FeePerWin = 0.0,
-    soft_floor: shared.SoftFloor = 0.0,
-    slot: shared.Slots = None,
+    slots: shared.Slots = None,
     start: Annotated[
         str | None, Option(metavar="TIME", help="The flight's start, if before the log's.")
     ] = None,
@@ -70,8 +67,8 @@ def backtest(
     exclude: Annotated[
         list[str] | None, Option(metavar="START/END", help="A time to learn nothing from, such as an outage.")
     ] = None,
-    column: shared.Columns = None,
-    feature: shared.Features = None,
+    columns: shared.Columns = None,
+    features: shared.Features = None,
     cpm: shared.Cpm = False,
     value_per_click: shared.ValuePerClick = 1.0,
     date_order: shared.DateOrder = None,
@@ -80,44 +77,12 @@ def backtest(
     as_json: AsJson = False,
 ) -> None:
     """Replay an auction log, and compare strategies with the best possible."""
+    settings = shared.as_keywords(locals(), but=("logs", "delay", "report", "as_json"))
     from bidwell.report.backtest_table import print_backtest
 
     check_output(report, [*logs, *(history or []), *filter(None, [budgets])])
-    result = _replay(
-        logs,
-        budget=budget,
-        daily_budget=daily_budget,
-        min_roi=min_roi,
-        max_cpa=max_cpa,
-        budgets=budgets,
-        shared_budget=shared_budget,
-        shared_min_roi=shared_min_roi,
-        auction=auction,
-        objective=objective,
-        feedback=feedback,
-        strategies=strategy or shared.USUAL_STRATEGIES,
-        max_bid=max_bid,
-        fee_rate=fee_rate,
-        fee_per_win=fee_per_win,
-        soft_floor=soft_floor,
-        slots=slot or (),
-        features=feature or (),
-        start=_time(start),
-        end=_time(end),
-        history=history or None,
-        period=shared.period_of(period),
-        timezone=timezone,
-        schedule=schedule,
-        even=even,
-        roi_on=roi_on,
-        delays=_delays(delay) if delay else None,
-        exclude=[_range(text) for text in exclude or []],
-        columns=pairs("--column", column or []),
-        cpm=cpm,
-        value_per_click=value_per_click,
-        date_order=date_order,
-        unit=unit,
-    )
+    settings |= {"start": _time(start), "end": _time(end), "exclude": list(map(_range, exclude or []))}
+    result = _replay(logs, delays=_delays(delay) if delay else None, **settings)
     source = ", ".join(log.resolve().name for log in logs) if len(logs) < 4 else f"{len(logs):,} files"
     if as_json:
         print_json(result.to_dict())
@@ -168,18 +133,15 @@ def _range(text: str) -> list[float | str | None]:
 
 
 def _delays(texts: list[str]) -> dict[float, float]:
-    """Shares by delay in seconds. Whatever they leave of the whole is reported at once."""
-    delays: defaultdict[float, float] = defaultdict(float)
-    for text in texts:
-        if not (match := re.fullmatch(r"(\d*\.?\d+)([smhd]?)=(\d*\.?\d+)", text.replace(" ", "").lower())):
-            raise InputError(f"--delay takes DELAY=SHARE, such as 3d=0.5 (or s, m or h), not {text!r}")
-        delays[float(match[1]) * SECONDS[match[2]]] += float(match[3])
-    if (total := sum(delays.values())) > 1.001:
-        raise InputError(
-            f"the shares of --delay add up to {total:g}; give them as parts of 1, such as 3d=0.5"
-        )
-    delays[0.0] += max(1 - total, 0.0)
-    return delays
+    from bidwell.logs.delays import shares_by_seconds
+
+    matches = [re.fullmatch(r"(.*)= *(\d*\.?\d+) *", text) for text in texts]
+    if None in matches:
+        raise InputError(f"--delay takes DELAY=SHARE, such as 3d=0.5, not {texts[matches.index(None)]!r}")
+    try:
+        return shares_by_seconds((match[1], float(match[2])) for match in matches if match)
+    except InputError as error:
+        raise InputError(f"--delay {error}") from None
 
 
 def _replay(log: Any, **settings: Any) -> "Backtest":

@@ -51,10 +51,12 @@ def compete(
     from bidwell.report.compete_page import print_competition, write_competition
 
     check_output(report, [values])
-    names, table = read_values(values, bidder or [])
+    table = read_values(values, bidder or [])
     changes = [text.partition("=")[::2] for text in replace or []]
-    if not all(name in names and other for name, other in changes):
-        raise InputError(f"--replace takes one of the bidders and a strategy, such as {names[0]}=pid")
+    if not all(name in table and other for name, other in changes):
+        raise InputError(
+            f"--replace takes one of the bidders and a strategy, such as {next(iter(table))}=pid"
+        )
     with redirect_stdout(sys.stderr):
         result = compete(
             strategy or "frontier",
@@ -67,7 +69,6 @@ def compete(
             slots=slot or [1.0],
             reserve=reserve,
             feedback=feedback,
-            names=names,
         )
         replacements = [result.replace(name, other, seeds) for name, other in changes]
     if as_json:

@@ -4,7 +4,8 @@ import dataclasses
 import json
 import sys
 import time
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -60,13 +61,10 @@ def status(
     _require_extra()
     from bidwell.live.console.overview import read_overview
     from bidwell.live.settings import read_settings
-    from bidwell.live.store.store import Store
 
-    settings = read_settings(config)
     if (exchange and not token) or (shop and not postback_key):
         raise InputError("--exchange goes with --token, and --shop with --postback-key")
-    with closing(Store(settings.store)) as store:
-        settings = _in_force(settings, store)
+    with _opened(read_settings(config), create=True) as (settings, store):
         if token or api_token or postback_key:
             kind = "token" if token or api_token else "key"
             secret = _secret(settings, store, token, api_token, exchange, shop)
@@ -128,7 +126,6 @@ def report(
     from bidwell.live.reconciling.invoice import compare_invoice
     from bidwell.live.reconciling.record import KEYS, Record, Selection
     from bidwell.live.settings import read_settings
-    from bidwell.live.store.store import Store
     from bidwell.problem.periods import find_zone
     from bidwell.report import record as shown
 
@@ -148,9 +145,7 @@ def report(
         event_time=event_time,
     )
     form = "json" if as_json else "csv" if as_csv else "table"
-    settings = read_settings(config)
-    with closing(Store(settings.store, create=False)) as store:
-        settings = _in_force(settings, store)
+    with _opened(read_settings(config)) as (settings, store):
         record = Record(settings, store, selection)
         if exchange and not record.has_exchange(exchange):
             settings.exchange(exchange)  # It names those that there are.
@@ -198,7 +193,6 @@ def exchange(
     from bidwell.live.mock.market import with_placements
     from bidwell.live.mock.selling import Script, play
     from bidwell.live.settings import read_settings
-    from bidwell.live.store.store import Store
     from bidwell.logs.reader import read_log
     from bidwell.markets.simulated import display_market
     from bidwell.report.text import amount, print_parts
@@ -217,8 +211,8 @@ def exchange(
         raise InputError(
             "this would book made-up wins on a server that real exchanges can reach: use one on loopback"
         )
-    with suppress(InputError), closing(Store(settings.store, create=False)) as store:  # Or no server runs.
-        settings = _in_force(settings, store)
+    with suppress(InputError), _opened(settings) as (in_force, _):  # Or no server runs.
+        settings = in_force
     seller = settings.exchange(name) if name else settings.exchanges[0]
     log = read_log(logs) if logs else display_market(check_count("--auctions", auctions, high=1e7))
     if check_count("--placements", placements, low=0, high=1e6):
@@ -257,11 +251,14 @@ def _secret(
     return tokens.postback_key(shop)
 
 
-def _in_force(filed: "Settings", store: "Store") -> "Settings":
-    """With what the API has made and changed."""
+@contextmanager
+def _opened(filed: "Settings", create: bool = False) -> Iterator[tuple["Settings", "Store"]]:
+    """The store, and the settings with what the API has made and changed."""
     from bidwell.live.console.catalog import Catalog
+    from bidwell.live.store.store import Store
 
-    return Catalog(store, filed).refresh().settings
+    with closing(Store(filed.store, create=create)) as store:
+        yield Catalog(store, filed).refresh().settings, store
 
 
 def _require_extra() -> None:

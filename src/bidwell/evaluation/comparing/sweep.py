@@ -36,7 +36,7 @@ from bidwell.strategies.registry import choose
 LIMITS = ("campaign", "budget", "min_roi")
 READING = ("columns", "features", "slots", "cpm", "value_per_click", "date_order", "unit")
 RULES = (
-    *("auction", "objective", "feedback", "max_bid", "roi_on", "fee_rate", "fee_per_win", "soft_floor"),
+    *("auction", "objective", "feedback", "max_bid", "roi_on", "fee_rate", "fee_per_win"),
     *("period", "timezone", "start", "end", "daily_budget", "schedule", "even"),
 )
 

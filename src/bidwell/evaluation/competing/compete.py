@@ -32,7 +32,6 @@ def compete(
     slots: Sequence[float] = (1.0,),
     reserve: float = 0.0,
     feedback: str = "censored",
-    names: Sequence[str] | None = None,
 ) -> Competition:
     """Sell each row of `values`, which has a column for each bidder.
 
@@ -45,11 +44,9 @@ def compete(
     auctions, count = table.shape
     check_choice("auction", auction, MECHANISMS)
     check_choice("feedback", feedback, FEEDBACKS)
-    if names is None:
-        named = values if isinstance(values, Mapping) else getattr(values, "columns", None)
-        names = [f"bidder {i}" for i in range(count)] if named is None else list(named)
-    labels = list(map(str, names))
-    if not len(set(labels)) == len(labels) == count:
+    named = values if isinstance(values, Mapping) else getattr(values, "columns", None)
+    labels = [f"bidder {i}" for i in range(count)] if named is None else list(map(str, named))
+    if len(set(labels)) < count:
         raise InputError("each bidder needs a name of its own")
     entrants = []
     for label, strategy, budget, floor, cap, aim in zip(

@@ -15,9 +15,11 @@ from bidwell.problem.errors import LARGEST_AMOUNT, InputError
 NO_BIDDERS = ("id", "index", "row", "auction", "auctionid", "time", "timestamp", "date")
 
 
-def read_values(path: Path, bidders: Sequence[str]) -> tuple[list[str], Floats]:
-    """These bidders, or else all, and their columns. An empty cell is 0: that bidder stays out."""
+def read_values(path: Path, bidders: Sequence[str]) -> dict[str, Floats]:
+    """The columns of these bidders, or else of all. An empty cell is 0: that bidder stays out."""
     bidders = bidders or _all_columns(path)
+    if len(set(bidders)) < len(bidders):
+        raise InputError("each bidder needs a name of its own")
     table, headers = read_table(path, bidders, bidders), []
     for bidder in bidders:
         if (header := table.find([bidder])) is None:
@@ -30,7 +32,7 @@ def read_values(path: Path, bidders: Sequence[str]) -> tuple[list[str], Floats]:
     if len(wrong := np.argwhere((values < 0) | (values > LARGEST_AMOUNT))):
         row, column = map(int, wrong[0])
         raise table.error(row, f"{headers[column]} must be a finite number of at least 0; correct the row")
-    return list(bidders), values
+    return dict(zip(bidders, values.T, strict=True))
 
 
 def _all_columns(path: Path) -> list[str]:

@@ -1,12 +1,13 @@
 """Playing a log against a running server as one exchange would, and keeping that exchange's own count."""
 
 import asyncio
+import math
 import random
 import secrets
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
@@ -88,17 +89,18 @@ class Seller:
         self._run = secrets.token_hex(4)
         self._random = random.Random(0)
         self._numbers = iter(range(len(log)))
-        self._impressions: asyncio.Queue[list[str]] = asyncio.Queue()
-        self._unshown = 0
+        self._late_ads: list[asyncio.Task[None]] = []
+        self._browsers: asyncio.Queue[Client] = asyncio.Queue()  # Late ads take turns on these.
         self.played = Played()
 
     async def sell_all(self) -> None:
         await self._check_ready()
         self._began = time.monotonic()
-        self._selling = CONNECTIONS
-        await asyncio.gather(
-            *(work() for work in (self._sell_next, self._show_ads) for _ in range(CONNECTIONS))
-        )
+        with ExitStack() as connections:
+            for _ in range(CONNECTIONS):
+                self._browsers.put_nowait(connections.enter_context(self._client()))
+            await asyncio.gather(*(self._sell_next() for _ in range(CONNECTIONS)))
+            await asyncio.gather(*self._late_ads)
 
     def _client(self) -> closing[Client]:
         return closing(Client(self._settings.host, self._settings.port))
@@ -119,8 +121,6 @@ class Seller:
                 )
                 await self._sell(client, number)
                 self._progress(self.played.auctions, len(self._log))
-        self._selling -= 1
-        self._end_if_done()
 
     async def _sell(self, client: Client, number: int) -> None:
         behaviour = self._behaviour
@@ -157,28 +157,18 @@ class Seller:
         if not self._script.impression_seconds:
             await self._call(client, calls.at_impression)
             return
-        delay_seconds = self._random.uniform(
-            0, min(self._script.impression_seconds, bid.get("exp", float("inf")))
-        )
-        self._unshown += 1
-        asyncio.get_running_loop().call_later(
-            delay_seconds, self._impressions.put_nowait, calls.at_impression
-        )
+        longest_seconds = min(self._script.impression_seconds, bid.get("exp", math.inf))
+        showing = self._show_late(calls.at_impression, self._random.uniform(0, longest_seconds))
+        self._late_ads.append(asyncio.create_task(showing))
 
-    async def _show_ads(self) -> None:
-        with self._client() as client:
-            while (urls := await self._impressions.get()) is not _NO_MORE:
-                await self._call(client, urls)
-                self._unshown -= 1
-                self._end_if_done()
-
-    def _end_if_done(self) -> None:
-        for _ in range(0 if self._selling or self._unshown else CONNECTIONS):
-            self._impressions.put_nowait(_NO_MORE)
+    async def _show_late(self, urls: list[str], delay_seconds: float) -> None:
+        await asyncio.sleep(delay_seconds)
+        client = await self._browsers.get()
+        try:
+            await self._call(client, urls)
+        finally:
+            self._browsers.put_nowait(client)
 
     async def _call(self, client: Client, urls: list[str]) -> None:
         for url in urls:
             await client.notify(url, self._exchange.retry_seconds)
-
-
-_NO_MORE: list[str] = []

@@ -10,12 +10,12 @@ from msgspec import Meta, field
 
 from bidwell.live.settings.fields import Budget, Count, Cpm, Name, Section, check_unique, matching
 from bidwell.live.settings.orders import Order
+from bidwell.logs.delays import shares_by_seconds
 from bidwell.problem.errors import InputError
 
 CpmFunction = Callable[[dict[str, Any], dict[str, Any]], float | None]  # Of a request and one of its imps.
 Flag = Annotated[int, Meta(ge=0, le=1)]
 Word = Annotated[str, matching(r"\w", "text with a letter or a digit")]
-SECONDS_IN = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 MOST_EXCLUDED = 64
 # A learned value can be far out at first. Without `max_bid_cpm` it never bids more than this,
 LEARNED_MAX_BID_CPM = 25.0
@@ -180,16 +180,7 @@ class CampaignSettings(Order, frozen=True, kw_only=True):
 
     @property
     def shares_by_delay(self) -> dict[float, float] | None:
-        """`delays` by seconds. The share that it leaves out comes at once."""
-        if self.delays is None:
-            return None
-        shares = {0.0: max(1 - sum(self.delays.values()), 0.0)}
-        for delay, share in self.delays.items():
-            if not (parts := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhd]?)", delay)):
-                raise InputError(f'needs delays such as {{ "3d" = 0.5 }}, in s, m, h or d, not {delay!r}')
-            seconds = float(parts[1]) * SECONDS_IN[parts[2]]
-            shares[seconds] = shares.get(seconds, 0.0) + share
-        return shares
+        return None if self.delays is None else shares_by_seconds(self.delays.items())
 
     def outcome_value(self, kind: str, number: int, revenue: float) -> float:
         """What some outcomes of one kind, "click" or "conversion", are worth in the unit of its values."""
@@ -240,8 +231,7 @@ class CampaignSettings(Order, frozen=True, kw_only=True):
             raise InputError("learns from clicks, so a creative's adm must link to ${BIDWELL_CLICK_URL}")
         if any(end <= start for start, end in self.excluded_ranges):
             raise InputError("has a range in exclude that must end later than it starts")
-        if sum((self.shares_by_delay or {}).values()) > 1.001:
-            raise InputError("has delays whose shares add up to more than 1")
+        shares_by_seconds((self.delays or {}).items())
 
     def _check_targeting(self) -> None:
         for code in self.countries:

@@ -1,10 +1,10 @@
 """Reports from ad platforms, as one table of campaigns by days."""
 
 import os
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -76,13 +76,6 @@ class Export:
     def last_day(self) -> date:
         return self.first_day + timedelta(self.days * self.row_days - 1)
 
-    def until(self, columns: int) -> Self:
-        """The first columns alone. A campaign that spent later on had not stopped by then."""
-        arrays = {each.name: getattr(self, each.name) for each in fields(self)}
-        cut = {name: array[:, :columns] for name, array in arrays.items() if getattr(array, "ndim", 0) == 2}
-        stopped = self.stopped & ~self.spend[:, columns:].any(1)
-        return replace(self, **cut, stopped=stopped, readings=self.readings.until(columns))
-
 
 def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
     """Read a path, a frame or a mapping of arrays; or a list of them, as one account."""
@@ -130,8 +123,8 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
         revenue=panel.sums(rows, goal),
         conversions=panel.sums(rows, "conversions"),
         clicks=panel.sums(rows, "clicks"),
-        impression_share=panel.means(rows, "impression_share"),
-        budgets=panel.largest(rows, "budget"),
+        impression_share=panel.filled(rows.drop_nulls("impression_share"), pl.mean("impression_share")),
+        budgets=panel.filled(rows.drop_nulls("budget"), pl.max("budget")),
         covered=covered,
         stale=stale,
         readings=panel.earlier_readings(stacked, goal),

@@ -30,10 +30,6 @@ class Readings:
     age: NDArray[np.int64]
     final_age: NDArray[np.int64]  # Of the reading that prevails.
 
-    def until(self, columns: int) -> "Readings":
-        kept = self.day < columns
-        return Readings(**{each.name: getattr(self, each.name)[kept] for each in fields(self)})
-
 
 @dataclass(frozen=True, kw_only=True)
 class Panel:
@@ -63,12 +59,6 @@ class Panel:
         given = np.bincount(campaign, ~np.isnan(amounts), len(self.labels)) > 0
         return np.where(given[:, None], sums, np.nan)
 
-    def means(self, rows: pl.DataFrame, role: str) -> NDArray[np.float64]:
-        return self._filled(rows.drop_nulls(role), pl.col(role).mean())
-
-    def largest(self, rows: pl.DataFrame, role: str) -> NDArray[np.float64]:
-        return self._filled(rows.drop_nulls(role), pl.col(role).max())
-
     def covered(self, rows: pl.DataFrame, sources: Sequence[str]) -> NDArray[np.bool_]:
         """The days that each campaign's exports reach.
 
@@ -95,7 +85,7 @@ class Panel:
             return np.zeros((len(self.labels), self.columns), bool)
         rows = rows.with_columns(read=pl.col("day").max().over("file"))
         earlier = rows.filter(pl.col("read").max().over("label", "day") < pl.col("read").max().over("label"))
-        return self._filled(earlier, (pl.col("read") - pl.col("day")).dt.total_days().max()) < WEEK
+        return self.filled(earlier, (pl.col("read") - pl.col("day")).dt.total_days().max()) < WEEK
 
     def earlier_readings(self, rows: pl.DataFrame, goal: str) -> Readings:
         if not rows["file"].max():
@@ -122,7 +112,8 @@ class Panel:
     def _column(self) -> pl.Expr:
         return (pl.col("day") - self.first_day).dt.total_days() // self.row_days
 
-    def _filled(self, rows: pl.DataFrame, value: pl.Expr) -> NDArray[np.float64]:
+    def filled(self, rows: pl.DataFrame, value: pl.Expr) -> NDArray[np.float64]:
+        """`value` over each cell's rows, and NaN where it has none."""
         cells = rows.group_by(campaign=self._row, column=self._column).agg(value=value)
         array = np.full((len(self.labels), self.columns), np.nan)
         array[cells["campaign"].to_numpy(), cells["column"].to_numpy()] = cells["value"].to_numpy()
