@@ -115,7 +115,7 @@ def test_a_silent_exchange_gets_the_budget_once_and_under_two_percent_more(sqlit
     assert "silent" not in [alert.kind for alert, _ in sqlite.alerts()]
 
 
-def test_a_restart_frees_one_percent_of_silent_money_and_a_win_the_rest(store):
+def test_a_restart_frees_a_probe_of_silent_money_and_a_win_the_rest(store):
     publish(store, 1000)
 
     def live(number, start):
@@ -127,10 +127,28 @@ def test_a_restart_frees_one_percent_of_silent_money_and_a_win_the_rest(store):
 
     assert len(live(1, 0)[1]) == 1000
     successor, tickets = live(2, 20)
-    assert len(tickets) == 10
+    assert len(tickets) == 5
     successor.turn(34, Notice(BILL, tickets[0], 1))
     successor.idle(34, 60)
     assert (balance(store)["silent"], balance(store)["held"]) == (0, 0)
+
+
+@pytest.mark.parametrize("has_won", [False, True])
+def test_workers_that_die_before_a_timeout_give_a_silent_exchange_the_budget_only_once(sqlite, has_won):
+    publish(sqlite, 2000)
+    placed = 0
+    for number in range(1, 8):
+        worker, start = Bidding(sqlite, number), 20 * number
+        worker.ledger.give_up(worker.lease)
+        worker.idle(start - 17, start)  # Its forerunner's bids time out meanwhile.
+        worker.lease = worker.ledger.lease(worker.lease.scope)
+        worker.turn(start)
+        if has_won and number == 1:
+            worker.turn(start, Notice(BILL, worker.bid(start, 1)))
+        for now in start + 1, start + 1.5, start + 2, start + 2.5:
+            placed += sum(worker.bid(now, 1) is not None for _ in range(1000))
+            worker.turn(now)
+    assert 1600 < placed < 2040
 
 
 def test_a_hold_waits_for_a_notice_that_another_worker_has_not_yet_committed(store):

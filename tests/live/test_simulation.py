@@ -265,6 +265,6 @@ def test_what_is_owed_stays_within_a_budget_that_binds(tmp_path, exchange, alert
             for _ in range(3000):
                 world.step()
             owed = sum(bill.cost_nanos for bill in world.owed.values())
-            probes = 0.01 * world.seen["crash"] * (exchange is says_nothing)
-            assert 0.9 * BUDGET < owed <= (1 + excess + probes) * BUDGET
+            assert owed <= (1 + excess) * BUDGET
+            assert max(owed, balance(store)["silent"]) > 0.9 * BUDGET, "the budget binds"
             assert alert in [each.kind for each, _ in store.alerts()]

@@ -167,7 +167,7 @@ class Ledger:
             calendar_time=calendar_time,
             last=last,
             longest_win_seconds=max(stated + in_use),
-            silent_exchanges={name for name, each in self.timeouts.items() if each.run.kept},
+            silent_exchanges=self._silent_exchanges(),
             refusals=self.refusals,
             read_through=self._read_through,
             exchanges=self.exchanges,
@@ -206,6 +206,13 @@ class Ledger:
         self.bids_until = reply.reported_at + (0.0 if report.last else LEASE_SECONDS)
         self.longest_win_seconds = report.longest_win_seconds
         self._read_through = reply.turn
+
+    def _silent_exchanges(self) -> set[str]:
+        return {name for name, each in self.timeouts.items() if each.run.kept} | {
+            name
+            for (name, _), queue in self._open.items()
+            if queue and self.timeouts[name].would_keep(queue.values())
+        }
 
     def _hear_loss(self, ticket: Ticket) -> Hold | None:
         """A win overrides a loss, whichever comes first, so only an open hold is touched."""

@@ -68,6 +68,7 @@ class Observed(Struct, frozen=True):
     latest_win_placed_at: float = float("-inf")
     win_time_factor: float = 1.0  # An open bid is held for this many times its `win_seconds`.
     final_losses: bool = True
+    is_silent: bool = False  # To any worker, live or dead.
 
 
 class Report(Struct, kw_only=True):
@@ -76,7 +77,7 @@ class Report(Struct, kw_only=True):
     calendar_time: float
     last: bool  # The worker places no more bids.
     longest_win_seconds: float  # Of the bids that it has open or may place.
-    silent_exchanges: set[str]  # Those whose bids keep their money though they have timed out.
+    silent_exchanges: set[str]  # Those whose bids keep their money when they time out.
     refusals: int  # Of notices, since its previous turn.
     read_through: int  # The last turn whose inbox the claims take into account.
     exchanges: Mapping[str, Exchange]

@@ -6,7 +6,9 @@ money stays held until the exchange reports a win, and their own notices have ha
 """
 
 from collections import Counter
+from collections.abc import Reversible
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 
 from bidwell.live.alerts import Alerts
 from bidwell.live.ledger.leases import Hold, Lease
@@ -15,8 +17,8 @@ from bidwell.live.ledger.messages import Observed
 # A run of this many times the usual bids per win happens by chance once in e²⁰.
 LONGEST_RUN_IN_WINS = 20
 # Bids may just be too low, and need money to find that out. Each probe frees half as much as the one
-# before, so all of them together stay under twice this share.
-FIRST_PROBE_SHARE = 0.01
+# before, and a worker's death frees one more, so all of them together stay under three times this share.
+FIRST_PROBE_SHARE = 0.005
 ALERT_FROM_BIDS = 20
 
 
@@ -91,9 +93,7 @@ class Timeouts:
 
     def timed_out(self, holds: list[Hold], horizon: float) -> None:
         """Release each hold, or keep its money."""
-        run = self.run
-        bids_per_win = 1 + self._usual_timeouts / (self.own_wins + 1)
-        longest_run = LONGEST_RUN_IN_WINS * bids_per_win if self.observed.wins else 0
+        run, longest_run = self.run, self._longest_run()
         kept = []
         for hold in holds:
             if hold.reported_lost:
@@ -112,3 +112,16 @@ class Timeouts:
         if run.kept >= ALERT_FROM_BIDS and run.timeouts > run.reported:
             self._alerts.add("silent", self._exchange, count=run.timeouts - run.reported)
             run.reported = run.timeouts
+
+    def would_keep(self, open_holds: Reversible[Hold]) -> bool:
+        """Whether any money would be kept, were these holds, oldest first, to time out as well."""
+        latest_win = self.observed.latest_win_placed_at
+        since_win = takewhile(lambda hold: hold.ticket.placed_at > latest_win, reversed(open_holds))
+        return any(islice(since_win, max(self._longest_run() - self.run.timeouts, 0), None))
+
+    def _longest_run(self) -> int:
+        """Of timeouts that chance can explain."""
+        if self.observed.is_silent or not self.observed.wins:
+            return 0
+        bids_per_win = 1 + self._usual_timeouts / (self.own_wins + 1)
+        return int(LONGEST_RUN_IN_WINS * bids_per_win)

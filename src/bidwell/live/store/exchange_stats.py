@@ -86,7 +86,7 @@ class ExchangeStats(Struct):
     bills: int = 0
     latest_win_placed_at: float | None = None
     overridden_losses: int = 0
-    silent_workers: set[int] = set()  # Whose bids have timed out in a long run since its latest win.
+    silent_workers: set[int] = set()  # Who have placed a long run of bids since its latest win.
     win_delays: Delays = field(default_factory=Delays)
     bill_delays: Delays = field(default_factory=Delays)
     recent_bills: RecentBills = field(default_factory=RecentBills)
@@ -101,6 +101,7 @@ class ExchangeStats(Struct):
             latest_win_placed_at=-math.inf if latest is None else latest,
             win_time_factor=self.win_delays.hold_factor(),
             final_losses=exchange.final_losses and not often_overridden,
+            is_silent=bool(self.silent_workers),
         )
 
 

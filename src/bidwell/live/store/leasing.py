@@ -203,22 +203,36 @@ def retire(db: Connection, worker: int) -> None:
     db.execute(leases.update().where(leases.c.worker == worker).values(changes))
 
 
-def reclaim(db: Connection, worker: int) -> None:
-    """Cut the leases of a worker whose bids can no longer win to the wins that await a bill."""
+def reclaim(db: Connection, worker: int, *, is_silent: bool, had_holds: bool) -> None:
+    """Cut the leases of a worker whose bids can no longer win to the wins that await a bill.
+
+    If an exchange is silent, all else that it may have bid is kept as silent money, less a probe.
+    """
     scope = wins.c[tuple(SCOPE)]
     owed = db.execute(
         select(*scope, func.sum(wins.c.cost), func.sum(wins.c.deficit))
         .where(wins.c.worker == worker)
         .group_by(*scope)
     )
+    kept: dict[Scope, Counter[str]] = defaultdict(Counter)
+    for *parts, cost, deficit in owed:
+        kept[Scope(*parts)].update(held=int(cost), slack=int(deficit))
+    own = leases.c.worker == worker
+    for lease in db.execute(leases.select().where(own)).mappings().all() if is_silent else ():
+        amounts = kept[scope_of(lease)]
+        timed_out = max(lease["money"] - lease["silent"] - amounts["held"], 0) if had_holds else 0
+        amounts["silent"] = lease["silent"] + timed_out - int(FIRST_PROBE_SHARE * timed_out)
+        amounts["slack"] = max(amounts["slack"], lease["slack"])
     rows = [
-        dict(zip(SCOPE, parts, strict=True))
-        | {"worker": worker, "traffic": 0.0}
-        | {"money": int(cost), "held": int(cost), "silent": 0, "slack": int(deficit)}
-        for *parts, cost, deficit in owed
+        asdict(scope)
+        | {name: amounts[name] for name in AMOUNTS}
+        | {"worker": worker, "money": amounts["held"] + amounts["silent"]}
+        for scope, amounts in kept.items()
     ]
-    db.execute(leases.delete().where(leases.c.worker == worker))
+    db.execute(leases.delete().where(own))
     put(db, leases, rows)
     if not rows:
         db.execute(inbox.delete().where(inbox.c.worker == worker))
         db.execute(workers.delete().where(workers.c.id == worker))
+    elif had_holds:
+        db.execute(workers.update().where(workers.c.id == worker).values(holds_until=workers.c.bids_until))

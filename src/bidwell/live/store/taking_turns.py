@@ -129,15 +129,15 @@ def _mark_dead(db: Connection, everyone: Workers, now: float) -> bool:
 
 
 def _reclaim_from_dead(turn: Turn, everyone: Workers) -> None:
-    """Not from one whose exchange is still silent: any of its bids may have won."""
+    """While an exchange is silent to it, or to those who go on, any bid of a dead worker may have won."""
     exchanges = turn.stats.by_exchange.values()
     factor = max(stats.win_delays.hold_factor() for stats in exchanges)
-    for worker in everyone.values():
-        if any(worker["id"] in stats.silent_workers for stats in exchanges):
-            continue
+    doubters = set().union(*(stats.silent_workers for stats in exchanges))
+    for number, worker in everyone.items():
         hold_seconds = (worker["holds_until"] - worker["bids_until"]) * factor
         if worker["dead"] and worker["bids_until"] + hold_seconds < turn.horizon:
-            reclaim(turn.db, worker["id"])
+            is_silent = bool(doubters & {number, *turn.live_workers})
+            reclaim(turn.db, number, is_silent=is_silent, had_holds=hold_seconds > 0)
 
 
 def _unread_messages(db: Connection, report: Report) -> list[Message]:
