@@ -9,7 +9,7 @@ import pytest
 from bidwell import InputError, plan
 from bidwell.planning.plan import replan
 from bidwell.report.plan_file import write_plan_file
-from tests.planning.advice_accounts import account, by_name, campaign, day, last
+from tests.planning.advice_accounts import account, by_name, campaign, day, last, said
 
 WEAK = campaign("Weak", 0.5, budget=100.0)
 
@@ -96,8 +96,24 @@ def test_a_campaign_for_leads_is_not_judged_by_revenue(stray_revenue):
     plans = by_name(plan(report, budget=400))
     assert (plans["Form"].action, plans["Form"].target_spend) == ("keep", 100)
     assert plans["Traffic"].spend < 100 > plans["Unsold"].spend
-    with pytest.raises(InputError, match="mixes campaigns for sales and for leads"):
-        plan(report, budget=400, lead_value=60)
+
+
+@pytest.mark.parametrize("purchases", [{}, {"Purchases": 0.0}])
+def test_leads_at_their_value_are_weighed_against_sales(purchases):
+    report = account(
+        seeking("Shop", "actions:purchase", 4, Results=5.0, **dict.fromkeys(purchases, 5.0)),
+        seeking("Form", "actions:onsite_conversion.lead_grouped", 0, Results=14.0, **purchases),
+    )
+    dear, cheap = (plan(report, budget=200, lead_value=value) for value in (60, 2))
+    assert by_name(dear)["Form"].history_revenue == 42 * 14 * 60
+    assert by_name(dear)["Shop"].history_revenue == pytest.approx(report["revenue"].sum())
+    assert by_name(dear)["Form"].spend > 100 > by_name(cheap)["Form"].spend
+    assert "Form at 60.00 each" in said(dear)
+    in_a_column = plan(report.with_columns(pl.lit(60).alias("Lead value")), budget=200)
+    assert in_a_column.total == dear.total
+    for without, options in (("revenue", {}), ([], {"max_cpa": 20})):
+        with pytest.raises(InputError, match="mixes campaigns for sales and for leads"):
+            plan(report.drop(without), budget=200, lead_value=60, **options)
 
 
 def test_leads_of_every_kind_count_and_returns_are_over_the_judged_spend():
@@ -192,6 +208,27 @@ def test_budgets_that_were_changed_after_the_last_day_wait_for_a_day(with_plan):
     assert not any(each.new_budget or each.bid_change for each in again.campaigns)
     assert "seem to have changed" in again.checks[0]
     assert again.follow_up is None
+
+
+@pytest.mark.parametrize("budget", [112.0, 120.0, 127.0])
+def test_steady_spend_a_little_under_its_budget_is_planned_as_it_is(budget):
+    report = account(campaign("Good", 6, budget=budget), campaign("Bad", 0.5, budget=100.0))
+    good = by_name(plan(report, budget=200))["Good"]
+    assert (good.today_spend, good.action) == (100, "raise bids")
+    assert 100 < good.spend <= budget
+    assert "if you have just raised that" in good.reason
+
+
+def test_a_raise_that_did_not_pay_is_not_raised_again():
+    spend = np.repeat([100.0, 120], [56, 7])
+    row = {"name": "A", "today_spend": 100, "spend": 120, "expected_revenue": 340}
+    report = account(
+        campaign("A", 3, days=63, spend=spend, factor=100 / spend, swing=0.2, seed=15, budget=spend),
+        campaign("B", 3, days=63, swing=0.2, seed=15, budget=100.0),
+    )
+    result = plan(report, budget=300, earlier={"day": str(day(56)), "campaigns": [row]})
+    assert result.follow_up.verdict == "did not pay"
+    assert by_name(result)["A"].spend <= 120 < by_name(plan(report, budget=300))["A"].spend
 
 
 def test_an_older_exports_last_days_are_not_taken_as_complete():

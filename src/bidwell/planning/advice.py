@@ -11,7 +11,7 @@ from bidwell.planning.deciding.bounds import SMALL_MOVE, bid_response
 from bidwell.planning.deciding.split import Splitter
 from bidwell.planning.learning.model import Model
 from bidwell.planning.learning.series import Mask, ratio
-from bidwell.planning.learning.standing import Standing
+from bidwell.planning.learning.standing import LEAST_USED, Standing
 from bidwell.planning.sizes import Advice, bids_by, both, daily_budget, lifetime_budget, shared_budget
 
 NEEDED_MOVE = 0.005  # Small moves are left out of the plan, so any that is left in it is needed.
@@ -107,6 +107,8 @@ class Adviser:
             )
             if move < 0:
                 return self._by_bids(i, f"{why} {state}, so a cap would cut off its busiest days.")
+            if used > LEAST_USED:
+                return self._by_bids(i, f"{why} {state}; if you have just raised that, wait a day instead.")
             return self._by_bids(
                 i, f"{why} {state}{'' if used > 0 else '; raise its budget only if that runs out'}."
             )

@@ -1,5 +1,6 @@
 """What was applied of an earlier plan, and what came of it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Self
@@ -14,7 +15,7 @@ from bidwell.planning.deciding.worth import Worth
 from bidwell.planning.earlier import EarlierPlan
 from bidwell.planning.learning.model import Model
 from bidwell.planning.learning.noise import RANGE_ENDS
-from bidwell.planning.learning.series import PRIOR_SWING, ratio, weekday_factors
+from bidwell.planning.learning.series import PRIOR_SWING, Mask, ratio, weekday_factors
 from bidwell.problem.errors import InputError
 
 MOSTLY, PARTLY = 0.7, 0.3  # Of the planned change.
@@ -149,6 +150,18 @@ class _Baseline:
             if predicted := weights * self.level(first) @ self.expected[:, days].sum(1):
                 misses.append(weights @ self.revenue[:, days].sum(1) / predicted - 1)
         return float(stdtrit(1 + len(misses) / length, RANGE_ENDS[1]) * np.sqrt(np.mean(np.square(misses))))
+
+
+def failed_raises(past: FollowUp | None, names: Sequence[str], worth: Worth) -> Mask:
+    """Where the changes did not pay, the campaigns whose raises brought less than they cost."""
+    outcomes = {each.name: each for each in past.campaigns} if past and past.verdict == "did not pay" else {}
+
+    def failed(outcome: Outcome | None, per_unit: float) -> bool:
+        if not outcome or min(outcome.planned_change, outcome.actual_change) <= 0:
+            return False
+        return per_unit * (outcome.revenue - outcome.unchanged_revenue) < outcome.actual_change
+
+    return np.array(list(map(failed, map(outcomes.get, names), worth.per_unit)))
 
 
 def _applied(row: dict[str, Any], spend: float, typed_in: bool) -> str:

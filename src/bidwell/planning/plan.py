@@ -19,7 +19,8 @@ from bidwell.planning.deciding.step import step_towards, without_paused
 from bidwell.planning.deciding.worth import ForEach
 from bidwell.planning.earlier import EarlierPlan, read_earlier
 from bidwell.planning.figures import campaign_plans, gain_of, total_of
-from bidwell.planning.follow_up import follow_up
+from bidwell.planning.follow_up import failed_raises, follow_up
+from bidwell.planning.leads import as_leads, with_leads_valued
 from bidwell.planning.learning.model import Model, learn
 from bidwell.planning.learning.standing import standing_of
 from bidwell.planning.notes import notes_on
@@ -69,7 +70,8 @@ def plan(
     >>> [(each.name, each.action, round(each.spend)) for each in plan(report, budget=200).campaigns]
     [('Brand', 'set budget', 115), ('Generic', 'set budget', 85)]
     """
-    if goal is None and (lead_value is not None or (max_cpa is not None and not min_roi)):
+    wants_conversions = goal == "conversions" or (max_cpa is not None and not min_roi)
+    if goal is None and (wants_conversions or lead_value is not None):
         goal = "conversions"
     layout = ExportLayout(
         goal=goal or ("revenue" if min_roi else None),
@@ -82,10 +84,12 @@ def plan(
     if sale_lift is not None and not sales:
         raise InputError("sale_lift is for a sale; give its days with --sale")
     export = report if isinstance(report, Export) else read_export(report, layout)
+    if not wants_conversions and (mixed := with_leads_valued(export, report, layout, lead_value)):
+        export, lead_value = mixed, None
     excluded = days_of("exclude", exclude)
     export = replace(export, notes=(*export.notes, *on_excluded(export, excluded)))
     model = learn(
-        export if goal else _as_leads(export),
+        export if goal else as_leads(export),
         lag_days=check_count("lag_days", lag_days, low=0),
         excluded=excluded,
         sales=sales,
@@ -117,29 +121,15 @@ def replan(result: Plan, **limits: Any) -> Plan:
     return _decide(result.model, result.limits | limits, result.earlier)
 
 
-def _as_leads(export: Export) -> Export:
-    """Where no values are set, platforms value each conversion at 1. That is a count, not money."""
-    conversions = export.totals.get("conversions", 0)
-    if (
-        export.goal != "revenue"
-        or not conversions
-        or not np.allclose(export.revenue, export.conversions, 0.01)
-    ):
-        return export
-    note = (
-        f"{export.headers['revenue']} only counts the conversions, at 1 each, so it is not money and the "
-        "plan is for the most conversions. If they differ in worth, give --lead-value NAME=AMOUNT for each."
-    )
-    return replace(export, goal="conversions", notes=(*export.notes, note))
-
-
 def _decide(model: Model, limits: dict[str, Any], earlier: EarlierPlan | None) -> Plan:
     aims = aims_of(model, **limits)
     too_soon = earlier is not None and (earlier.day - model.export.last_day).days == 1
     edited = earlier.typed_in(model.export) if earlier and too_soon else np.False_
     standing = standing_of(model.export, model.history.past_sales, aims.budget, model.demand.swinging, edited)
     aims = aims.with_others_held(model.export, standing.today)
-    splitter = Splitter(model, standing, bounds_for(model, standing, aims), aims)
+    past = follow_up(earlier, model, aims.worth) if earlier and not too_soon else None
+    failed = failed_raises(past, model.export.names, aims.worth)
+    splitter = Splitter(model, standing, bounds_for(model, standing, aims, failed), aims)
     best, floor = splitter.target()
     target = with_probes(best, splitter)
     spend = step_towards(target, splitter)
@@ -158,7 +148,7 @@ def _decide(model: Model, limits: dict[str, Any], earlier: EarlierPlan | None) -
         floor=floor,
         checks=checks,
         notes=(*checks, *notes_on(adviser, total, floor)),
-        follow_up=follow_up(earlier, model, aims.worth) if earlier and not too_soon else None,
+        follow_up=past,
         earlier=earlier,
         splitter=splitter,
         limits=limits,

@@ -1,5 +1,6 @@
 """What the exports say of each campaign as it now stands."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from bidwell.logs.exports.vocabulary import platforms, says
+from bidwell.problem.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,23 @@ class Campaign:
     lead_value: float | None = None
     other_result: str = ""  # What it counts, if that is not the account's kind of conversion.
     unknown_status: str = ""  # Its status, if that is in words that say neither running nor stopped.
+
+
+def with_leads_as_revenue(rows: pl.DataFrame, values: Mapping[str, float]) -> tuple[pl.DataFrame, list[str]]:
+    """The rows, in which these campaigns earn their leads' worth and seek nothing else; and a note."""
+    if not values:
+        return rows, []
+    valued = pl.col("label").is_in(list(values))
+    if not rows.filter(valued)["counts_results"].all():
+        raise InputError("to count their leads, export the campaigns for leads with Results in every file")
+    leads = pl.col("conversions") * says(rows["result_type"], "leads")
+    worth = leads * pl.col("label").replace_strict(values, default=0.0)
+    rows = rows.with_columns(
+        revenue=pl.when(valued).then(worth).otherwise("revenue"),
+        result_type=pl.when(~valued).then("result_type"),
+    )
+    listed = ", ".join(f"{name} at {value:,.2f} each" for name, value in list(values.items())[:10])
+    return rows, [f"Leads count as revenue, also in the totals: those of {listed}."]
 
 
 def with_one_kind_of_result(rows: pl.DataFrame, goal: str) -> tuple[pl.DataFrame, str]:

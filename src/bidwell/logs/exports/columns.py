@@ -115,6 +115,7 @@ class ExportLayout:
     columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)  # Files may differ.
     decimal: str | None = None
     date_order: str | None = None
+    lead_values: Mapping[str, float] = field(default_factory=dict)  # By name: their leads count as revenue.
 
     def __post_init__(self) -> None:
         if self.goal is not None:

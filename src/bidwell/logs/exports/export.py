@@ -10,7 +10,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from bidwell.logs.exports.campaigns import Campaign, latest_state, with_one_kind_of_result
+from bidwell.logs.exports.campaigns import (
+    Campaign,
+    latest_state,
+    with_leads_as_revenue,
+    with_one_kind_of_result,
+)
 from bidwell.logs.exports.columns import GOALS, ExportLayout
 from bidwell.logs.exports.currencies import one_currency
 from bidwell.logs.exports.days import WEEK
@@ -88,6 +93,7 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
     sources = [part.source for part in parts]
     currency = one_currency(set().union(*(part.currencies for part in parts)), sources)
     stacked = identified(pl.concat(part.frame.with_columns(file=i) for i, part in enumerate(parts)), sources)
+    stacked, on_leads = with_leads_as_revenue(stacked, layout.lead_values)
     stacked, result_kind = with_one_kind_of_result(stacked, goal)
     if level == "ad" and goal == "revenue":  # Ads are only ranked, so none needs sparing.
         stacked = stacked.with_columns(other_result=pl.lit(None, pl.String))
@@ -137,7 +143,7 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
         headers={role: name for part in parts for role, name in part.columns.headers.items()},
         all_headers=tuple(dict.fromkeys(header for part in parts for header in part.all_headers)),
         ad_set_budgets=any(part.ad_set_budgets for part in parts),
-        notes=(*notes, *routine_notes),
+        notes=(*notes, *on_leads, *routine_notes),
         routine_notes=tuple(routine_notes),
     )
 

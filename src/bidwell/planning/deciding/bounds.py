@@ -48,7 +48,8 @@ class Bounds:
     strong: Mask  # Surely far better than the others, and the last to be cut.
 
 
-def bounds_for(model: Model, standing: Standing, aims: Aims) -> Bounds:
+def bounds_for(model: Model, standing: Standing, aims: Aims, failed: Mask) -> Bounds:
+    """`failed` marks the campaigns whose last raise is known not to have paid."""
     history, curves, today = model.history, model.curves, standing.today
     # A cut that only serves a later day's campaigns would be undone the day after.
     budget = max(aims.budget - (standing.busiest - today.sum()), min(aims.budget, today.sum()))
@@ -82,6 +83,7 @@ def bounds_for(model: Model, standing: Standing, aims: Aims) -> Bounds:
     # Spend that surely loses is cut as far as it does, however far under the history that is.
     furthest = np.where(losing, np.minimum(lowest, low), low)
     paying = _last_that_pays(curves, today, proven, furthest, high, aims)
+    paying = np.where(failed & (aims.min_marginal_roi is None), np.minimum(paying, today), paying)
     low = np.minimum(low, paying)
     overraised = (proven < today) & (paying < np.minimum(today, high))
     unpaid = (paying <= today) & (high > today)

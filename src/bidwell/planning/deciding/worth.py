@@ -34,13 +34,13 @@ def worth_of(export: Export, margin: ForEach, lead_value: ForEach) -> Worth:
     kinds = pl.Series([each.other_result for each in export.campaigns])
     if lead_value is not None and says(kinds, "leads").any():
         raise InputError(
-            "lead_value is for leads, but this report mixes campaigns for sales and for leads. Export those "
-            "for leads on their own, without the Purchases column; plan the others without a lead value"
+            "lead_value is for leads, but this report mixes campaigns for sales and for leads, which only "
+            "revenue can weigh against each other; give it without --max-cpa or a goal of conversions"
         )
-    margins = _for_each("margin", margin, export)
+    margins = for_each("margin", margin, export)
     if (too_high := margins[margins > 1]).size:
         raise InputError(f"margin is a share of 1; for {too_high[0]:g}%, give {too_high[0] / 100:g}")
-    values = _for_each("lead_value", lead_value, export) if not is_money else np.full(len(margins), np.nan)
+    values = for_each("lead_value", lead_value, export) if not is_money else np.full(len(margins), np.nan)
     if not is_money and np.isnan(values).all():
         if margin is not None:
             raise InputError(
@@ -58,7 +58,7 @@ def worth_of(export: Export, margin: ForEach, lead_value: ForEach) -> Worth:
     )
 
 
-def _for_each(option: str, given: ForEach, export: Export) -> Floats:
+def for_each(option: str, given: ForEach, export: Export) -> Floats:
     """The option prevails over the column of that name. NaN where neither says."""
     if given is not None and not isinstance(given, Mapping):
         return np.full(len(export.names), check_number(option, given))

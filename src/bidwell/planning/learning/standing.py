@@ -180,12 +180,14 @@ def _fills_budget(spend: Floats, budgets: Floats, pool: np.ndarray) -> Mask:
 def _just_edited(spend: Floats, budgets: Floats) -> Mask:
     """Whether each spent as steadily as a budget makes it, but not the budget that every row shows.
 
-    Platforms print today's budget on past days too. One far over steady spend simply goes unspent.
+    Platforms print today's budget on past days too. Spend well over it shows a cut. Spend a step under it
+    may be a raise, but may as well stay so for ever, so it counts only beside such a cut.
     """
     used = ratio(spend[:, -WEEK:], budgets[:, -WEEK:])
     mean, last = used.mean(1), used[:, -1]
-    off = (mean > 1 / SPENT) | ((mean > LEAST_USED) & (mean < SPENT))
-    off &= (budgets[:, -WEEK:] == budgets[:, -1:]).all(1) & (_typical_change(spend) <= CALM)
+    steady = (budgets[:, -WEEK:] == budgets[:, -1:]).all(1) & (_typical_change(spend) <= CALM)
+    cut = steady & (mean > 1 / SPENT)
+    off = cut | (steady & (mean > LEAST_USED) & (mean < SPENT) & cut.any())
     # A last day near the new budget shows that it has run, or is chance. Budgets are edited together.
     unmoved = off & (np.abs(last - mean) < np.abs(last - 1))
     return np.asarray(off if 2 * unmoved.sum() > off.sum() else unmoved)
