@@ -91,10 +91,12 @@ def test_a_campaign_for_leads_is_not_judged_by_revenue(stray_revenue):
         seeking("Shop", "actions:purchase", 4, Results=5.0),
         seeking("Form", "actions:onsite_conversion.lead_grouped", stray_revenue, Results=14.0),
         seeking("Traffic", "actions:link_click", 0.3, Results=90.0),
+        seeking("Fame", "reach", 0, Results=9000.0),
         seeking("Unsold", "actions:purchase", 0, Results=0.0),
     )
-    plans = by_name(plan(report, budget=400))
-    assert (plans["Form"].action, plans["Form"].target_spend) == ("keep", 100)
+    plans = by_name(plan(report, budget=500))
+    for name in ("Form", "Fame"):
+        assert (plans[name].action, plans[name].target_spend) == ("keep", 100)
     assert plans["Traffic"].spend < 100 > plans["Unsold"].spend
 
 

@@ -71,7 +71,7 @@ def with_one_kind_of_result(rows: pl.DataFrame, goal: str) -> tuple[pl.DataFrame
         return pl.col("result_type").is_in(among.implode())
 
     # Revenue and purchases add up whatever a campaign seeks, but do not judge one that seeks something else.
-    barren = (pl.col(goal).sum().over("label") <= 0) & (pl.col(goal).sum() > 0)
+    barren = (pl.col(goal).sum().over("label") <= 0) & (rows[goal].sum() > 0)
     elsewhere = ~seeks(sales) & (barren | (seeks(leads) & (len(sales) > 0)))
     other = pl.when(pl.col("counts_results") & (goal != "revenue")).then(~seeks(counted)).otherwise(elsewhere)
     rows = rows.with_columns(

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bidwell.logs.exports.cells import ids_of, nulls, text_of
+from bidwell.logs.exports.cells import ids_of, nulls, require, text_of
 from bidwell.logs.exports.columns import Columns
 from bidwell.logs.exports.vocabulary import is_header_for, platform_named, says
 from bidwell.logs.tables.numbers import read_numbers
@@ -87,7 +87,6 @@ def _numbers(table: Table, role: str, header: str, decimal: str | None) -> pl.Se
     if (in_percent and role != "clicks") or (is_share and (numbers > 1).any()):
         numbers = numbers / 100
     valid = numbers.is_between(0, 1 if is_share else 1e15).fill_null(True)
-    if not valid.all():
-        wanted = "a share, such as 0.4 or 40%" if is_share else "a number of 0 or more"
-        raise table.error(int((~valid).arg_true()[0]), f"{header} must be {wanted}")
+    wanted = "a share, such as 0.4 or 40%" if is_share else "a number of 0 or more"
+    require(table, valid, f"{header} must be {wanted}")
     return numbers.fill_null(0.0) if role == "clicks" else numbers
