@@ -6,10 +6,11 @@ from collections import deque
 import numpy as np
 
 from benchmarks.clicks import vowpal_model
+from benchmarks.features import featured_market
 from bidwell import Bidder, backtest
 from bidwell.evaluation.comparing.random_markets import informed_on
 from bidwell.logs.log import Log
-from bidwell.markets.featured import FIELDS, featured_auctions, featured_market
+from bidwell.markets.featured import FIELDS, featured_auctions
 from bidwell.markets.random import as_tokens
 from bidwell.markets.simulated import NEW_YEAR
 from bidwell.problem.schedule import DAY

@@ -6,8 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bidwell.jit.kernels import Floats
-from bidwell.logs.log import Log
-from bidwell.markets.random import LAW_SAMPLE, KnownMarket, as_tokens
 
 CLICK_RATE, PRICE_NOISE, CORRELATION = 0.005, 0.35, 0.4
 USUAL_PRICE = 0.002
@@ -60,13 +58,3 @@ def featured_auctions(
     chance, typical = odds / (1 + odds), USUAL_PRICE * np.exp(log_price)
     price = typical * rng.lognormal(0, PRICE_NOISE, auctions)
     return FeaturedAuctions(features, chance, typical, price, (rng.random(auctions) < chance).astype(float))
-
-
-def featured_market(drawn: FeaturedAuctions, budget_share: float, auction: str) -> KnownMarket:
-    """With the true chances as values, and a budget of this share of all prices."""
-    return KnownMarket(
-        log=Log(drawn.chance, drawn.price, features=as_tokens(drawn.features)),
-        settings={"budget": budget_share * float(drawn.price.sum()), "auction": auction},
-        typical=drawn.typical,
-        law=np.sort(np.random.default_rng(0).lognormal(0, PRICE_NOISE, LAW_SAMPLE)),
-    )
