@@ -62,7 +62,7 @@ def funnel(seed, clicks_tell):
     return pl.DataFrame(log), chance
 
 
-@pytest.mark.parametrize(("clicks_tell", "least_gain"), [(True, 1.25), (False, 0.9)])
+@pytest.mark.parametrize(("clicks_tell", "least_gain"), [(True, 1.25), (False, 0.97)])
 def test_rare_conversions_lean_on_clicks_as_far_as_those_are_a_guide(clicks_tell, least_gain):
     earned = np.zeros(2)
     for seed in range(3):

@@ -8,6 +8,7 @@ find good traffic first. `lean` is learned like any weight, and falls if clicks 
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +28,10 @@ from bidwell.oracles.values.model import (
     summed,
     take_up,
 )
+from bidwell.problem.features import Tokens
 
-FIRST_LEAN, FIRST_LEAN_VARIANCE = 0.8, 0.15
+FIRST_LEAN, FIRST_LEAN_VARIANCE = 0.5, 0.15
+KNOWN_CLICKS = 16_381  # A prime. With more clicks than this, one of them moves s_click little.
 # In events. Any longer, and the weights would take up a change in the level that they all share.
 OFFSET_MEMORY = 100.0
 
@@ -46,6 +49,7 @@ class ValueLearner(Record):
     lean_variance: float
     outcome_offset: Offset
     click_offset: Offset
+    clicked: Annotated[Tokens, KNOWN_CLICKS]  # Recent clicks, each by the sum of its tokens.
     model: ValueWeights
 
 
@@ -71,16 +75,17 @@ def _leaned_on(learner: ValueLearner, of_clicks: bool) -> tuple[float, float]:
 
 @step
 def study(learner: ValueLearner, lessons: Lessons, chosen: NDArray[np.int64], with_sizes: bool) -> None:
-    """Learn from the `chosen` lessons, in that order."""
+    """Learn from the `chosen` lessons, in that order, but those of clicks first."""
     _measure_offsets(learner, lessons, chosen)
-    for i in chosen:
-        lesson = lessons.entries[i]
-        offset = learner.click_offset if lesson.of_clicks else learner.outcome_offset
-        if lesson.token_count and offset.events and offset.odds:
-            take_up(learner.model, tokens_of(lessons, lesson))
-            _learn(learner, lesson, offset)
-            if with_sizes and lesson.size and not lesson.of_clicks:
-                learn_size(learner.model, lesson.size, lesson.weight)
+    for of_clicks in True, False:
+        offset = learner.click_offset if of_clicks else learner.outcome_offset
+        for i in chosen if offset.events and offset.odds else chosen[:0]:
+            lesson = lessons.entries[i]
+            if lesson.token_count and lesson.of_clicks == of_clicks:
+                take_up(learner.model, tokens_of(lessons, lesson))
+                _learn(learner, lesson, offset)
+                if with_sizes and lesson.size and not of_clicks:
+                    learn_size(learner.model, lesson.size, lesson.weight)
     balance(learner.model, learner.model.outcome)
     balance(learner.model, learner.model.click)
 
@@ -126,13 +131,18 @@ def _fade(offset: Offset, keep: float) -> None:
 def _learn(learner: ValueLearner, lesson: Lesson, offset: Offset) -> None:
     model = learner.model
     head = model.click if lesson.of_clicks else model.outcome
-    s_click = _leaned_on(learner, lesson.of_clicks)[0]
+    s_click, v_click = _leaned_on(learner, lesson.of_clicks)
+    if lesson.size:
+        key = model.tokens[: model.count].sum() & 0xFFFFFFFF
+        if lesson.of_clicks:
+            learner.clicked[key % KNOWN_CLICKS] = key
+        elif learner.clicked[key % KNOWN_CLICKS] == key:
+            s_click -= v_click  # What an outcome's own click added to it would make any clicks seem a guide.
     x = s_click - offset.click_odds / offset.odds  # Centred, so that `lean` does not stand in for the level.
     shared = math.log(lesson.base * offset.events / offset.odds) + learner.lean * s_click
     doubt = 1 / (1 + head.events) + x * x * learner.lean_variance
     _, pull, shrink = learn_chance(model, head, shared, doubt, 1.0 if lesson.size else 0.0, lesson.weight)
     lean, variance = moved(learner.lean, learner.lean_variance, x * pull, x * x * shrink)
-    # A conversion's own click raises its s_click, which alone would push the lean past 1.
     learner.lean = min(max(lean, 0.0), 1.0)
     keep = review(model, head)
     learner.lean_variance = min(variance / keep, FIRST_LEAN_VARIANCE)
