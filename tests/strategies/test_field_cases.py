@@ -41,6 +41,12 @@ def test_random_markets_that_mislead_a_learner(seed):
     assert run.reward > 0.85 * run.optimum
 
 
+def test_prices_are_followed_up_to_auctions_worth_a_hundred_usual_ones():
+    """In this market only those earn the slack that pays for the rest."""
+    run = RandomMarkets().play("frontier", 10907)
+    assert run.reward > 0.6 * run.optimum
+
+
 @pytest.mark.parametrize(("free", "budget_share"), [(0.3, 0.03), (0.5, 0.15)])
 def test_many_free_auctions_do_not_hide_the_rest_of_a_first_price_market(free, budget_share):
     for seed in range(5):
@@ -63,7 +69,15 @@ def test_a_budget_too_large_to_spend_is_not_spent_on_its_own_bids(rule):
     value, price = rng.gamma(2, 0.003, 50_000), rng.uniform(0.001, 0.002, 50_000)
     run = only(backtest({"value": value, "price": price}, budget=100 * price.sum(), **rule))
     assert run.reward > 0.99 * value.sum()
-    assert run.spend < 2 * price.sum()  # The highest price for all would be 1.33 times.
+    assert run.spend < 1.5 * price.sum()  # The highest price for all would be 1.33 times.
+
+
+@pytest.mark.parametrize("cheap_share", [0.3, 0.8])
+def test_cheap_auctions_do_not_hide_dear_ones_that_a_cost_per_action_allows(cheap_share):
+    rng = np.random.default_rng(0)
+    price = rng.lognormal(0, 0.3, 40_000) / np.where(rng.random(40_000) < cheap_share, 300, 1)
+    log = {"value": rng.gamma(2, 0.0005, 40_000), "price": price}
+    assert only(backtest(log, budget=0.6 * price.sum(), max_cpa=5000.0)).share_of_optimum > 0.95
 
 
 @pytest.mark.parametrize(("auction", "free"), [("first", 0.1), ("second", 0.5)])

@@ -28,7 +28,7 @@ KNOT_CELLS = PER_OCTAVE // 2
 # The first priors: of a weight in octaves squared, and of a knot in logits squared.
 WEIGHT_VARIANCE, KNOT_VARIANCE = 0.12, 0.05
 SLOPE_SIZE = 0.4  # Bids rise with values and floors too, so a free slope would soak up the curve's errors.
-SLOPE_REACH = 5.0  # Octaves. When all values jump a thousandfold, prices have not followed.
+SLOPE_REACH = 8.0  # Octaves. When all values jump a thousandfold, prices have not followed.
 
 VALUE_SLOPE, FLOOR_SLOPE, FLOOR_BAND = (field << VALUE_BITS for field in range(1, 4))
 SEGMENT = field_of("segment")

@@ -23,6 +23,8 @@ from bidwell.problem.auction import Request, pays_its_bid
 from bidwell.problem.features import Features
 
 MIXER = 6364136223846793005  # Odd, with well-spread bits (Knuth's).
+# Times the highest bid. With money to spare θ has no bound, and would pay much more for hardly more wins.
+MOST_WORTH = 50.0
 HEADROOM_CELLS = 18  # A bid stays within about 1.5 times the top of its market, unless it is a test.
 
 
@@ -76,7 +78,7 @@ def _best_bid(
     """For the request in hand. It is moved from the best to the highest by the share `rise`."""
     predict(model)
     top = top_cell(model, most, tests)
-    best = best_cell(model, worth, top, bid_share)
+    best = best_cell(model, min(worth, MOST_WORTH * bid_at(top)), top, bid_share)
     best += round(rise * (top - best))
     return min(max(bid_at(best), model.context.floor), most)
 

@@ -72,8 +72,8 @@ def move_ceiling(
     """`value` is that of a usual auction."""
     left = account.terms.budget - account.books.spend
     elapsed = max(1 - auctions_left(account) / period_auctions(account), 0.0)
-    worth = value / max(account.terms.hurdle, 1.0)
-    most_at_stake = max(worth, left * min(elapsed**1.5, MOST_STAKED + elapsed**3))
+    worth = value / (account.terms.hurdle or 1.0)  # A floor says what value is worth in money.
+    most_at_stake = max(min(worth, value), left * min(elapsed**1.5, MOST_STAKED + elapsed**3))
     # Bills that follow bids would lift it without end, so then it rises only once it is too low.
     may_rise = bills_are_prices or ceiling.highest_loss > 0 or ceiling.highest_price > ceiling.level
     level = HEADROOM * ceiling.highest_price if may_rise else ceiling.level
@@ -85,7 +85,9 @@ def move_ceiling(
         reach = max(level * reach_of_tests(win_share), worth) if level else math.inf
         ceiling.test_bid = min(2 * ceiling.test_bid, reach, most_at_stake)
     ceiling.test_bid = max(ceiling.test_bid, level)
-    ceiling.test_share = share_of_tests(win_share) if level else 1.0
+    # Where bills are prices, a test pays no more for the cheap auctions, so there can be many more.
+    share = (1 - win_share) ** 2 if bills_are_prices else share_of_tests(win_share)
+    ceiling.test_share = share if level else 1.0
     ceiling.highest_loss = 0.0
     ceiling.wins *= keep
     ceiling.losses *= keep
