@@ -8,6 +8,7 @@ from benchmarks import auctionnet
 from benchmarks.bench_value import BEST_POLICY
 from benchmarks.figures import Figure, data
 from benchmarks.ipinyou import RIVAL_SETTINGS, best_setting, ipinyou_cases, share, shares, suite_figures
+from benchmarks.own_bids import own_bid_figures
 from bidwell import Pacer, backtest
 from bidwell.evaluation.comparing.market import D1
 from bidwell.evaluation.yardsticks.optimum import hindsight_optimum
@@ -143,3 +144,4 @@ def conversions():
 def figures():
     for part in (first_price_simulations, conversions, hidden_prices, drift, rlb_table):
         yield from part()
+    yield from own_bid_figures(FIRST_SEED)

@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from benchmarks.own_bids import EXACT, Case, cases, errors, logs
 from bidwell import Bidder, InputError, backtest
 from bidwell.logs.reader import read_log
 from bidwell.markets.simulated import display_market, with_outcomes
+from bidwell.report.backtest_answer import answer
 from bidwell.report.backtest_words import remarks
 from tests.helpers import only
 
@@ -227,3 +229,63 @@ def test_lost_auctions_convert_as_wins_with_their_features_did():
     outcome = read_log(own | {"click": click}).outcome
     assert (outcome[won] == click[won]).all()
     assert [outcome[~won & (site == i)].mean() for i in (0, 1)] == pytest.approx([0.01, 0.08], rel=0.3)
+
+
+def test_over_varied_markets_the_estimate_is_centred_and_its_interval_holds_the_truth():
+    simulated = [case for case in cases(2000) if case.shape != "real"][::3]
+    error, half = np.transpose([found for case in simulated for found in errors(case, [1.3], 20_000)])
+    assert abs(np.median(error)) < 4
+    assert np.mean(abs(error) <= half + EXACT) >= 0.8
+    assert np.median(half) < 20
+
+
+def test_a_bidder_that_knew_which_auctions_click_does_not_flatter_those_that_it_lost():
+    rng = np.random.default_rng(0)
+    rate, price = rng.lognormal(-3.5, 0.7, 60_000), rng.lognormal(-3.2, 0.5, 60_000)
+    won, click = rate >= price, rng.random(60_000) < rate
+    assert click[won].mean() > 2 * click[~won].mean()
+    drawn = read_log({"bid": rate, "won": won, "paid": price * won, "click": click & won}).outcome
+    assert drawn[~won].sum() == pytest.approx(click[~won].sum(), rel=0.2)
+
+
+def test_lost_auctions_keep_clicks_as_a_guide_to_conversions():
+    rng = np.random.default_rng(0)
+    site, won = rng.integers(2, size=40_000), rng.random(40_000) < 0.5
+    click = won & (rng.random(40_000) < np.where(site, 0.08, 0.01))
+    own = {"site": site, "bid": np.ones(40_000), "won": won, "click": click}
+    log = read_log(own | {"outcome": click & (rng.random(40_000) < 0.05)})
+    assert [log.click[~won & (site == i)].mean() for i in (0, 1)] == pytest.approx([0.01, 0.08], rel=0.3)
+    assert log.click[log.outcome > 0].all()
+
+
+def test_the_interval_is_wide_only_where_the_log_cannot_tell():
+    def error_of(auction):
+        own, _ = logs(Case(0, "lognormal", "constant", auction, valued=True, linked=False), 20_000)
+        result = backtest(own, budget=0.1 * own["paid"].sum(), auction=auction)
+        assert result.to_dict()["strategies"][0]["model_error"] == only(result).model_error
+        return only(result).model_error / only(result).reward
+
+    # A small budget buys prices under the logged bid, which only second price shows.
+    assert error_of("second") < 0.02 < 0.08 < error_of("first")
+
+
+def test_a_lead_that_the_gaps_could_explain_is_called_so():
+    own = censor(FULL, 0.002, "first")
+    close, poor = (
+        answer(backtest(own, strategies=["frontier", rival])) for rival in ("pid", "linear:multiplier=0.01")
+    )
+    assert "gaps could explain" in str(close)
+    assert "could explain" not in str(poor)
+    assert "90% interval" in str(poor)
+
+
+def test_drawn_outcomes_are_no_evidence_of_biased_values():
+    full = with_outcomes(FULL, size=0.05)
+    own = censor(full, 0.002).with_columns(outcome=pl.when("won").then(pl.Series(full.outcome)))
+    assert backtest(own, budget=10).bias.error > 2 * backtest(full, budget=10).bias.error
+
+
+def test_outcomes_of_worthless_wins_leave_the_model_finite():
+    won = np.arange(30) % 2
+    own = {"value": 1.0 - won, "bid": np.arange(1.0, 31), "won": won, "outcome": won}
+    assert np.isfinite(only(backtest(own, budget=10)).model_error)

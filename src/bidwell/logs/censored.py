@@ -5,21 +5,18 @@ it only at second price. Each price left open is drawn between its bounds.
 """
 
 import dataclasses
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from bidwell.jit.kernels import Floats
-from bidwell.logs.disk import pieces, sample
-from bidwell.logs.log import Log, join
-from bidwell.logs.tables.ahead import map_ahead
+from bidwell.logs.disk import pieces
+from bidwell.logs.log import Log
 from bidwell.problem.auction import PAYMENT_TOLERANCE
 from bidwell.problem.errors import LARGEST_AMOUNT, InputError
 
 UNBEATABLE = LARGEST_AMOUNT  # The upper bound of a price that no win has limited.
-FITTED_PRICE_ROWS, FITTED_OUTCOME_ROWS = 20_000, 500_000  # Outcomes are rare.
-SEED = 0xB1D3E11  # Unlike a simulator's, whose draws these must not echo.
 NO_RESULTS = (
     "has no price and no win (a log from shadow mode has none), so nothing tells what a bid would have won; "
     "give it as the history, or add a min_to_win or price column"
@@ -52,21 +49,26 @@ def auction_rule(log: Log, stated: str | None) -> str:
     return stated or ("first" if looks_first else "second")
 
 
-def with_modelled_prices(log: Log, auction: str) -> Log:
+class Completed(NamedTuple):
+    log: Log
+    alternatives: Callable[[int], Iterator[Log]] | None = None  # See `Completion`. None without gaps.
+
+
+def completed(log: Log, auction: str) -> Completed:
     """One campaign's log with `lowest` and `highest`, and a price between them if it has any results."""
     if not len(log.won) or len(log.lowest):
-        return log
+        return Completed(log)
+    bounded = partial(_bounded, auction=auction)
     if not has_results(log):
-        return log.mapped(lambda piece: _bounded(piece, auction))
-    parts = _with_drawn_prices(log, auction)
-    if _has_outcomes_of_wins_alone(log):
-        parts = _with_drawn_outcomes(log, parts)
-    return join(parts, spill=log.on_disk)
+        return Completed(log.mapped(bounded))
+    from bidwell.logs.completion import Completion  # SciPy takes a third of a second to load.
+
+    completion = Completion(log, bounded, is_wins_only(log), auction == "first")
+    return Completed(completion.likeliest(), completion.alternatives if completion.has_gaps else None)
 
 
-def _sampled(log: Log, most: int) -> Log:
-    columns: dict[str, Any] = {name: sample(column, most) for name, column in log.columns().items()}
-    return Log(**columns)
+def with_modelled_prices(log: Log, auction: str) -> Log:
+    return completed(log, auction).log
 
 
 def _bounded(log: Log, auction: str) -> Log:
@@ -80,54 +82,3 @@ def _bounded(log: Log, auction: str) -> Log:
         np.maximum(np.where(np.isnan(price), bound, price), floor) for bound in (beaten, enough)
     )
     return dataclasses.replace(log, lowest=lowest, highest=highest)
-
-
-def _with_drawn_prices(log: Log, auction: str) -> Iterator[Log]:
-    """Each piece, with a bill too for each win whose payment is not logged."""
-    from bidwell.logs.imputation import PriceRegression  # SciPy takes a third of a second to load.
-
-    some = _bounded(_sampled(log, FITTED_PRICE_ROWS), auction)
-    model, open_share = PriceRegression(some), (some.lowest < some.highest).mean()
-    # Wins alone say nothing of how often a bid loses. Fitted, they would show prices of nothing.
-    if open_share and not (is_wins_only(some) and open_share > 0.5):
-        model.fit(some)
-
-    def filled(piece_and_draws: tuple[Log, Floats]) -> Log:
-        part = _bounded(piece_and_draws[0], auction)
-        price = model.prices(part, piece_and_draws[1])
-        due = np.where((auction == "first") & ~np.isnan(part.bid), part.bid, price)
-        paid = np.where(part.won == 1, np.where(np.isnan(part.paid), due, part.paid), 0.0)
-        return dataclasses.replace(part, price=price, paid=paid)
-
-    rng = np.random.default_rng([SEED, 0])
-    return map_ahead(filled, ((piece, rng.random(len(piece))) for piece in log.pieces()))
-
-
-def _has_outcomes_of_wins_alone(log: Log) -> bool:
-    if not len(log.outcome) or is_wins_only(log):
-        return False
-    wins = [won[outcome > 0] == 1 for outcome, won in pieces(log.outcome, log.won)]
-    return any(map(len, wins)) and all(each.all() for each in wins)
-
-
-def _with_drawn_outcomes(log: Log, parts: Iterable[Log]) -> Iterator[Log]:
-    """A lost auction shows no conversion. Let it convert as the wins did, by its value and features."""
-    from bidwell.logs.imputation import OutcomeRegression
-
-    rng = np.random.default_rng([SEED, 1])
-    some = _sampled(log, FITTED_OUTCOME_ROWS)
-    model = OutcomeRegression(some.take(np.flatnonzero(some.won == 1)), rng)
-    won_rate = sum(model.rates(piece)[piece.won == 1].sum() for piece in log.pieces())
-    converted = join(
-        piece.take(np.flatnonzero(piece.outcome)) for piece in log.pieces() if piece.outcome.any()
-    )
-    for part in parts:
-        expected = (part.won != 1) * model.rates(part) * len(converted) / (won_rate or np.inf)
-        count, like = rng.poisson(np.minimum(expected, 1e9)), rng.integers(len(converted), size=len(part))
-        delay = part.outcome_delay
-        yield dataclasses.replace(
-            part,
-            outcome=part.outcome + count * converted.outcome[like],
-            click=part.click[:0],  # They would all be among the logged wins.
-            outcome_delay=np.where(count > 0, converted.outcome_delay[like], delay) if len(delay) else delay,
-        )

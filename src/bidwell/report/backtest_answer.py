@@ -4,8 +4,7 @@ import math
 from typing import NamedTuple
 
 from bidwell.evaluation.backtesting.results import Backtest, StrategyResult
-from bidwell.evaluation.backtesting.verdict import judge, yardstick_of
-from bidwell.flights.outcomes import Z_90
+from bidwell.evaluation.backtesting.verdict import judge, margin, yardstick_of
 from bidwell.logs.layout import CONVERSIONS, NAMES
 from bidwell.logs.log import Reading
 from bidwell.logs.tables.table import plain
@@ -134,7 +133,9 @@ def _by_values(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
     if len(sound) < len(rivals):
         which += " within the limits"
     gap = _beside(reward, judge(result, rival).reward)
-    return earned, [f"That is {gap} {rival.name}{_if_unlike(ours, rival)}{which}."]
+    return earned, [
+        f"That is {gap} {rival.name}{_if_unlike(ours, rival)}{which}{_doubt(result, ours, rival)}."
+    ]
 
 
 def _by_outcomes(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
@@ -148,9 +149,7 @@ def _by_outcomes(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]
     against = []
     if plain_result := result.one_value:
         other = outcome_total(result, plain_result)
-        margin = Z_90 * math.hypot(ours.realised_error or 0.0, plain_result.realised_error or 0.0)
-        doubt = ", which chance could explain" if 0 < abs(total - other) < margin else ""
-        spent = _if_unlike(ours, plain_result)
+        spent, doubt = _if_unlike(ours, plain_result), _doubt(result, ours, plain_result)
         against.append(f"That is {_beside(total, other)} with one value for all{spent}{doubt}.")
     return earned, against
 
@@ -164,7 +163,20 @@ def _beside_logged(result: Backtest, ours: StrategyResult) -> list[str]:
     noun = outcome_words(result).noun if result.one_value and not result.terms.surplus else "reward"
     shares = percent(ours.reward / logged.reward), percent(ours.spend / logged.spend)
     broke = "" if judge(result, logged).limits_kept else " The logged bidder broke these limits."
+    low, high = (max(ours.reward + side * margin(result, ours), 0.0) / logged.reward for side in (-1, 1))
+    if ours.model_error and high - low > 0.01:
+        noun += f" (90% interval {low:.0%} to {high:.0%})"
     return [f"It is {shares[0]} of the logged {noun}, for {shares[1]} of the logged spend.{broke}"]
+
+
+def _doubt(result: Backtest, ours: StrategyResult, other: StrategyResult) -> str:
+    gap = (
+        outcome_total(result, ours) - outcome_total(result, other)
+        if result.one_value
+        else ours.reward - other.reward
+    )
+    cause = "chance or the log's gaps" if ours.model_error else "chance"
+    return f", which {cause} could explain" if 0 < abs(gap) < margin(result, ours, other) else ""
 
 
 def _if_unlike(ours: StrategyResult, other: StrategyResult) -> str:

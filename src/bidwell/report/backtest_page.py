@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bidwell.evaluation.backtesting.results import Backtest, Timeline, Trace
-from bidwell.evaluation.backtesting.verdict import is_calibrated, yardstick_of
+from bidwell.evaluation.backtesting.verdict import calibrated, is_calibrated, yardstick_of
 from bidwell.evaluation.yardsticks.periods import reward_under
 from bidwell.jit.kernels import Floats
 from bidwell.problem.errors import LARGEST_AMOUNT
@@ -83,7 +83,7 @@ def _running_charts(result: Backtest, timeline: Timeline) -> list[Chart]:
         return Chart(title, x_title, y_title, [each | {"x": x} for each in lines], caption, {"xaxis": axis})
 
     def reward(trace: Trace) -> Floats:
-        return (scale * (trace.reward + terms.surplus * trace.spend) - terms.surplus * trace.spend) / worth
+        return calibrated(trace.reward, trace.spend, scale, terms) / worth
 
     def credited_roi(trace: Trace) -> Floats:
         return _per_spend(trace.credited, trace)
@@ -94,13 +94,13 @@ def _running_charts(result: Backtest, timeline: Timeline) -> list[Chart]:
     def cost_of_one(trace: Trace) -> Floats:
         return worth / np.where(trace.reported > 0, realised_roi(trace), np.nan)
 
-    calibrated = f"At values × {scale:.3g}, as the outcomes show." if scale != 1 else ""
+    scaled = f"At values × {scale:.3g}, as the outcomes show." if scale != 1 else ""
     if len(traces) > 1:  # Running totals would lie on top of each other.
         name = (result.one_value or leading(result)).name if result.strategies else next(iter(traces))
-        caption, usual = f"Each running total, less that of {name}. {calibrated}", reward(traces[name])
+        caption, usual = f"Each running total, less that of {name}. {scaled}", reward(traces[name])
         charts = [chart(f"{gain} ahead of {name}", "Difference", caption, lambda each: reward(each) - usual)]
     else:
-        charts = [chart(f"{gain} so far", "Reward", calibrated, reward, best=yardstick_of(result).reward)]
+        charts = [chart(f"{gain} so far", "Reward", scaled, reward, best=yardstick_of(result).reward)]
     caption = (
         f"The pace spreads {'each period’s' if terms.renews else 'the'} budget evenly over its auctions."
     )

@@ -2,9 +2,8 @@
 
 from bidwell.evaluation.backtesting.learned import Learned
 from bidwell.evaluation.backtesting.results import Backtest, StrategyResult
-from bidwell.evaluation.backtesting.verdict import is_calibrated, judge, yardstick_of
+from bidwell.evaluation.backtesting.verdict import is_calibrated, judge, margin, yardstick_of
 from bidwell.evaluation.yardsticks.optimum import Optimum
-from bidwell.flights.outcomes import Z_90
 from bidwell.report.backtest_answer import (
     action_words,
     answer,
@@ -81,13 +80,13 @@ def _realised_grid(result: Backtest, one_value: StrategyResult) -> Grid:
     rows = []
     for each in ranked:
         total = outcome_total(result, each) / words.worth
-        margin = Z_90 * (each.realised_error or 0.0) / words.worth
-        low, high = max(total - margin, 0.0), total + margin
+        half = margin(result, each) / words.worth
+        low, high = max(total - half, 0.0), total + half
         won: Cell = f"{total:,.0f}" if words.cost else total
         interval = f"{low:,.0f} to {high:,.0f}" if words.cost else Pair(low, "to", high)
-        ratio = (each.spend / total if words.cost else total / each.spend) if total and each.spend else None
+        ratio = roi_or_cost(words if words.cost else None, outcome_total(result, each), each.spend)
         limits = broken_limits(result, each) or "kept", _held_back(result, each)
-        rows.append([each.name, won, interval if margin else None, each.spend, ratio, *limits])
+        rows.append([each.name, won, interval if half else None, each.spend, ratio, *limits])
     headers = ["Strategy", words.noun.title(), "90% interval", "Spend", words.cost or "ROI"]
     return Grid([*headers, "Limits", "Held back by"], rows, (0, 5, 6), marks=_marks(result, ranked))
 
@@ -97,11 +96,13 @@ def _bounds_grid(result: Backtest) -> Grid:
     for each in _ranked(result):
         low, high = each.reward_range or (each.reward, each.reward)
         modelled = (each.modelled_reward or 0.0) / each.reward if each.reward > 0 else None
-        rows.append([each.name, low, each.reward, high, percent(modelled)])
+        half = margin(result, each)
+        interval = Pair(max(each.reward - half, low), "to", min(each.reward + half, high)) if half else None
+        rows.append([each.name, low, each.reward, interval, high, percent(modelled)])
     if result.prices:
         low, high = result.prices.optimum_range
-        rows.append([_yardstick_name(result), low, result.optimum.reward, high, ""])
-    headers = ["Strategy", "Worst case", "Estimate", "Best case", "Rests on the model"]
+        rows.append([_yardstick_name(result), low, result.optimum.reward, None, high, ""])
+    headers = ["Strategy", "Worst case", "Estimate", "90% interval", "Best case", "Rests on the model"]
     return Grid(headers, rows, title="What the log leaves open, in reward")
 
 

@@ -1,7 +1,7 @@
 """A backtest in words: what was asked, and what to know before trusting its tables."""
 
 from bidwell.evaluation.backtesting.results import Backtest, Prices, StrategyResult
-from bidwell.evaluation.backtesting.verdict import is_calibrated, judge
+from bidwell.evaluation.backtesting.verdict import is_calibrated, judge, margin
 from bidwell.flights.outcomes import Z_90
 from bidwell.logs.layout import RARER_OUTCOMES
 from bidwell.logs.log import Reading
@@ -156,7 +156,7 @@ def _on_learned_values(result: Backtest) -> list[str]:
     if result.prices and result.prices.known < result.auctions:
         lines.append(
             f"The log gives {percent(result.prices.known / result.auctions)} of the prices. The rest are "
-            "modelled, as are the outcomes of lost auctions if it shows none."
+            "modelled, as are the outcomes of lost auctions if it shows none. The intervals allow for that."
         )
     return lines
 
@@ -228,4 +228,6 @@ def _verdict(result: Backtest, logged: StrategyResult) -> str:
         return f"{versus}."
     if low > logged.reward or high < logged.reward:
         return f"{versus}, and is {'ahead even in the worst' if ahead else 'behind even in the best'} case."
+    if abs(best.reward - logged.reward) > margin(result, best) > 0:
+        return f"By the estimate, {versus}, and is {'ahead' if ahead else 'behind'} over its whole interval."
     return f"By the estimate, {versus}. The log alone does not settle which is ahead."

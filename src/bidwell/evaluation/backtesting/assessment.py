@@ -1,12 +1,13 @@
 """One campaign's backtest: which optima and replays it takes, and what they come to."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from bidwell.evaluation.backtesting.doubt import SAMPLED_ROWS, reward_shifts, with_doubt
 from bidwell.evaluation.backtesting.learned import what_was_learned
 from bidwell.evaluation.backtesting.logged import as_logged, count_prices
 from bidwell.evaluation.backtesting.notes import warnings
@@ -14,6 +15,7 @@ from bidwell.evaluation.backtesting.playback import Exchange
 from bidwell.evaluation.backtesting.results import Backtest, Prices, StrategyResult, Timeline
 from bidwell.evaluation.backtesting.runs import Replay, trace_rows
 from bidwell.evaluation.backtesting.threads import Threads
+from bidwell.evaluation.backtesting.verdict import calibrated
 from bidwell.evaluation.yardsticks.bias import Bias, measure_bias
 from bidwell.evaluation.yardsticks.optimum import Optimum
 from bidwell.evaluation.yardsticks.periods import period_edges, yardstick
@@ -54,6 +56,8 @@ class Assessment:
     learning: Learning
     keep_bids: bool
     points: int  # In each trace.
+    alternatives: Callable[[int], Iterator[Log]] | None  # Other completions, if the log has modelled gaps.
+    _sampled_bids: dict[Scenario, Floats] = field(default_factory=dict)  # To hold against those.
 
     def run(self, pool: Threads) -> Backtest:
         optima = pool.map(self.optimum, list(dict.fromkeys(self.bounds.values())))
@@ -123,12 +127,17 @@ class Assessment:
         optima: Mapping[Bound, Optimum],
     ) -> StrategyResult:
         """A replay's result, from each piece of its log with the costs of the bids on it."""
-        bids, modelled = [], []
+        bids, modelled, sampled = [], [], []
+        first, stride = 0, -(-len(self.log) // SAMPLED_ROWS)
         for piece, costs in played:
+            sampled.append(costs[-first % stride :: stride].copy())
+            first += len(piece)
             if self.keep_bids and scenario == Scenario(scenario.strategy):
                 bids.append(np.maximum(self.terms.price_of(costs), 0.0))
             if len(piece.highest) and piece.valued:
                 modelled.append(_modelled_reward(piece, costs, self.terms))
+        if self.alternatives and scenario.prices == "price":
+            self._sampled_bids[scenario] = np.concatenate(sampled)
         result, valuers = replay.result(optima[self.bounds["aim"]]), replay.flight.valuers
         return replace(
             result if self.log.valued else _by_outcomes(result, self.terms),
@@ -140,7 +149,7 @@ class Assessment:
         )
 
     def result(self, optima: Mapping[Bound, Optimum], played: Mapping[Scenario, StrategyResult]) -> Backtest:
-        log, terms, prices = self.log, self.terms, self._prices
+        log, terms, prices, played = self.log, self.terms, self._prices, self._with_shifts(played)
         best = {purpose: optima[bound] for purpose, bound in self.bounds.items()}
         optimum = best.get("optimum") or replace(best["aim"], reward=0.0, spend=0.0, periods=())
         results = [played[Scenario(place)] for place in range(len(self.choices))]
@@ -175,12 +184,21 @@ class Assessment:
             ),
         )
 
+    def _with_shifts(self, played: Mapping[Scenario, StrategyResult]) -> dict[Scenario, StrategyResult]:
+        results, bids = dict(played), self._sampled_bids
+        if self.alternatives and bids:
+            logs, doubted = self.alternatives(SAMPLED_ROWS), [played[each] for each in bids]
+            shifts = reward_shifts(doubted, [*bids.values()], logs, self.terms)
+            for scenario, each in zip(bids, shifts, strict=True):
+                results[scenario] = replace(played[scenario], shifts=each)
+        return results
+
     def _compared(self, result: StrategyResult, optimum: Optimum) -> StrategyResult:
         if optimum.reward > 0 and not (self._prices and self._prices.wins_only):
             result = replace(result, share_of_optimum=result.reward / optimum.reward)
         if self._bias and self.log.valued:
-            cost = self.terms.surplus * result.spend
-            result = replace(result, calibrated_reward=self._bias.calibration * (result.reward + cost) - cost)
+            reward = calibrated(result.reward, result.spend, self._bias.calibration, self.terms)
+            result = replace(result, calibrated_reward=reward)
         return result
 
     def _timeline(self, edges: list[int]) -> Timeline:
@@ -193,7 +211,10 @@ class Assessment:
 
     @cached_property
     def _bias(self) -> Bias | None:
-        return measure_bias(self.log, self.learning.excluded)
+        bias = measure_bias(self.log, self.learning.excluded)
+        if bias and self.alternatives and self.log.valued:
+            return with_doubt(bias, self.alternatives(SAMPLED_ROWS))
+        return bias
 
     @cached_property
     def _prices(self) -> Prices | None:

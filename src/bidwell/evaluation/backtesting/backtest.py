@@ -17,6 +17,7 @@ from bidwell.evaluation.backtesting.together import assess_together
 from bidwell.evaluation.backtesting.totals import add_up, judged_together
 from bidwell.flights.flight import Learning, excluded_ranges
 from bidwell.logs.budgets import Limits, read_budgets
+from bidwell.logs.censored import completed
 from bidwell.logs.fees import with_fees
 from bidwell.logs.history import histories
 from bidwell.logs.log import NO_FLOATS, Log
@@ -167,13 +168,15 @@ def backtest(
     )
 
     def assessment(name: str) -> Assessment:
-        part, own = with_fees(campaigns.log(name), rules), table.get(name, Limits(rules.budget))
+        filled, alternatives = completed(campaigns.logs[name], campaigns.auction)
+        part, own = with_fees(filled, rules), table.get(name, Limits(rules.budget))
         floor = own.floor(rules.min_roi, objective, value_per_click)
         limits = dataclasses.replace(rules, auction=campaigns.auction, budget=own.budget, min_roi=floor)
         timing = {"daily_budget": own.daily_budget or daily_budget, "schedule": schedule, "even": even}
         terms = flight_terms(limits, part, start, end, period, **timing)
         return Assessment(
             log=part.in_memory() if shared_budget else part,
+            alternatives=alternatives,
             terms=with_logged_budget(terms, part) if like_for_like else terms,
             choices=choices,
             exchange=exchange,

@@ -60,6 +60,8 @@ class StrategyResult:
     # replay with each such price at its upper bound, to the most that anyone could earn at the lower ones.
     modelled_reward: float | None = None
     reward_range: tuple[float, float] | None = None
+    # What each other plausible completion of the log adds to the reward. All strategies meet the same ones.
+    shifts: Floats | None = field(default=None, repr=False, compare=False)
     learned: Learned | None = field(default=None, repr=False)  # If values were learned or corrected.
     trace: Trace | None = field(default=None, repr=False)
     bids: Floats | None = field(default=None, repr=False)
@@ -67,6 +69,11 @@ class StrategyResult:
     @property
     def roi(self) -> float | None:
         return self.reward / self.spend if self.spend else None
+
+    @property
+    def model_error(self) -> float | None:
+        """The standard error that modelled prices and outcomes give the reward."""
+        return None if self.shifts is None else float((self.shifts**2).mean() ** 0.5)
 
 
 @dataclass(frozen=True)
@@ -138,12 +145,14 @@ class Backtest:
         for name in ("optimum", "clairvoyant", "calibrated_optimum"):
             if (bound := getattr(self, name)) is not None:
                 document[name] = _pick(bound, "reward", "spend", "roi", "limit")
-        shown = [name for name in StrategyResult.__dataclass_fields__ if name not in ("trace", "bids")]
-        document["strategies"] = [_pick(result, *shown, "roi") for result in self.strategies.values()]
+        unshown = ("trace", "bids", "shifts")
+        shown = [name for name in StrategyResult.__dataclass_fields__ if name not in unshown]
+        shown += ["roi", "model_error"]
+        document["strategies"] = [_pick(result, *shown) for result in self.strategies.values()]
         if self.as_logged:
-            document["as_logged"] = _pick(self.as_logged, *shown, "roi")
+            document["as_logged"] = _pick(self.as_logged, *shown)
         if self.one_value:
-            document |= {"optimum": None, "one_value": _pick(self.one_value, *shown, "roi")}
+            document |= {"optimum": None, "one_value": _pick(self.one_value, *shown)}
         if self.prices:
             document |= _pick(self, "prices")
         if self.reading:

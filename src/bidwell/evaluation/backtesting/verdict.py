@@ -1,9 +1,17 @@
 """Judging a result: what it earned against what, and whether it kept its limits. Every report reads this."""
 
 from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
 
 from bidwell.evaluation.backtesting.results import Backtest, StrategyResult
 from bidwell.evaluation.yardsticks.optimum import Optimum
+from bidwell.flights.outcomes import Z_90
+from bidwell.jit.kernels import Floats
+from bidwell.problem.terms import Terms
+
+Amount = TypeVar("Amount", float, Floats)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +36,19 @@ def judge(backtest: Backtest, result: StrategyResult) -> Verdict:
         roi_shortfall=result.worst_roi_shortfall,
         realised_shortfall=_realised_shortfall(backtest, result),
     )
+
+
+def margin(backtest: Backtest, result: StrategyResult, other: StrategyResult | None = None) -> float:
+    """Half the 90% interval of a reward, or of its lead on another. What the models do to both cancels."""
+    rows = [result, other] if other else [result]
+    chance = sum((row.realised_error or 0.0) ** 2 for row in rows) if backtest.one_value else 0.0
+    ours, theirs = (0.0 if row is None or row.shifts is None else row.shifts for row in (result, other))
+    return Z_90 * float(np.sqrt(chance + np.mean(np.square(ours - theirs))))
+
+
+def calibrated(reward: Amount, spend: Amount, calibration: float, terms: Terms) -> Amount:
+    """The reward with every value scaled, and the cost as it was."""
+    return calibration * reward + (calibration - 1) * terms.surplus * spend
 
 
 def is_calibrated(backtest: Backtest) -> bool:
