@@ -1,7 +1,7 @@
 """Logs of a bidder's own results, which only bound most prices.
 
 A loss proves that the price was above the bid. A win proves that it was at most the bid, and reveals
-it only at second price. Each price left open is drawn between its bounds.
+it only at second price. A `Completion` draws each price left open between its bounds.
 """
 
 import dataclasses

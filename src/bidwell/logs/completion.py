@@ -15,7 +15,7 @@ from bidwell.problem.errors import LARGEST_AMOUNT
 
 FITTED_ROWS, FITTED_WINS, FITTED_OUTCOMES = 20_000, 50_000, 10_000
 ALTERNATIVES = 20
-MISFIT = 0.25  # The deviation in the log of the factor by which open prices may be nearer their bids.
+MISFIT = 0.25  # The relative error allowed for in the distance of open prices from their bids.
 SEED = 0xB1D3E11  # Unlike a simulator's, whose draws these must not echo.
 COMMON = 2 + len(COLUMNS)  # Either model's coefficients before those of features.
 # Like normal noise, but with rows that are exactly uncorrelated and of variance 1, so that few draws do.
@@ -56,7 +56,7 @@ class Completion:
     def likeliest(self) -> Log:
         """The whole log, with draws from the models at their likeliest."""
         rng = np.random.default_rng([SEED, len(self._log)])
-        work = ((piece, rng.random(len(piece)), *rng.spawn(1)) for piece in self._log.pieces())
+        work = ((piece, rng.random(len(piece)), rng.spawn(1)[0]) for piece in self._log.pieces())
         return join(map_ahead(lambda each: self._filled(*each), work), spill=self._log.on_disk)
 
     def _filled(self, piece: Log, uniform: Floats, rng: np.random.Generator) -> Log:

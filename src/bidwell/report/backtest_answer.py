@@ -132,10 +132,8 @@ def _by_values(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
     which = ", the best of the others" if len(rivals) > 1 else ""
     if len(sound) < len(rivals):
         which += " within the limits"
-    gap = _beside(reward, judge(result, rival).reward)
-    return earned, [
-        f"That is {gap} {rival.name}{_if_unlike(ours, rival)}{which}{_doubt(result, ours, rival)}."
-    ]
+    gap, doubt = _beside(reward, judge(result, rival).reward), _doubt(result, ours, rival)
+    return earned, [f"That is {gap} {rival.name}{_if_unlike(ours, rival)}{which}{doubt}."]
 
 
 def _by_outcomes(result: Backtest, ours: StrategyResult) -> tuple[str, list[str]]:
@@ -170,13 +168,9 @@ def _beside_logged(result: Backtest, ours: StrategyResult) -> list[str]:
 
 
 def _doubt(result: Backtest, ours: StrategyResult, other: StrategyResult) -> str:
-    gap = (
-        outcome_total(result, ours) - outcome_total(result, other)
-        if result.one_value
-        else ours.reward - other.reward
-    )
     cause = "chance or the log's gaps" if ours.model_error else "chance"
-    return f", which {cause} could explain" if 0 < abs(gap) < margin(result, ours, other) else ""
+    is_close = 0 < abs(ours.reward - other.reward) < margin(result, ours, other)
+    return f", which {cause} could explain" if is_close else ""
 
 
 def _if_unlike(ours: StrategyResult, other: StrategyResult) -> str:
