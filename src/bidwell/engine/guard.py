@@ -10,8 +10,9 @@ produce. Open bids settle in any order, so each one adds a margin for rounding.
 """
 
 import math
+from typing import NamedTuple
 
-from bidwell.engine.account import AccountState, Books, reward_of, roi_slack
+from bidwell.engine.account import AccountState, Books, reward_of
 from bidwell.engine.limits import LIMIT_COUNT, Limit
 from bidwell.engine.reasons import FIRST_LIMIT, MAX_BID, STRATEGY
 from bidwell.jit.kernels import Floats, Index, hot_step, step, sum_step
@@ -114,14 +115,47 @@ def release(account: AccountState, value: float, bid: float) -> None:
         limit.held = limit.held - at_risk(limit, value, bid) if books.open_bids else 0.0
 
 
+class Sums(NamedTuple):
+    """The totals that a win adds to. In a loop they stay in registers, which a record's fields do not."""
+
+    wins: int
+    spend: float
+    squared_payments: float
+    reward: float
+    credited: float
+    worst_roi_shortfall: float
+
+
 @hot_step
 def book(account: AccountState, value: float, predicted: float, paid: float, won: bool) -> None:
-    """Add a result to the totals. It multiplies by `won`, since no processor can predict a branch on it."""
+    write_sums(account, with_result(read_sums(account), account, value, predicted, paid, won))
+
+
+@hot_step
+def with_result(
+    sums: Sums, account: AccountState, value: float, predicted: float, paid: float, won: bool
+) -> Sums:
+    """It multiplies by `won`, since no processor can predict a branch on it."""
+    spend = sums.spend + paid
+    credited = sums.credited + reward_of(account, value * won, paid)
+    return Sums(
+        sums.wins + won,
+        spend,
+        sums.squared_payments + paid * paid,
+        sums.reward + reward_of(account, predicted * won, paid),
+        credited,
+        max(sums.worst_roi_shortfall, account.terms.min_roi * spend - credited),
+    )
+
+
+@hot_step
+def read_sums(account: AccountState) -> Sums:
+    books, shortfall = account.books, account.diagnostics.worst_roi_shortfall
+    return Sums(books.wins, books.spend, books.squared_payments, books.reward, books.credited, shortfall)
+
+
+@hot_step
+def write_sums(account: AccountState, sums: Sums) -> None:
     books = account.books
-    books.wins += won
-    books.spend += paid
-    books.squared_payments += paid * paid
-    books.reward += reward_of(account, predicted * won, paid)
-    books.credited += reward_of(account, value * won, paid)
-    if -roi_slack(account) > account.diagnostics.worst_roi_shortfall:
-        account.diagnostics.worst_roi_shortfall = -roi_slack(account)
+    books.wins, books.spend, books.squared_payments, books.reward, books.credited, shortfall = sums
+    account.diagnostics.worst_roi_shortfall = shortfall

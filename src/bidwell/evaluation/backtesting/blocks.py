@@ -9,7 +9,7 @@ import numpy as np
 
 from bidwell.engine.account import AccountState
 from bidwell.engine.clock import FlightState, tick_is_due
-from bidwell.engine.guard import book, passes_all
+from bidwell.engine.guard import passes_all, read_sums, with_result, write_sums
 from bidwell.engine.steps import over_floor
 from bidwell.evaluation.backtesting.playback import (
     Exchange,
@@ -76,16 +76,20 @@ def play_block(
     for j in range(size):  # No processor can predict a branch on a win.
         wins[count] = j
         count += Index(batch.won[Index(filled + j)])
+    sums = read_sums(account)
     for place in wins[:count]:
         i = Index(start) + place
         request = request_in(account, value, extras, exchange, i)
-        book(account, request.value, request.predicted, batch.price[Index(filled) + place], True)
+        sums = with_result(
+            sums, account, request.value, request.predicted, batch.price[Index(filled) + place], True
+        )
         if extras is not None:
             time = time_at(account, extras, i, earlier + int(np.int64(place)))
             earn_outcome(extras.pending, extras, i, time, 1.0)
-        if account.books.spend > state.plan.replan_spend:
+        if sums.spend > state.plan.replan_spend:
             size = int(np.int64(place)) + 1
             break
+    write_sums(account, sums)
     if extras is not None:
         for j in range(size if len(extras.bids) else 0):
             extras.bids[start + j] = bids[j]
