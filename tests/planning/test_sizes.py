@@ -128,6 +128,8 @@ def test_leads_of_every_kind_count_and_returns_are_over_the_judged_spend():
     assert result.export.judged.tolist() == [False, True, True]
     assert result.judged_spend.today / result.total.today_revenue == pytest.approx(10, rel=0.05)
     assert result.record.error < 0.1
+    assert result.to_dict()["judged_spend"]["today"] == pytest.approx(200, rel=0.05)
+    assert "It leaves out the 300.00 spent on results of another kind" in said(result)
 
 
 def test_replanning_is_planning():

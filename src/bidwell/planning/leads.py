@@ -46,6 +46,7 @@ def with_leads_valued(
     if seeks_leads.any() and lead_value is not None:
         raise InputError(
             "lead_value is for leads, but this report mixes campaigns for sales and for leads. To weigh them "
-            "against each other, export Results and Purchases conversion value, and value those for leads"
+            "against each other, give it for a campaign that seeks leads, in an export with Results and "
+            "Purchases conversion value"
         )
     return None

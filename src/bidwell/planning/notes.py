@@ -90,6 +90,8 @@ def _on_floor(goal: str, splitter: Splitter, total: Total, floor: Floor) -> str:
     sure = f"with {aims.confidence * 100:g}% confidence"
     how = "over the period" if aims.period else "on average"
     holds = f"Once the steps are done, the {name} holds {how} {sure}."
+    if aims.unjudged:
+        holds += f" It leaves out the {aims.unjudged:,.2f} spent on results of another kind."
     unspent = splitter.bounds.budget - total.target_spend
     cost = (
         f"spending less: {unspent:,.2f} of the budget stays unspent" if unspent > 0.02 * aims.budget else ""

@@ -187,6 +187,7 @@ class Plan:
             "floor_met": self.floor_met,
             "range": RANGE,
             "total": asdict(self.total),
+            "judged_spend": self.judged_spend._asdict(),
             "gain": asdict(self.gain),
             "target_gain": asdict(self.target_gain),
             "campaigns": [asdict(campaign) for campaign in self.campaigns],

@@ -22,6 +22,7 @@ from bidwell.logs.exports.days import WEEK
 from bidwell.logs.exports.identity import identified
 from bidwell.logs.exports.panel import Panel, Readings
 from bidwell.logs.exports.rows import Rows, read_rows
+from bidwell.logs.exports.vocabulary import says
 from bidwell.logs.tables.forks import use_polars
 from bidwell.logs.tables.table import SHEETS, Table, read_sheets, read_table, table_of
 from bidwell.problem.errors import InputError
@@ -118,7 +119,10 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
     if others := [f"{each.name} ({each.other_result})" for each in campaigns if each.other_result]:
         notes.append(
             f"Results are of different kinds, and this plan counts only {result_kind}. These seek something "
-            f"else, and are left as they are: {', '.join(others[:10])}. Export them apart to plan them."
+            f"else, and keep their spend, or their share of a lower budget: {', '.join(others[:10])}. "
+            "Export them apart to plan them."
+            + " To weigh those for leads against sales, give --lead-value NAME=AMOUNT for each."
+            * bool(goal == "revenue" and says(rows["other_result"], "leads").any())
         )
     return Export(
         names=panel.labels,
