@@ -247,6 +247,21 @@ def test_the_bidders_are_found_however_the_file_was_saved(tmp_path, text):
     assert (values.columns, values.shape, values[0, 0]) == (["shoes", "hats"], (1, 2), 1.5)
 
 
+@pytest.mark.parametrize("separator", [";", "\t", "|"])
+@pytest.mark.parametrize("title", ["", "Values, by bidder\n"])
+@pytest.mark.parametrize(
+    "names", [["Acme, Inc", "b", "c"], ["A, Inc", "B, Inc", "C, Inc"], ["A, B, C, D", "e", "f"]]
+)
+def test_a_comma_in_a_name_needs_no_quotes_where_it_is_no_separator(tmp_path, separator, title, names):
+    rows = [names, *[["1,5", "2,25", "0,5"]] * 9]
+    (path := tmp_path / "values.csv").write_text(title + "\n".join(map(separator.join, rows)))
+    for bidders in ([], names, names[:1]):
+        read = read_values(path, bidders)
+        assert {name: each[8] for name, each in read.items()} == dict(
+            zip(bidders or names, [1.5, 2.25, 0.5], strict=False)
+        )
+
+
 def test_every_column_is_a_bidder_unless_that_is_in_doubt(tmp_path):
     frame = pl.DataFrame({"shoes": [1.5], "hats": [2.0]})
     for kind in ("csv", "parquet"):
@@ -285,6 +300,18 @@ def test_the_command(command, tmp_path):
         result.replace(1, "mirror").reward.mean
     )
     assert "frontier to mirror" in (tmp_path / "out.html").read_text()
+
+
+def test_small_shares_have_ticks_of_their_own(page, tmp_path):
+    write_competition(
+        compete(Times, {"a": [2] * 200, "b": [1] * 200}, budgets=203), tmp_path / "out.html", []
+    )
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((tmp_path / "out.html").as_uri())
+    chart = page.locator(".chart").last
+    chart.evaluate("chart => Plotly.relayout(chart, {'yaxis.range': [-0.002, 0.012]})")
+    ticks = chart.locator(".ytick").all_text_contents()
+    assert "1%" in ticks and len(set(ticks)) == len(ticks) > 2
 
 
 def test_the_page_opens_with_the_answer_and_keeps_names_as_text(page, tmp_path):

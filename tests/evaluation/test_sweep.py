@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from bidwell.evaluation.comparing.cluster import connect
 from bidwell.evaluation.comparing.journal import Journal
 from bidwell.logs import disk
 from bidwell.markets.simulated import display_market
+from bidwell.report.sweep_page import write_sweep
 from tests.helpers import assert_fits_a_phone
 
 MARKET = display_market(6000)
@@ -239,6 +241,21 @@ def test_the_command_draws_the_trade_off(command, tmp_path, page):
     )
     assert reward["no ROI floor"] == pytest.approx(dual.to_list())
     assert lead["pid"] == pytest.approx((pid - dual).to_list())
+
+
+def test_no_band_of_a_reward_goes_below_zero_but_one_of_a_difference_may(tmp_path, page):
+    result = sweep(LOG, budgets=[0.5, 1], strategies=["dual", "pid"], seeds=2)
+    # Seeds this far apart have an interval that reaches far below 0.
+    lucky = (pl.col("seed") == pl.col("seed").max()) * (1 + (pl.col("strategy") == "pid"))
+    page.goto(
+        write_sweep(
+            replace(result, rows=result.rows.with_columns(judged_reward=1.0 + lucky)), tmp_path
+        ).as_uri()
+    )
+    lowest = page.locator(".chart").evaluate_all(
+        "all => all.map(chart => Math.min(...chart.data.flatMap(line => line.y)))"
+    )
+    assert lowest[0] == 0 > lowest[1]
 
 
 def test_the_page_names_its_log_and_period_and_the_levels_that_it_leaves_out(command, tmp_path, page):

@@ -142,6 +142,6 @@ def _charts(result: Competition) -> list[Chart]:
             "Share of the budget",
             leads,
             f"A line that ends under 0 was held back by its floor, its cap or the prices.{note}",
-            {"yaxis": {"tickformat": ".0%"}},
+            {"yaxis": {"tickformat": ".3~%"}},
         ),
     ]

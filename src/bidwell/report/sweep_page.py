@@ -83,7 +83,7 @@ def write_sweep(result: Sweep, folder: Path) -> Path:
     totals = _totals(result)
     ours = _leading(totals)
     varied = _varied(result, ours)
-    charts = [_trade_off(ours, *pair) for pair in varied]
+    charts = [_trade_off(result, ours, *pair) for pair in varied]
     sections = [Section("", _setting(result), [], charts, _answer(result, ours))]
     if len(totals) > len(ours):
         sections.append(_against_ours(totals, ours, *varied[0]))
@@ -211,9 +211,10 @@ def _grid(result: Sweep, totals: Sequence[Total], most: int) -> Grid:
     return Grid(headers, rows, (0, 7), title, dict(enumerate(marks)))
 
 
-def _trade_off(ours: Sequence[Total], axis: Axis, other: Axis) -> Chart:
+def _trade_off(result: Sweep, ours: Sequence[Total], axis: Axis, other: Axis) -> Chart:
     lines, note = _by_level(ours, other)
-    return _chart(lines, axis, f"Reward against the {axis.title}", "Reward", note)
+    least = -np.inf if result.rules.get("objective") == "surplus" else 0.0
+    return _chart(lines, axis, f"Reward against the {axis.title}", "Reward", note, least)
 
 
 def _against_ours(totals: Sequence[Total], ours: Sequence[Total], axis: Axis, other: Axis) -> Section:
@@ -238,11 +239,20 @@ def _by_level(totals: Sequence[Total], axis: Axis) -> tuple[dict[str, list[Total
     return {axis.label(group[0]): group for group in groups}, note if len(shown) < len(levels) else ""
 
 
-def _chart(lines: Mapping[str, list[Total]], axis: Axis, title: str, y_title: str, note: str = "") -> Chart:
+def _chart(
+    lines: Mapping[str, list[Total]],
+    axis: Axis,
+    title: str,
+    y_title: str,
+    note: str = "",
+    least: float = -np.inf,
+) -> Chart:
+    """No band is drawn below `least`."""
     curves = [
         curve(name, [*map(axis.level, line)], np.column_stack([each.rewards for each in line]))
         for name, line in lines.items()
     ]
+    curves = [replace(each, low=np.maximum(np.asarray(each.low), least)) for each in curves]
     chart = chart_of(Figure(title, axis.heading, y_title, curves, note))
     if broken := [each for line in lines.values() for each in line if each.broken]:
         crosses = dots(

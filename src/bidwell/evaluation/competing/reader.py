@@ -39,8 +39,7 @@ def _all_columns(path: Path) -> list[str]:
     """No name is known in advance, so the header is the line that holds most of the file's first words."""
     top = next(read_tables(path, (), enough=()))
     rows = [top.headers, *top.frame.head(HEADER_WITHIN).rows()]
-    cells = {cell for row in rows for cell in row if isinstance(cell, str)}
-    words = {word for cell in cells for word in (cell, *re.split(r"[,;\t|]", cell)) if _is_word(word)}
+    words = {cell for row in rows for cell in row if isinstance(cell, str) and _is_word(cell)}
     table = next(read_tables(path, words, enough=()))
     # A separator at the end of each line leaves a column with no name and no cells.
     names = [name for name in table.headers if name or table.frame[name].count()]

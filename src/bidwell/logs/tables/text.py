@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from statistics import median, mode
 from typing import IO, Any, Self
 
 import charset_normalizer
@@ -216,8 +216,14 @@ def _find_header(lines: list[str], score: Callable[[Sequence[str]], int]) -> tup
         parted = [cells for _, sep, cells in rows if sep == best[1]]
         header = header_above(parted, best[0])
         return header, best[1], parted[header]
-    # The separator is the one that parts most lines, and the widest line sets the columns: some files mix
-    # in shorter lines of their own, and some cells hold lists.
+    # The widest line sets the columns: some files mix in shorter lines of their own.
     widths = {sep: [len(cells) for _, each, cells in rows if each == sep and cells] for sep in SEPARATORS}
-    separator = max(widths, key=lambda sep: (median(widths[sep]) > 1 and sep != " ", median(widths[sep])))
+    separator = max(widths, key=lambda sep: _rank_as_separator(sep, widths[sep]))
     return -1, separator, [f"column_{i + 1}" for i in range(max(widths[separator]))]
+
+
+def _rank_as_separator(mark: str, widths: list[int]) -> tuple[bool, int, bool, float]:
+    """A separator parts most lines, and nearly all alike. Cells may hold lists, and above all commas."""
+    alike = widths.count(mode(widths))
+    is_even = alike > 0.75 * len(widths) and mode(widths) > 1
+    return median(widths) > 1 and mark != " ", alike * is_even, is_even and mark != ",", median(widths)
