@@ -15,6 +15,7 @@ from playwright.sync_api import expect
 
 from bidwell import plan
 from bidwell.app.wording import for_the_page
+from tests.planning.advice_accounts import account, campaign
 
 EXAMPLE = Path(__file__).parents[2] / "examples/report.csv"
 expect.set_options(timeout=120_000)  # The first plan may compile kernels.
@@ -108,6 +109,28 @@ def test_another_goal_and_files_that_the_server_has_forgotten(app, page, client)
     expect(page.locator(".lead")).to_contain_text("Your limit of $50.00")
     page.get_by_role("button", name="Remove report.csv").click()
     expect(page.locator("#plan")).to_be_hidden()
+
+
+def test_leads_beside_sales_get_a_value_each(app, page):
+    report = account(
+        campaign("Shop", 4, conversions=5.0), campaign("<i>Quotes", 0, spend=50.0, conversions=10.0)
+    )
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(app.url)
+    choose(page, "report.csv", report.write_csv())
+    expect(page.locator(".lead")).to_contain_text("It covers 100 of the spend, and leaves out 50")
+    expect(page.locator("#result")).to_contain_text("give a value for each under “What is a lead worth?”")
+    page.get_by_label("<i>Quotes").fill("40")
+    page.get_by_role("button", name="Plan with these values").click()
+    expect(page.locator("#totals")).to_contain_text(f"{report['revenue'].sum() + 42 * 10 * 40:,.2f}")
+    expect(page.locator("#result")).to_contain_text("<i>Quotes at 40.00 each")
+    expect(page.get_by_label("<i>Quotes")).to_have_value("40")
+    assert "leaves out" not in page.inner_text(".lead")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    page.get_by_text("Change the columns").click()
+    page.get_by_label("Get the most").select_option("conversions")
+    expect(page.locator(".lead")).to_contain_text("Cost per conversion")
+    expect(page.locator("#leads")).to_be_hidden()
 
 
 def test_margin_days_to_leave_out_and_an_earlier_plan(app, page, tmp_path):

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from bidwell import InputError
+from bidwell import InputError, plan
 from bidwell.logs.exports.columns import ExportLayout
 from bidwell.logs.exports.export import read_export
 
@@ -110,7 +110,7 @@ def test_what_a_later_export_of_the_account_lacks_has_stopped(read):
 def test_earlier_readings_are_kept(read):
     export = read(PLAIN + on([1], "A,5,8") + on([2], "A,5,3"), PLAIN + on(range(2, 6), "A,5,9"))
     assert {key: array.tolist() for key, array in vars(export.readings).items()} == {
-        "campaign": [0], "day": [1], "revenue": [3], "age": [0], "final_age": [3],
+        "campaign": [0], "day": [1], "revenue": [3], "results": [0], "age": [0], "final_age": [3],
     }  # fmt: skip
 
 
@@ -154,7 +154,7 @@ def test_results_of_different_kinds_are_never_added(read):
     export = read("Day,Campaign name,Amount spent,Result type,Results" + on([1], *rows), goal="conversions")
     assert export.revenue.tolist() == [[2], [0], [0], [1]]
     assert [each.other_result for each in export.campaigns] == ["", "Reach", "", ""]
-    assert "B (Reach)" in export.notes[0]
+    assert "B (Reach)" in plan(export, budget=100).checks[0]
 
 
 def test_clicks_shares_and_margins(read):

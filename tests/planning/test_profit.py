@@ -106,7 +106,7 @@ def test_values_of_one_each_are_a_count_and_lead_values_price_it():
     [
         ({"margin": 40}, "for 40%, give 0.4"),
         ({"margin": {"Nobody": 0.4}}, "not one of"),
-        ({"lead_value": 5, "goal": "revenue"}, "without a goal of revenue"),
+        ({"lead_value": 5, "goal": "revenue"}, "put all revenue aside with --goal conversions"),
         ({"margin": 0.4, "goal": "conversions"}, "give --lead-value"),
         ({"exclude": "last week"}, "must be a date"),
         ({"exclude": "2026-03-09..2026-03-02"}, "the earlier first"),

@@ -35,6 +35,7 @@ class Choices(msgspec.Struct, forbid_unknown_fields=True):
     exclude: list[str] = []
     sale: list[str] = []
     sale_lift: float | None = None
+    lead_value: dict[str, float] | None = None  # By name, for campaigns beside ones for sales.
 
 
 class Limits(msgspec.Struct, forbid_unknown_fields=True):

@@ -133,7 +133,14 @@ def _what_was_read(plan: Plan) -> dict[str, Any]:
         "headers": export.all_headers,
         "budget": plan.aims.budget,
         "roi": plan.total.today_revenue / (plan.judged_spend.today or 1),
-        "worth_is_read": any(each.margin or each.lead_value for each in export.campaigns),
+        "worth_is_read": any(
+            each.margin if export.goal == "revenue" else each.lead_value for each in export.campaigns
+        ),
+        "leads": [
+            (name, each.lead_value)
+            for name, each in zip(export.names, export.campaigns, strict=True)
+            if each.takes_lead_value
+        ],
         "imports": [key for key in ("google", "meta") if key in keys or keys == [""]],
     }
 

@@ -23,6 +23,7 @@ _FIELDS = {
     "--max-cpa": "the limit per conversion",
     "--margin": "your margin",
     "--lead-value NAME=AMOUNT for each": "your table a Lead value column",
+    ": --lead-value NAME=AMOUNT": " under “What is a lead worth?”",
     "--exclude": "the days to leave out",
     "--sale": "its days under “Sales”, such as",
     "--sale-lift": "how much more it earns, under “Sales”",

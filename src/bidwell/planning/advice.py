@@ -39,7 +39,8 @@ class Adviser:
     @cached_property
     def unprofitable(self) -> Mask:
         """Whether each one's next unit of spend is expected to return less than it costs."""
-        return np.asarray(self.model.curves.marginals(self.spend).mean(0) < self.splitter.aims.break_even)
+        marginals = self.model.curves.marginals(self.spend).mean(0)
+        return np.asarray((marginals < self.splitter.aims.break_even) & self.model.export.judged)
 
     @cached_property
     def _moves(self) -> Floats:
@@ -146,8 +147,10 @@ class Adviser:
     def _fault(self, i: int) -> str:
         history, check = self.model.history, "Check its targeting and tracking."
         if not history.earned[i]:
+            is_money = self.splitter.aims.worth.is_money
             spent = (history.spend * history.seen)[i].sum() * history.row_days
-            return f"It has brought nothing for {spent:,.2f} spent. {check}"
+            what = "no revenue" if np.nansum(self.model.export.results[i]) and is_money else "nothing"
+            return f"It has brought {what} for {spent:,.2f} spent. {check}"
         if self.splitter.aims.for_profit:
             return "It makes a loss, and returns far less profit than the rest of the account."
         return f"It returns far less than the rest of the account. {check}"
@@ -155,6 +158,10 @@ class Adviser:
     def _why(self, i: int) -> str:
         aims, bounds, today = self.splitter.aims, self.splitter.bounds, self.standing.today
         after_margin = ", after its margin" * (aims.for_profit and aims.worth.is_money)
+        if other := self.model.export.campaigns[i].other_result:
+            is_shared_cut = self._moves[i] < 0 and np.isclose(self.spend[i], aims.kept_share * today[i])
+            cause = "it takes its share of the lower budget" if is_shared_cut else "only your limits move it"
+            return f"Its results are of another kind ({other}), so it is not judged: {cause}."
         if self.probed[i]:
             return "This is a trial, to learn what another spend earns."
         if self._moves[i] > 0:

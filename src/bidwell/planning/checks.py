@@ -20,7 +20,9 @@ ODD_ROI = 20  # Times the account's.
 def things_to_check(model: Model, standing: Standing, aims: Aims) -> Iterator[str]:
     export = model.export
     yield from export.notes
-    if export.spend.any() and not model.history.earned.any():
+    if not export.judged.all():
+        yield _on_unjudged(export)
+    if export.spend[export.judged].any() and not model.history.earned.any():
         other = "conversions" if export.goal == "revenue" else "revenue"
         yield (
             f"{export.headers[export.goal]} is empty or 0 throughout, so there is too little data and the "
@@ -65,6 +67,24 @@ def things_to_check(model: Model, standing: Standing, aims: Aims) -> Iterator[st
             'together. For budgets that you can set, give --by "Ad set name", on a report with that column.'
         )
     yield from _on_options(model, standing.busiest, aims)
+
+
+def _on_unjudged(export: Export) -> str:
+    others = [i for i in np.argsort(-export.spend[:, -WEEK:].sum(1), kind="stable") if not export.judged[i]]
+    listed = ", ".join(f"{export.names[i]} ({export.campaigns[i].other_result})" for i in others[:MOST_NAMED])
+    listed += f" and {len(others) - MOST_NAMED:,} more" * (len(others) > MOST_NAMED)
+    kinds = sorted({each.result_type for each in export.campaigns if not each.other_result} - {""})
+    counted = "revenue" if export.goal == "revenue" else ", ".join(kinds) or "conversions"
+    advice = "Export them apart to plan them."
+    if any(export.campaigns[i].takes_lead_value for i in others):
+        advice = (
+            "To weigh leads against sales, give a value for each: --lead-value NAME=AMOUNT. "
+            "If one of these should have revenue, check its tracking."
+        )
+    return (
+        f"Results are of different kinds, and this plan counts only {counted}. These are not judged, and "
+        f"keep their spend, or their share of a lower budget: {listed}. {advice}"
+    )
 
 
 def on_excluded(export: Export, excluded: set[date]) -> Iterator[str]:

@@ -16,9 +16,10 @@ from bidwell.planning.results import CampaignPlan, Gain, Total
 
 def gain_of(adviser: Adviser, spend: Floats) -> Gain:
     curves, today, worth = adviser.model.curves, adviser.standing.today, adviser.splitter.aims.worth
-    gains, cost = curves.draws(spend) - curves.draws(today), float((spend - today).sum())
+    gains, judged = curves.draws(spend) - curves.draws(today), adviser.model.export.judged
+    cost, unjudged = (float((spend - today)[which].sum()) for which in (judged, ~judged))
     revenue, low, high = mean_and_range(gains.sum(1))
-    gain = Gain(spend=cost, revenue=revenue, low=low, high=high)
+    gain = Gain(spend=cost, unjudged_spend=unjudged, revenue=revenue, low=low, high=high)
     if not worth.is_profit:
         return gain
     profit, low, high = mean_and_range(gains @ worth.per_unit - cost)
@@ -92,7 +93,7 @@ def _columns(adviser: Adviser) -> dict[str, Floats]:
         "expected_revenue": expected,
         "revenue_low": low,
         "revenue_high": high,
-        "marginal_roi": np.where(spend > 0, curves.marginals(spend).mean(0), np.nan),
+        "marginal_roi": np.where((spend > 0) & export.judged, curves.marginals(spend).mean(0), np.nan),
         "roi": roi,
         "roi_low": roi_low,
         "roi_high": roi_high,

@@ -40,7 +40,7 @@ class FollowUp:
     day: date  # That of the earlier plan.
     days: int  # So many are judged, from that day on.
     campaigns: list[Outcome]
-    spend: float  # The change that came about where one was planned, for one day.
+    spend: float  # The change that came about in the judged campaigns for which one was planned, for one day.
     gain: float  # What those campaigns earned, over what they would have with no change.
     low: float
     high: float
@@ -79,18 +79,19 @@ def follow_up(earlier: EarlierPlan, model: Model, worth: Worth) -> FollowUp:
         * model.curves.typical(before)
         * ratio(due @ baseline.weekday[after], due.sum(1))
     )
-    share = due.mean(1) * changed  # Of the days, so that a campaign with days off counts for less.
+    judged = changed & export.judged
+    share = due.mean(1) * judged  # Of the days, so that a campaign with days off counts for less.
     cost = float(share @ (actual - before))
 
     def gain(weights: Floats) -> tuple[float, float, float]:
         mean = float(share * weights @ (revenue - unchanged))
-        error = share * weights @ unchanged * baseline.error(start, spend.shape[1], changed * weights)
+        error = share * weights @ unchanged * baseline.error(start, spend.shape[1], judged * weights)
         error /= np.sqrt(ratio((spend * arrived).sum(), spend.sum(), 1))
         return mean, float(mean - error), float(mean + error)
 
     _, worst, best = gain(worth.per_unit)
     # A sale, an outage, or a fall that may be lag hides what the changes did.
-    hidden = not ordinary.all() or (history.lag.unclear & changed).any()
+    hidden = not ordinary.all() or (history.lag.unclear & judged).any()
     verdict = (
         "too early to tell" if hidden or worst <= cost <= best else "paid" if worst > cost else "did not pay"
     )
@@ -116,7 +117,7 @@ def follow_up(earlier: EarlierPlan, model: Model, worth: Worth) -> FollowUp:
         gain=mean,
         low=low,
         high=high,
-        verdict=verdict if changed.any() and (worth.is_money or worth.is_profit) else None,
+        verdict=verdict if judged.any() and (worth.is_money or worth.is_profit) else None,
     )
 
 

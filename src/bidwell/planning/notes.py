@@ -108,6 +108,7 @@ def _on_floor(goal: str, splitter: Splitter, total: Total, floor: Floor) -> str:
         "tomorrow's spend falls short of it. The steps lead down to a spend that should meet it. A larger "
         "--max-step gets there sooner.",
         "waiting": f"The {name} is not assured: it holds only if the fall of the last days is not real.",
+        "unjudged": f"The {name} is not assured, as no campaign that runs is judged.",
         "unproven": f"No plan can meet the {name} {sure}, though it may well hold. "
         "The steps lead to the least spend that the history supports.",
         "impossible": f"No plan can meet the {name} at any spend that the history supports, "

@@ -20,7 +20,7 @@ from bidwell.planning.deciding.worth import ForEach
 from bidwell.planning.earlier import EarlierPlan, read_earlier
 from bidwell.planning.figures import campaign_plans, gain_of, total_of
 from bidwell.planning.follow_up import failed_raises, follow_up
-from bidwell.planning.leads import as_leads, with_leads_valued
+from bidwell.planning.leads import as_counts, only_counts, with_leads
 from bidwell.planning.learning.model import Model, learn
 from bidwell.planning.learning.standing import standing_of
 from bidwell.planning.notes import notes_on
@@ -70,8 +70,7 @@ def plan(
     >>> [(each.name, each.action, round(each.spend)) for each in plan(report, budget=200).campaigns]
     [('Brand', 'set budget', 115), ('Generic', 'set budget', 85)]
     """
-    wants_conversions = goal == "conversions" or (max_cpa is not None and not min_roi)
-    if goal is None and (wants_conversions or lead_value is not None):
+    if goal is None and max_cpa is not None and not min_roi:
         goal = "conversions"
     layout = ExportLayout(
         goal=goal or ("revenue" if min_roi else None),
@@ -79,17 +78,20 @@ def plan(
         columns=columns or {},
         decimal=decimal,
         date_order=date_order,
+        has_lead_values=lead_value is not None and goal is None,
     )
     sales = days_of("sale", sale)
     if sale_lift is not None and not sales:
         raise InputError("sale_lift is for a sale; give its days with --sale")
     export = report if isinstance(report, Export) else read_export(report, layout)
-    if not wants_conversions and (mixed := with_leads_valued(export, report, layout, lead_value)):
-        export, lead_value = mixed, None
+    if goal is None and export is not report and export.goal == "revenue" and only_counts(export, lead_value):
+        export = as_counts(report, layout)
+    if export.goal == "revenue":
+        export, lead_value = with_leads(export, lead_value), None
     excluded = days_of("exclude", exclude)
     export = replace(export, notes=(*export.notes, *on_excluded(export, excluded)))
     model = learn(
-        export if goal else as_leads(export),
+        export,
         lag_days=check_count("lag_days", lag_days, low=0),
         excluded=excluded,
         sales=sales,

@@ -58,7 +58,8 @@ class CampaignPlan:
 class Gain:
     """What another split changes from today's, on the same ordinary day. Ranges are those of the mean."""
 
-    spend: float
+    spend: float  # In the campaigns that are judged. All but the next figure cover only those.
+    unjudged_spend: float
     revenue: float
     low: float
     high: float
@@ -140,6 +141,11 @@ class Plan:
             if judged[each.name]
         ]
         return JudgedSpend(*np.reshape(spends, (-1, 4)).sum(0).tolist())
+
+    @property
+    def judged_revenue(self) -> float:
+        """So far."""
+        return float(self.export.revenue[self.export.judged].sum())
 
     @property
     def per(self) -> str:

@@ -69,6 +69,8 @@ def _lead(plan: Plan, count: int) -> tuple[str, str]:
     gain, currency = plan.gain, plan.export.currency
     these = f"these {count:,} changes" if count > 1 else "this change"
     if max(abs(gain.spend), abs(gain.low), abs(gain.high)) < 0.001 * plan.total.today_spend:
+        if _unjudged(plan, gain):
+            return "Only campaigns that are not judged change", _unjudged(plan, gain).strip()
         return "Spend stays as it is", f"No gain is expected from {these}. The reasons are below."
     if gain.profit is None:
         headline = f"{_results(plan, gain.revenue)} {plan.export.goal} a day"
@@ -79,7 +81,16 @@ def _lead(plan: Plan, count: int) -> tuple[str, str]:
     gained = plan.export.goal if gain.profit is None else "profit"
     return f"{headline}, {_spending(plan, gain)}", (
         f"The change in {gained} is likely between {low} and {high} ({RANGE:.0%} range). That is what "
-        f"{these} should bring on {plan.kind_of_day}, against changing nothing."
+        f"{these} should bring on {plan.kind_of_day}, against changing nothing.{_unjudged(plan, gain)}"
+    )
+
+
+def _unjudged(plan: Plan, gain: Gain) -> str:
+    if abs(other := gain.unjudged_spend) < 0.001 * plan.total.today_spend:
+        return ""
+    return (
+        f" No gain or loss is counted for the {money(abs(other), plan.export.currency)} "
+        f"{'more' if other > 0 else 'less'} spent on campaigns that are not judged."
     )
 
 
@@ -109,7 +120,8 @@ def _figures(plan: Plan) -> list[KeyFigure]:
         floor = f"Your {limit} {'holds where these steps lead' if plan.floor_met else 'cannot be promised'}."
     if not plan.export.judged.all():
         other = money(total.spend - plan.judged_spend.tomorrow, currency)
-        floor += f" It leaves out {other} spent on results of another kind."
+        judged = money(plan.judged_spend.tomorrow, currency)
+        floor += f" It covers {judged} of the spend, and leaves out {other} spent on results of another kind."
     figures = [
         KeyFigure("Spend a day", spends, f"Your budget is {money(plan.aims.budget, currency)}."),
         KeyFigure(
@@ -124,7 +136,11 @@ def _figures(plan: Plan) -> list[KeyFigure]:
         value = f"{_results(plan, further.revenue)} {plan.export.goal}"
         if further.profit is not None:
             value = f"{money(further.profit, currency, signed=True)} profit"
-        figures.append(KeyFigure("After further steps", value, f"A day, {_spending(plan, further)}."))
+        figures.append(
+            KeyFigure(
+                "After further steps", value, f"A day, {_spending(plan, further)}.{_unjudged(plan, further)}"
+            )
+        )
     return figures
 
 

@@ -92,7 +92,7 @@ def _outlook_grid(plan: Plan) -> Grid:
         for each in plan.campaigns
         if each.spend
     ]
-    rows.append(row("Total", plan.total, export.totals[export.goal], plan.judged_spend.so_far))
+    rows.append(row("Total", plan.total, plan.judged_revenue, plan.judged_spend.so_far))
     so_far = "Return so far" if is_revenue else "Cost of each so far"
     return Grid([export.level.capitalize(), export.goal.capitalize(), "Range", so_far], rows)
 
@@ -110,7 +110,7 @@ def _budget_chart(plan: Plan) -> Chart:
     ]
     if plan.aims.min_roi:
         ends = splits.sum(0)[[0, -1]]
-        traces.append(line("floor", ends, plan.aims.min_roi * ends, dash="dash"))
+        traces.append(line("floor", ends, plan.aims.min_roi * (ends - plan.aims.unjudged), dash="dash"))
     caption = "An average day, over the budgets that the history supports."
     return Chart(f"{goal} against total budget", "Daily budget", goal, traces, caption)
 

@@ -57,13 +57,20 @@ def headline(plan: Plan) -> str:
     gain = plan.gain
     if all(each.change in UNCHANGED for each in plan.campaigns):
         return "No change is likely to do better within your limits."
+    other = gain.unjudged_spend
+    unjudged = (
+        f"campaigns that are not judged spend {abs(other):,.2f} {'more' if other > 0 else 'less'}, "
+        "to an effect that is not known."
+    )
+    if other and not (gain.spend or gain.revenue):
+        return unjudged.capitalize()
     effect = _gain(gain.revenue, gain.low, gain.high, gain.spend, plan.export.goal)
     text = f"The changes should {'bring' if gain.revenue >= 0 else 'come to'} {effect}."
     if gain.profit is not None:
         text += (
             f" That is {gain.profit:+,.2f} in profit ({gain.profit_low:+,.2f} to {gain.profit_high:+,.2f})."
         )
-    return text
+    return text + f" Apart from that, {unjudged}" * (abs(other) >= 0.005)
 
 
 def _gain(revenue: float, low: float, high: float, spend: float, goal: str) -> str:
@@ -183,7 +190,7 @@ def outlook_grid(plan: Plan, listed: list[CampaignPlan]) -> Grid:
     ]
     total = [
         "Total",
-        _return(plan, export.totals[export.goal], plan.judged_spend.so_far),
+        _return(plan, plan.judged_revenue, plan.judged_spend.so_far),
         *_forecast(plan.total),
         "",
     ]

@@ -61,7 +61,7 @@ async function read() {
   forget();
   account = null;
   showFiles();
-  $("problem").hidden = $("read").hidden = $("plan").hidden = true;
+  $("problem").hidden = $("read").hidden = $("leads").hidden = $("plan").hidden = true;
   $("reset").hidden = !Object.keys(choices).length;
   $("more").hidden = !files.length;
   $("status").textContent = files.length ? "Reading…" : "";
@@ -73,6 +73,7 @@ async function read() {
     if (account.goal !== limitsGoal) $("floor").value = $("worth").value = "";
     limitsGoal = account.goal;
     showWhatWasRead();
+    showLeads();
     showLimits();
     await plan();
   } catch (problem) {
@@ -82,6 +83,7 @@ async function read() {
 }
 
 function choose({ columns = {}, ...others }, replace = false) {
+  if (others.goal || others.by) delete choices.lead_value; // Those were for other names, or for revenue.
   Object.assign(choices, others);
   for (const [role, names] of Object.entries(columns)) {
     choices.columns ??= {};
@@ -140,6 +142,14 @@ function showWhatWasRead() {
     )),
   );
   $("read").hidden = false;
+}
+
+function showLeads() {
+  const given = new Map(Object.entries(choices.lead_value ?? {}));
+  $("lead-values").replaceChildren(...account.leads.map(([name, inFile]) => element("label", {}, name, element("input", {
+    type: "number", min: 0, step: "any", title: name, value: given.get(name) ?? "", placeholder: inFile ?? "Unknown",
+  }))));
+  $("leads").hidden = !account.leads.length;
 }
 
 function showLimits() {
@@ -226,6 +236,11 @@ $("reset").onclick = () => {
   read();
 };
 $("worth").oninput = plan;
+$("leads").onsubmit = event => {
+  event.preventDefault();
+  const filled = [...$("lead-values").querySelectorAll("input")].filter(field => field.value);
+  choose({ lead_value: filled.length ? Object.fromEntries(filled.map(field => [field.title, field.valueAsNumber])) : null });
+};
 $("more-form").onsubmit = event => {
   event.preventDefault();
   const days = name => [[$(`${name}-first`).value, $(`${name}-last`).value].filter(Boolean).join("..")].filter(Boolean);

@@ -1,6 +1,5 @@
 """What the exports say of each campaign as it now stands."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from bidwell.logs.exports.vocabulary import platforms, says
-from bidwell.problem.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,34 +29,19 @@ class Campaign:
     target_cpa: float | None = None
     margin: float | None = None  # The share of revenue that is profit, before the cost of ads.
     lead_value: float | None = None
+    takes_lead_value: bool = False  # Whether it has conversions that only a lead value can make revenue.
+    result_type: str = ""  # What Meta's Results count.
     other_result: str = ""  # What it counts, if that is not the account's kind of conversion.
     unknown_status: str = ""  # Its status, if that is in words that say neither running nor stopped.
 
 
-def with_leads_as_revenue(rows: pl.DataFrame, values: Mapping[str, float]) -> tuple[pl.DataFrame, list[str]]:
-    """The rows, in which these campaigns earn their leads' worth and seek nothing else; and a note."""
-    if not values:
-        return rows, []
-    valued = pl.col("label").is_in(list(values))
-    if not rows.filter(valued)["counts_results"].all():
-        raise InputError("to count their leads, export the campaigns for leads with Results in every file")
-    leads = pl.col("conversions") * says(rows["result_type"], "leads")
-    worth = leads * pl.col("label").replace_strict(values, default=0.0)
-    rows = rows.with_columns(
-        revenue=pl.when(valued).then(worth).otherwise("revenue"),
-        result_type=pl.when(~valued).then("result_type"),
-    )
-    listed = ", ".join(f"{name} at {value:,.2f} each" for name, value in list(values.items())[:10])
-    return rows, [f"Leads count as revenue, also in the totals: those of {listed}."]
+def with_one_kind_of_result(rows: pl.DataFrame, goal: str) -> pl.DataFrame:
+    """Meta's campaigns may seek purchases, leads or reach. Only one kind counts.
 
-
-def with_one_kind_of_result(rows: pl.DataFrame, goal: str) -> tuple[pl.DataFrame, str]:
-    """Meta's campaigns may seek purchases, leads or reach. Returns the rows, and the kinds that count.
-
-    Those are purchases, else leads, else the kind with most spend. Other campaigns get an `other_result`.
+    That is purchases, else leads, else the kind with most spend. Other campaigns get an `other_result`.
     """
     if not rows["result_type"].count():
-        return rows.with_columns(other_result="result_type"), ""
+        return rows.with_columns(other_result="result_type")
     kinds = rows.drop_nulls("result_type").group_by("result_type").agg(pl.col("spend").sum())
     names = kinds.sort("spend", "result_type", descending=True)["result_type"]
     sales, leads, conversions = (
@@ -74,18 +57,28 @@ def with_one_kind_of_result(rows: pl.DataFrame, goal: str) -> tuple[pl.DataFrame
     barren = (pl.col(goal).sum().over("label") <= 0) & (rows[goal].sum() > 0)
     elsewhere = ~seeks(sales) & (barren | (seeks(leads) & (len(sales) > 0)))
     other = pl.when(pl.col("counts_results") & (goal != "revenue")).then(~seeks(counted)).otherwise(elsewhere)
-    rows = rows.with_columns(
+    return rows.with_columns(
+        # A campaign for leads may have had days or ad sets for reach.
+        results=pl.when(seeks(leads).any().over("label") & ~seeks(leads)).then(0.0).otherwise("results"),
         conversions=pl.when(pl.col("counts_results") & ~seeks(counted)).then(0.0).otherwise("conversions"),
         other_result=pl.when(other.filter(pl.col("result_type").is_not_null()).all().over("label")).then(
             "result_type"
         ),
     )
-    return rows, "revenue" if goal == "revenue" else ", ".join(counted)
 
 
 def latest_state(rows: pl.DataFrame, level: str, currency: str) -> tuple[tuple[Campaign, ...], list[bool]]:
     """Each campaign in the order of the labels, and whether it has been switched off or has ended."""
-    lasting = ("exact_name", "platform", "id", "account", "parent", "parent_id", "other_result")
+    lasting = (
+        "exact_name",
+        "platform",
+        "id",
+        "account",
+        "parent",
+        "parent_id",
+        "result_type",
+        "other_result",
+    )
     chosen = ("margin", "lead_value", "minimum_budget", "budget", "lifetime_budget")
     current = ("start", "budget_name", "target_roas", "target_cpa", "unknown_status")
     has_budget = pl.col("budget").is_not_null() | pl.col("lifetime_budget").is_not_null()
@@ -96,6 +89,7 @@ def latest_state(rows: pl.DataFrame, level: str, currency: str) -> tuple[tuple[C
         .agg(
             pl.col(*lasting, *chosen).drop_nulls().last(),
             pl.col(current).last(),
+            pl.col("counts_results").any(),
             daily=pl.col("budget").filter(has_budget).last().is_not_null(),
             # Rows for its ad sets may each end on another day, or never.
             end=pl.when(~pl.col("end").filter(last_day).has_nulls()).then(
@@ -122,6 +116,7 @@ def _campaign(row: dict[str, Any], level: str, currency: str) -> Campaign:
     return Campaign(
         name=row["exact_name"],
         **{key: row[key] for key in given if row[key] is not None},
+        result_type=row["result_type"] or "Results" * row["counts_results"],
         target_roas=row["target_roas"] or None,
         target_cpa=row["target_cpa"] or None,
         budget_kind="daily" if row["daily"] else "lifetime" if lifetime else "",

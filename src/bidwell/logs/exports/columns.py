@@ -33,7 +33,7 @@ _AT_ANY_LEVEL = {
         role: (role,)
         for role in (
             *("spend", "currency", "platform", "account", "result_type", "margin", "lead_value"),
-            *("clicks", "impression_share"),
+            *("results", "clicks", "impression_share"),
         )
     },
 }
@@ -115,7 +115,7 @@ class ExportLayout:
     columns: Mapping[str, str | Sequence[str]] = field(default_factory=dict)  # Files may differ.
     decimal: str | None = None
     date_order: str | None = None
-    lead_values: Mapping[str, float] = field(default_factory=dict)  # By name: their leads count as revenue.
+    has_lead_values: bool = False  # Then conversions will do, where there is no revenue.
 
     def __post_init__(self) -> None:
         if self.goal is not None:
@@ -167,7 +167,7 @@ class ExportLayout:
         platform = platform_by_headers(table.headers) or platform_named(Path(table.source).name)
         goal = self.goal or "revenue"
         has_no_revenue = self.goal is None and not platforms()[platform].reports_revenue
-        if "revenue" not in headers and (has_no_revenue or "lead_value" in headers):
+        if "revenue" not in headers and (has_no_revenue or self.has_lead_values or "lead_value" in headers):
             goal = "conversions"
         if missing := [role for role in ("date", "name", "spend", goal) if role not in headers]:
             raise _no_columns(table, [role.replace("name", "campaign") for role in missing], headers)

@@ -9,6 +9,7 @@ from bidwell.logs.tables.numbers import read_numbers
 from bidwell.logs.tables.table import Table
 from bidwell.problem.errors import InputError
 
+COUNTS = ("clicks", "results")
 SHARES = ("impression_share", "margin")
 
 
@@ -35,9 +36,9 @@ def read_details(
             f"{headers['conversions']!r} is taken to count the same thing in every campaign. If it does not, "
             "export Result type too, or give --column result_type=NAME."
         )
-    for role in ("clicks", *SHARES, "lead_value", "minimum_budget", "target_roas", "target_cpa"):
+    for role in (*COUNTS, *SHARES, "lead_value", "minimum_budget", "target_roas", "target_cpa"):
         details[role] = nulls(table, pl.Float64)
-        if role in headers:
+        if role in headers and not (role == "results" and is_results):
             try:
                 details[role] = _numbers(table, role, headers[role], decimal)
             except InputError as error:
@@ -80,13 +81,13 @@ def _numbers(table: Table, role: str, header: str, decimal: str | None) -> pl.Se
     if column.dtype == pl.String:
         in_percent = in_percent or column.str.contains("%").any()
         # Google writes "< 10%". In a count, a mark before three digits parts thousands.
-        column = column.str.replace_all(r"[.,](\d{3})\b" if role == "clicks" else r"()[<>%]", "$1")
+        column = column.str.replace_all(r"[.,](\d{3})\b" if role in COUNTS else r"()[<>%]", "$1")
     cells = Table(table.frame.with_columns(column), table.source, table.separator)
     numbers = read_numbers(cells, [header], decimal)[header].fill_nan(None)
     is_share = role in SHARES
-    if (in_percent and role != "clicks") or (is_share and (numbers > 1).any()):
+    if (in_percent and role not in COUNTS) or (is_share and (numbers > 1).any()):
         numbers = numbers / 100
     valid = numbers.is_between(0, 1 if is_share else 1e15).fill_null(True)
     wanted = "a share, such as 0.4 or 40%" if is_share else "a number of 0 or more"
     require(table, valid, f"{header} must be {wanted}")
-    return numbers.fill_null(0.0) if role == "clicks" else numbers
+    return numbers.fill_null(0.0) if role in COUNTS else numbers

@@ -10,19 +10,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from bidwell.logs.exports.campaigns import (
-    Campaign,
-    latest_state,
-    with_leads_as_revenue,
-    with_one_kind_of_result,
-)
+from bidwell.logs.exports.campaigns import Campaign, latest_state, with_one_kind_of_result
 from bidwell.logs.exports.columns import GOALS, ExportLayout
 from bidwell.logs.exports.currencies import one_currency
 from bidwell.logs.exports.days import WEEK
 from bidwell.logs.exports.identity import identified
 from bidwell.logs.exports.panel import Panel, Readings
 from bidwell.logs.exports.rows import Rows, read_rows
-from bidwell.logs.exports.vocabulary import says
 from bidwell.logs.tables.forks import use_polars
 from bidwell.logs.tables.table import SHEETS, Table, read_sheets, read_table, table_of
 from bidwell.problem.errors import InputError
@@ -38,7 +32,8 @@ class Export:
     row_days: int  # The days in a column: 1 or 7.
     spend: NDArray[np.float64]
     revenue: NDArray[np.float64]  # Conversions, if they are the goal.
-    conversions: NDArray[np.float64]  # NaN without such a column, as are the clicks.
+    conversions: NDArray[np.float64]  # NaN without such a column, as are the results and clicks.
+    results: NDArray[np.float64]  # What each seeks: Meta's Results of whatever kind, else conversions.
     clicks: NDArray[np.float64]
     impression_share: NDArray[np.float64]  # NaN on each day that it is not given, as are the budgets.
     budgets: NDArray[np.float64]  # For one day. A shared budget stands whole in each of its campaigns.
@@ -94,8 +89,7 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
     sources = [part.source for part in parts]
     currency = one_currency(set().union(*(part.currencies for part in parts)), sources)
     stacked = identified(pl.concat(part.frame.with_columns(file=i) for i, part in enumerate(parts)), sources)
-    stacked, on_leads = with_leads_as_revenue(stacked, layout.lead_values)
-    stacked, result_kind = with_one_kind_of_result(stacked, goal)
+    stacked = with_one_kind_of_result(stacked, goal)
     if level == "ad" and goal == "revenue":  # Ads are only ranked, so none needs sparing.
         stacked = stacked.with_columns(other_result=pl.lit(None, pl.String))
     rows = stacked.filter(pl.col("file") == pl.col("file").max().over("label", "day"))
@@ -116,14 +110,6 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
             "little. Let each export reach two weeks back into the one before."
         )
     campaigns, stopped = latest_state(rows, level, currency)
-    if others := [f"{each.name} ({each.other_result})" for each in campaigns if each.other_result]:
-        notes.append(
-            f"Results are of different kinds, and this plan counts only {result_kind}. These seek something "
-            f"else, and keep their spend, or their share of a lower budget: {', '.join(others[:10])}. "
-            "Export them apart to plan them."
-            + " To weigh those for leads against sales, give --lead-value NAME=AMOUNT for each."
-            * bool(goal == "revenue" and says(rows["other_result"], "leads").any())
-        )
     return Export(
         names=panel.labels,
         campaigns=campaigns,
@@ -132,6 +118,7 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
         spend=panel.sums(rows, "spend"),
         revenue=panel.sums(rows, goal),
         conversions=panel.sums(rows, "conversions"),
+        results=panel.sums(rows, "results"),
         clicks=panel.sums(rows, "clicks"),
         impression_share=panel.filled(rows.drop_nulls("impression_share"), pl.mean("impression_share")),
         budgets=panel.filled(rows.drop_nulls("budget"), pl.max("budget")),
@@ -147,7 +134,7 @@ def read_export(source: Any, layout: ExportLayout | None = None) -> Export:
         headers={role: name for part in parts for role, name in part.columns.headers.items()},
         all_headers=tuple(dict.fromkeys(header for part in parts for header in part.all_headers)),
         ad_set_budgets=any(part.ad_set_budgets for part in parts),
-        notes=(*notes, *on_leads, *routine_notes),
+        notes=(*notes, *routine_notes),
         routine_notes=tuple(routine_notes),
     )
 
@@ -192,7 +179,7 @@ def _check_alike(one: Rows, other: Rows) -> None:
     if one.columns.goal != other.columns.goal:
         raise InputError(
             f"only one of {one.source} and {other.source} has revenue; "
-            "plan each on its own, or both with --goal conversions"
+            "export the other with that column too, even if it is empty, or plan both with --goal conversions"
         )
     if one.row_days != other.row_days or (one.frame["day"][0] - other.frame["day"][0]).days % one.row_days:
         raise InputError(

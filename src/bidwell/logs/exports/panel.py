@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from datetime import date
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,7 @@ class Readings:
     campaign: NDArray[np.int64]
     day: NDArray[np.int64]
     revenue: NDArray[np.float64]
+    results: NDArray[np.float64]
     age: NDArray[np.int64]
     final_age: NDArray[np.int64]  # Of the reading that prevails.
 
@@ -89,14 +90,14 @@ class Panel:
 
     def earlier_readings(self, rows: pl.DataFrame, goal: str) -> Readings:
         if not rows["file"].max():
-            none = np.zeros(0, np.int64)
-            return Readings(campaign=none, day=none, revenue=np.zeros(0), age=none, final_age=none)
+            none: Any = np.zeros(0, np.int64)
+            return Readings(**{each.name: none for each in fields(Readings)})
         age = pl.col("age")
         rows = rows.with_columns(age=(pl.col("day").max().over("file") - pl.col("day")).dt.total_days())
         rows = rows.filter(pl.col("file").min().over("label") < pl.col("file").max().over("label"))
         cells = rows.group_by("age", campaign=self._row, day=self._column, file="file")
         # Two files that end on one day are one reading.
-        read = cells.agg(revenue=pl.col(goal).sum()).sort("file")
+        read = cells.agg(pl.sum("results"), revenue=pl.sum(goal)).sort("file")
         read = read.unique(["campaign", "day", "age"], keep="last")
         earlier = read.with_columns(final_age=age.max().over("campaign", "day")).filter(
             age < pl.col("final_age")

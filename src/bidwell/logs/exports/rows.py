@@ -60,6 +60,7 @@ def read_rows(whole: Table, layout: ExportLayout) -> Rows:
     details, notes = read_details(table, columns, layout.decimal)
     frame = pl.DataFrame(details | amounts).with_columns(
         **{role: schedule(table, headers.get(role), days, layout.date_order) for role in ("start", "end")},
+        results=pl.coalesce("results", "conversions"),
         day=days,
         length=lengths,
         row=table.frame[LINE].cast(pl.Int64),

@@ -25,7 +25,8 @@ class Period:
     end: date
     days_left: int
     spend: float
-    revenue: float
+    judged_spend: float
+    revenue: float  # Of the judged campaigns.
 
     @property
     def daily_budget(self) -> float:
@@ -33,7 +34,7 @@ class Period:
 
     def daily_slack(self, min_roi: float) -> float:
         """Revenue so far above the floor (or below it), shared among the days left."""
-        return (self.revenue - min_roi * self.spend) / self.days_left
+        return (self.revenue - min_roi * self.judged_spend) / self.days_left
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +49,7 @@ class Aims:
     period: Period | None
     worth: Worth
     unjudged: float = 0.0  # Spend on results of another kind, which the floor leaves out.
+    kept_share: float = 1.0  # Of that spend, under a lower budget.
 
     def __post_init__(self) -> None:
         check_number("min_roi", self.min_roi)
@@ -94,7 +96,9 @@ class Aims:
         share = min(1.0, (self.budget - self.minimum.sum()) / (today.sum() or 1))
         held = np.clip(share * today, self.minimum, self.maximum)
         minimum, maximum = (np.where(others, held, limit) for limit in (self.minimum, self.maximum))
-        return replace(self, minimum=minimum, maximum=maximum, unjudged=float(held[others].sum()))
+        return replace(
+            self, minimum=minimum, maximum=maximum, unjudged=float(held[others].sum()), kept_share=share
+        )
 
 
 def aims_of(model: Model, *, budget: float | str | None, min_roi: float, **limits: Any) -> Aims:
@@ -168,12 +172,13 @@ def _period(
         )
     within = np.arange(export.days) * export.row_days >= (first - export.first_day).days
     # A platform whose export ends early has gone on spending.
-    unreported = today @ ~export.covered @ within
+    spend = (export.spend + today[:, None] * ~export.covered) @ within
     return Period(
         budget=check_number("period_budget", budget, above=True),
         start=first,
         end=last,
         days_left=(last - max(export.last_day, first - timedelta(1))).days,
-        spend=float(export.spend.sum(0) @ within + unreported),
-        revenue=float(export.revenue.sum(0) @ within),
+        spend=float(spend.sum()),
+        judged_spend=float(spend @ export.judged),
+        revenue=float(export.judged @ export.revenue @ within),
     )

@@ -20,8 +20,10 @@ WORTH_LEAVING_BOUNDS = 0.02
 # free: met by the best split. binding: met by giving up revenue. behind: met from now on, but not over the
 # period. unproven: likely met, but not with confidence. impossible: not met by any spend that is supported.
 # inflated: met at the target, but today's spend is that of a sale, and tomorrow's does not meet it.
-# waiting: met, unless a fall of the last days is real.
-Floor: TypeAlias = Literal["free", "binding", "behind", "unproven", "impossible", "inflated", "waiting"]
+# waiting: met, unless a fall of the last days is real. unjudged: it covers none of the spend.
+Floor: TypeAlias = Literal[
+    "free", "binding", "behind", "unproven", "impossible", "inflated", "waiting", "unjudged"
+]
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ class Splitter:
     def verdict(self, floor: Floor, target: Floats, tomorrow: Floats) -> Floor:
         """What is left of a floor that the target meets, where the last days cast doubt on it."""
         aims, revenue = self.aims, self.curves.typical(target)
+        if aims.min_roi and aims.unjudged and not self.standing.today[self.model.export.judged].any():
+            return "unjudged"
         if not aims.min_roi or floor not in ("free", "binding"):
             return floor
         if self.model.unannounced_lift > 1 and not self.holds(tomorrow, aims.slack):

@@ -47,6 +47,12 @@ def worth_of(export: Export, margin: ForEach, lead_value: ForEach) -> Worth:
                 "a margin is a share of revenue; to plan conversions for profit, give --lead-value"
             )
         margins = values
+    is_money_too = export.totals.get("revenue", 0) > 1.01 * export.totals.get("conversions", np.inf)
+    if is_money_too and 0 < np.isnan(values).sum() < len(values):
+        raise InputError(
+            "lead_value is missing for some campaigns, and a plan for conversions puts their revenue aside; "
+            "give a value for the rest too, or plan for revenue"
+        )
     given = [each for each in (margins, values) if not np.isnan(each).all()]
     filled = [np.nan_to_num(each, nan=np.nanmin(each)) for each in given]
     return Worth(
@@ -56,6 +62,12 @@ def worth_of(export: Export, margin: ForEach, lead_value: ForEach) -> Worth:
         is_profit=bool(given),
         guessed=np.isnan(sum(given, np.zeros(len(margins)))),
     )
+
+
+def named_in(option: str, given: ForEach, export: Export) -> Mask:
+    """The campaigns to which the option gives a figure by name."""
+    named = given if isinstance(given, Mapping) else {}
+    return by_name(option, {name: 1 for name in named if name != OTHERS}, export, 0.0) > 0
 
 
 def for_each(option: str, given: ForEach, export: Export) -> Floats:
