@@ -63,6 +63,10 @@ def test_leads_of_two_platforms():
     assert [by_name(one)[name].target_spend for name in ("Form", "Fame")] == [100, 100]
 
 
+def test_leads_that_stopped_long_ago_go_unmentioned():
+    assert "not judged" not in said(plan(account(SHOP, QUOTES.head(10)), budget=100))
+
+
 def test_only_leads_count_where_a_campaign_also_sought_reach():
     form = account(FAME.head(10).with_columns(campaign=pl.lit("Form")), FORM.tail(32))
     assert earned(plan([SHOP, form], budget=200, lead_value=10))["Form"] == 32 * 14 * 10

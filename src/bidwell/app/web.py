@@ -138,8 +138,8 @@ def _what_was_read(plan: Plan) -> dict[str, Any]:
         ),
         "leads": [
             (name, each.lead_value)
-            for name, each in zip(export.names, export.campaigns, strict=True)
-            if each.takes_lead_value
+            for name, each, lately in zip(export.names, export.campaigns, export.spent_lately, strict=True)
+            if each.takes_lead_value and lately
         ],
         "imports": [key for key in ("google", "meta") if key in keys or keys == [""]],
     }

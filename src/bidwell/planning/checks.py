@@ -20,8 +20,8 @@ ODD_ROI = 20  # Times the account's.
 def things_to_check(model: Model, standing: Standing, aims: Aims) -> Iterator[str]:
     export = model.export
     yield from export.notes
-    if not export.judged.all():
-        yield _on_unjudged(export)
+    if (unjudged := ~export.judged & export.spent_lately).any():
+        yield _on_unjudged(export, np.flatnonzero(unjudged))
     if export.spend[export.judged].any() and not model.history.earned.any():
         other = "conversions" if export.goal == "revenue" else "revenue"
         yield (
@@ -69,8 +69,7 @@ def things_to_check(model: Model, standing: Standing, aims: Aims) -> Iterator[st
     yield from _on_options(model, standing.busiest, aims)
 
 
-def _on_unjudged(export: Export) -> str:
-    others = [i for i in np.argsort(-export.spend[:, -WEEK:].sum(1), kind="stable") if not export.judged[i]]
+def _on_unjudged(export: Export, others: np.ndarray) -> str:
     listed = ", ".join(f"{export.names[i]} ({export.campaigns[i].other_result})" for i in others[:MOST_NAMED])
     listed += f" and {len(others) - MOST_NAMED:,} more" * (len(others) > MOST_NAMED)
     kinds = sorted({each.result_type for each in export.campaigns if not each.other_result} - {""})

@@ -118,8 +118,8 @@ def _figures(plan: Plan) -> list[KeyFigure]:
     if least := plan.aims.min_roi:
         limit = f"floor of {least:g}" if is_revenue else f"limit of {money(1 / least, currency, cents=True)}"
         floor = f"Your {limit} {'holds where these steps lead' if plan.floor_met else 'cannot be promised'}."
-    if not plan.export.judged.all():
-        other = money(total.spend - plan.judged_spend.tomorrow, currency)
+    if plan.aims.unjudged:
+        other = money(plan.aims.unjudged, currency)
         judged = money(plan.judged_spend.tomorrow, currency)
         floor += f" It covers {judged} of the spend, and leaves out {other} spent on results of another kind."
     figures = [

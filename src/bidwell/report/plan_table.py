@@ -1,13 +1,14 @@
 """A plan in words and tables."""
 
 from collections import Counter
+from math import isclose
 
 from bidwell.planning.deciding.bounds import SMALL_MOVE
 from bidwell.planning.learning.noise import RANGE
 from bidwell.planning.results import CampaignPlan, Plan, Total
 from bidwell.report.text import Grid, amount, counted, print_parts
 
-MOST_ROWS, MOST_REASONS, LATELY = 40, 12, 28
+MOST_ROWS, MOST_REASONS = 40, 12
 VERDICTS = {
     "paid": "They paid. ",
     "did not pay": "They did not pay. ",
@@ -20,8 +21,7 @@ UNCHANGED = ("keep", "too little data", "review")
 def print_plan(plan: Plan, source: str) -> None:
     opening = [headline(plan)] if plan.export.settable else []
     print_parts(what_was_read(plan, source), *plan.checks, "", *opening, *summary(plan))
-    # Campaigns that stopped long ago would crowd out the rest.
-    lately = dict(zip(plan.export.names, plan.export.spend[:, -LATELY:].sum(1), strict=True))
+    lately = dict(zip(plan.export.names, plan.export.spent_lately, strict=True))
     listed = [each for each in plan.campaigns if lately[each.name] or each.spend or not plan.export.settable]
     listed = listed[:MOST_ROWS]
     print_parts(plan_grid(plan, listed))
@@ -108,7 +108,7 @@ def summary(plan: Plan) -> list[str]:
 
 
 def _average_day(plan: Plan, when: str, spend: float, revenue: float, judged_spend: float) -> str:
-    among = f" on the {amount(judged_spend)} that is judged" * (not plan.export.judged.all())
+    among = f" on the {amount(judged_spend)} that is judged" * (not isclose(spend, judged_spend))
     return (
         f"{when}: spend {amount(spend)}, {plan.export.goal} {amount(revenue)}, "
         f"{return_name(plan)} {_return(plan, revenue, judged_spend)}{among}."

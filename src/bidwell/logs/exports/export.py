@@ -69,6 +69,11 @@ class Export:
         return np.array([not each.other_result for each in self.campaigns])
 
     @property
+    def spent_lately(self) -> NDArray[np.bool_]:
+        """Those that stopped long ago would crowd the rest out of a list."""
+        return np.asarray(self.spend[:, -4 * WEEK :].any(1))
+
+    @property
     def settable(self) -> bool:
         """Whether the names have budgets or bids of their own."""
         return self.level != "ad"
