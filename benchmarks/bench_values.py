@@ -6,7 +6,9 @@ import numpy as np
 
 from benchmarks import clicks, learned
 from benchmarks.figures import Figure
+from bidwell import backtest
 from bidwell.markets.featured import featured_auctions
+from tests.helpers import only
 
 BUDGETS = (1 / 32, 1 / 8)  # Of all prices.
 CASES = list(product(BUDGETS, ("second", "first")))
@@ -16,6 +18,7 @@ def figures():
     yield from _featured()
     yield from _beside_vowpal()
     yield from _late_conversions()
+    yield from _budget_too_large()
     yield from _leaning_on_clicks()
     yield from _real_clicks()
 
@@ -66,9 +69,21 @@ def _late_conversions():
     yield Figure("Traffic that never converts: budget spent", 100 * run.spend / budget, "%", at_most=15)
 
 
+def _budget_too_large():
+    logs = [learned.raw_log(featured_auctions(300_000, seed)) for seed in range(20, 30)]
+    for name, max_cpa in ("easy to keep", 0.25), ("hardly in reach", 0.12):
+        runs = [
+            only(backtest(log, budget=1e5, max_cpa=max_cpa, auction=auction))
+            for log in logs
+            for auction in ("second", "first")
+        ]
+        costs = [run.spend / run.realised / max_cpa for run in runs]
+        yield Figure(f"A budget too large to spend: CPC over a limit that is {name}", costs, "×")
+
+
 def _leaning_on_clicks():
     for name, likeness in ("follow conversions", 1.0), ("half follow them", 0.5), ("are no guide", 0.0):
-        with_clicks, without = np.transpose([learned.rare_conversions(seed, likeness) for seed in range(3)])
+        with_clicks, without = np.transpose([learned.rare_conversions(seed, likeness) for seed in range(10)])
         yield Figure(
             f"Rare conversions: gain from clicks that {name}", 100 * (with_clicks / without - 1), "%"
         )

@@ -271,6 +271,33 @@ def test_clicks_that_come_at_once_do_not_flatter_a_young_flight():
     assert bid.value == pytest.approx(0.1, rel=0.2)
 
 
+@pytest.mark.parametrize("auction", ["first", "second"])
+def test_a_budget_too_large_to_spend_does_not_break_a_cost_per_action(auction):
+    drawn = featured_auctions(300_000, seed=3)
+    log = {"price": drawn.price, "click": drawn.click} | drawn.features
+    roomy, vast = (
+        only(backtest(log, budget=budget, max_cpa=0.25, auction=auction, keep_bids=True))
+        for budget in (300, 1e5)
+    )
+    assert vast.spend <= 0.25 * (vast.realised + vast.realised_error)
+    assert vast.realised > 0.85 * roomy.realised
+    assert vast.credited < 1.5 * vast.realised
+    assert vast.bids[0] < drawn.price.mean()
+
+
+@pytest.mark.parametrize("auction", ["first", "second"])
+def test_cheap_auctions_that_never_convert_do_not_hide_the_rest(auction):
+    rng, count = np.random.default_rng(0), 200_000
+    is_junk = rng.random(count) < 0.6
+    log = {
+        "price": rng.lognormal(0, 0.4, count) * np.where(is_junk, 0.0001, 0.003),
+        "site": rng.integers(20, size=count) + 20 * is_junk,
+        "click": ~is_junk & (rng.random(count) < 0.004),
+    }
+    run = only(backtest(log, budget=1000.0, max_cpa=1.5, auction=auction))
+    assert run.realised > 0.5 * log["click"].sum()
+
+
 def test_features_that_the_history_lacks_earn_no_credit():
     bidder = Bidder(budget=60.0, horizon=40_000, history=raw())
     features = {"site": 3} | dict.fromkeys(("device", "country", "size", "exchange"), "new")

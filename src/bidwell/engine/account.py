@@ -99,6 +99,12 @@ def spare_money(account: AccountState) -> float:
 
 
 @hot_step
+def highest_hurdle(account: AccountState) -> float:
+    """Of its own floor, and one that it shares."""
+    return max(account.terms.hurdle, account.terms.group_hurdle)
+
+
+@hot_step
 def reward_of(account: AccountState, value: float, paid: float) -> float:
     return value - paid if account.terms.surplus else value
 

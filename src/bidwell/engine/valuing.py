@@ -13,7 +13,9 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
+from bidwell.engine.account import highest_hurdle
 from bidwell.engine.clock import FlightState, doubt_credit, is_excluded, tick
+from bidwell.engine.opening import guessed_value, trim_guess
 from bidwell.jit.kernels import hot_step, step
 from bidwell.jit.records import SCRATCH, Record
 from bidwell.jit.subroutines import subroutine
@@ -29,8 +31,7 @@ OPTIMISM_MEMORY = 1000  # Requests.
 LARGEST_LOG_FACTOR = 6.0
 LEVEL_MEMORY = 500.0  # Outcomes.
 CROWDED = 0.75  # Once this share of the room for waiting is taken, the clock ticks early.
-# Until outcomes tell, wins are taken to return this many times what the floor asks of their cost.
-OPENING_RETURN, OPENING_OUTCOMES = 2.0, 60.0
+OPENING_OUTCOMES = 60.0  # The most that the opening guess stands for.
 # Before any outcome it may spend this share of the budget, and no more than so many periods' budgets.
 STAKED_SHARE, MOST_STAKED_PERIODS = 0.1, 3.0
 # That grows by this share over the flight, in case tracking is mended. With no floor to say how many
@@ -105,7 +106,7 @@ def _has_converted(valuer: Valuer, flight: FlightState) -> bool:
 @hot_step
 def _stake(flight: FlightState) -> float:
     period, terms = flight.period, flight.account.terms
-    trickle = TRICKLE if terms.hurdle or terms.group_hurdle else TRICKLE_WITHOUT_FLOOR
+    trickle = TRICKLE if highest_hurdle(flight.account) else TRICKLE_WITHOUT_FLOOR
     periods = max((flight.end - flight.start) / (period.end - period.start), 1.0)
     budget = terms.budget - period.earlier_spend
     elapsed = (flight.clock.time - flight.start) / (flight.end - flight.start)
@@ -125,7 +126,7 @@ def note_win(
     if valuer.hears_clicks:
         note(valuer, flight, time, base, 0.0, 0.0, True)
     if valuer.unit and not valuer.outcome_value:  # The opening guess follows the prices paid.
-        valuer.guessed_credit += value
+        valuer.guessed_credit += trim_guess(flight.account, value, valuer.guessed_credit)
         set_level(valuer, flight)
 
 
@@ -228,11 +229,9 @@ def learn_lessons(valuer: Valuer, lessons: Lessons, chosen: NDArray[np.int64]) -
 def set_level(valuer: Valuer, flight: FlightState) -> None:
     """Set the calibration where no values are given, and the credit that outcomes do not bear out."""
     account, conversions, books = flight.account, flight.conversions, flight.account.books
-    hurdle = max(account.terms.hurdle, account.terms.group_hurdle)
+    hurdle = highest_hurdle(account)
     level = measured = valuer.outcome_value / valuer.scores if valuer.scores else 0.0
-    # Before the first win nothing is known of prices, and any up to a hundredth of the budget may be tried.
-    cost = books.spend + min(account.terms.budget / 100, account.terms.max_bid) / (1 + books.wins) ** 2
-    opening = OPENING_RETURN * (hurdle or 1.0) * cost / (valuer.scores_won + valuer.unit)
+    opening = guessed_value(account, measured > 0) * (books.wins + 1) / (valuer.scores_won + valuer.unit)
     if not measured:
         level = opening
     elif hurdle and _has_converted(valuer, flight):  # An unlucky start must not end the flight.

@@ -1,9 +1,11 @@
 """A flight's learned values: starting them, and warming them up from a history."""
 
 import dataclasses
+import math
 
 import numpy as np
 
+from bidwell.engine.account import highest_hurdle
 from bidwell.engine.clock import FlightState
 from bidwell.engine.requests import RequestColumns, columns_of, load_features
 from bidwell.engine.valuing import (
@@ -23,7 +25,8 @@ from bidwell.oracles.values.lessons import ROOM
 from bidwell.oracles.values.model import CHANCE_PRIOR
 
 CORRECTION_PRIOR = 0.01  # Given values are trusted to a tenth for each feature, until outcomes say otherwise.
-UNITS_IN_BUDGET = 1e4
+# The first bid is small beside the budget, and beside what an outcome of 1 may cost. Bids climb from there.
+BIDS_IN_BUDGET, BIDS_IN_OUTCOME = 1e4, 1e3
 STUDIED_TOGETHER = 250  # Rows of a history. More would take memory that a quiet campaign never needs.
 
 
@@ -37,9 +40,9 @@ def new_valuer(blind: bool = False) -> Records[Valuer]:
 def do_without_values(valuer: Valuer, flight: FlightState) -> None:
     """From now on the valuer sets the level of values too."""
     terms = flight.account.terms
-    valuer.unit = (
-        valuer.latest_base or terms.budget * max(terms.hurdle, terms.group_hurdle, 1.0) / UNITS_IN_BUDGET
-    )
+    hurdle = highest_hurdle(flight.account)
+    first_bid = min(terms.budget / BIDS_IN_BUDGET, 1 / hurdle / BIDS_IN_OUTCOME if hurdle else math.inf)
+    valuer.unit = valuer.latest_base or first_bid * max(hurdle, 1.0)
     start_learner(valuer.learner, CHANCE_PRIOR)
     set_level(valuer, flight)
 

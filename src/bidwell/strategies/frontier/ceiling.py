@@ -72,7 +72,8 @@ def move_ceiling(
     """`value` is that of a usual auction."""
     left = account.terms.budget - account.books.spend
     elapsed = max(1 - auctions_left(account) / period_auctions(account), 0.0)
-    worth = value / (account.terms.hurdle or 1.0)  # A floor says what value is worth in money.
+    hurdle = account.terms.hurdle  # A floor says what value is worth in money.
+    worth = account.forecast.calibration * value / hurdle if hurdle else value
     most_at_stake = max(min(worth, value), left * min(elapsed**1.5, MOST_STAKED + elapsed**3))
     # Bills that follow bids would lift it without end, so then it rises only once it is too low.
     may_rise = bills_are_prices or ceiling.highest_loss > 0 or ceiling.highest_price > ceiling.level
