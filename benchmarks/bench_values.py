@@ -71,7 +71,7 @@ def _late_conversions():
 
 def _budget_too_large():
     logs = [learned.raw_log(featured_auctions(300_000, seed)) for seed in range(20, 30)]
-    for name, max_cpa in ("easy to keep", 0.25), ("hardly in reach", 0.12):
+    for name, max_cpa in ("usually in reach", 0.25), ("seldom in reach", 0.12):
         runs = [
             only(backtest(log, budget=1e5, max_cpa=max_cpa, auction=auction))
             for log in logs
