@@ -218,19 +218,21 @@ def reclaim(db: Connection, worker: int, *, is_silent: bool, had_holds: bool) ->
     for *parts, cost, deficit in owed:
         kept[Scope(*parts)].update(held=int(cost), slack=int(deficit))
     own = leases.c.worker == worker
-    for lease in db.execute(leases.select().where(own)).mappings().all() if is_silent else ():
+    stored = {scope_of(row): dict(row) for row in db.execute(leases.select().where(own)).mappings()}
+    for lease in stored.values() if is_silent else ():
         amounts = kept[scope_of(lease)]
         timed_out = max(lease["money"] - lease["silent"] - amounts["held"], 0) if had_holds else 0
         amounts["silent"] = lease["silent"] + timed_out - int(FIRST_PROBE_SHARE * timed_out)
         amounts["slack"] = max(amounts["slack"], lease["slack"])
-    rows = [
-        asdict(scope)
+    rows = {
+        scope: asdict(scope)
         | {name: amounts[name] for name in AMOUNTS}
         | {"worker": worker, "money": amounts["held"] + amounts["silent"]}
         for scope, amounts in kept.items()
-    ]
-    db.execute(leases.delete().where(own))
-    put(db, leases, rows)
+    }
+    if rows != stored:  # A silent exchange may keep them as they are for days.
+        db.execute(leases.delete().where(own))
+        put(db, leases, list(rows.values()))
     if not rows:
         db.execute(inbox.delete().where(inbox.c.worker == worker))
         db.execute(workers.delete().where(workers.c.id == worker))

@@ -132,11 +132,11 @@ def _reclaim_from_dead(turn: Turn, everyone: Workers) -> None:
     """While an exchange is silent to it, or to those who go on, any bid of a dead worker may have won."""
     exchanges = turn.stats.by_exchange.values()
     factor = max(stats.win_delays.hold_factor() for stats in exchanges)
-    doubters = set().union(*(stats.silent_workers for stats in exchanges))
+    silent_workers = set().union(*(stats.silent_workers for stats in exchanges))
     for number, worker in everyone.items():
         hold_seconds = (worker["holds_until"] - worker["bids_until"]) * factor
         if worker["dead"] and worker["bids_until"] + hold_seconds < turn.horizon:
-            is_silent = bool(doubters & {number, *turn.live_workers})
+            is_silent = bool(silent_workers & {number, *turn.live_workers})
             reclaim(turn.db, number, is_silent=is_silent, had_holds=hold_seconds > 0)
 
 

@@ -79,7 +79,9 @@ def study(learner: ValueLearner, lessons: Lessons, chosen: NDArray[np.int64], wi
     _measure_offsets(learner, lessons, chosen)
     for of_clicks in True, False:
         offset = learner.click_offset if of_clicks else learner.outcome_offset
-        for i in chosen if offset.events and offset.odds else chosen[:0]:
+        if not (offset.events and offset.odds):
+            continue
+        for i in chosen:
             lesson = lessons.entries[i]
             if lesson.token_count and lesson.of_clicks == of_clicks:
                 take_up(learner.model, tokens_of(lessons, lesson))
